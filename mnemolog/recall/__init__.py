@@ -1,0 +1,1 @@
+"""Text analysis and ranking. Every score is computed here, from one space's data alone."""

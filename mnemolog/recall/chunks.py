@@ -1,0 +1,38 @@
+"""Cuts a long text into pieces that a sentence model can read whole."""
+
+# In UTF-8 bytes, which follow a model's tokens across scripts more closely than characters do.
+CHUNK_BYTES = 800
+
+_BREAKS = tuple(
+    tuple(mark.encode() for mark in marks)
+    for marks in (("\n\n",), ("\n",), (". ", "? ", "! ", "。", "？", "！"), (" ", "，"))
+)
+
+
+def split(text: str) -> list[str]:
+    """Return the text's chunks, each cut at the strongest break in its second half."""
+    data = text.strip().encode(errors="replace")
+    pieces = []
+    start = 0
+    while len(data) - start > CHUNK_BYTES:
+        end = _cut(data, start)
+        pieces.append(data[start:end])
+        start = end
+    pieces.append(data[start:])
+    return [chunk for piece in pieces if (chunk := piece.decode().strip())]
+
+
+def _cut(data: bytes, start: int) -> int:
+    # Leave a tail of some length: a few stray words make a chunk that resembles anything.
+    end = min(start + CHUNK_BYTES, len(data) - CHUNK_BYTES // 4)
+    for marks in _BREAKS:
+        found = (
+            at + len(mark)
+            for mark in marks
+            if (at := data.rfind(mark, start + CHUNK_BYTES // 2, end)) >= 0
+        )
+        if cut := max(found, default=0):
+            return cut
+    while data[end] & 0xC0 == 0x80:  # Inside a character.
+        end -= 1
+    return end
