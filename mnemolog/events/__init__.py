@@ -1,0 +1,1 @@
+"""The events, their encoding, the survival rule and the log that holds them."""

@@ -1,0 +1,1 @@
+"""The MemorySave events that enrichers publish."""

@@ -1,0 +1,98 @@
+"""The ports of the log: the MemorySave stream, its index by space, and the MemoryQuery stream."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from mnemolog.events.base import Entry, Logged, MemorySave
+from mnemolog.events.queries import MemoryQuery
+
+
+class Batch(NamedTuple):
+    """Everything in a partition after the position `start`, up to and including `end`.
+
+    Positions have gaps, so `end` can be past the last entry, and there may be no entry.
+    """
+
+    partition: int
+    start: int
+    end: int
+    entries: Sequence[Entry]
+
+
+class Log(Protocol):
+    """The MemorySave stream. All of a space's events are in one partition, in order."""
+
+    @property
+    def identity(self) -> str:
+        """Differs for a log that was made anew, whose positions mean something else."""
+
+    @property
+    def partitions(self) -> int: ...
+
+    async def open(self) -> None:
+        """Connect, and learn the identity and partitions. It may be called again at no cost."""
+
+    def partition_of(self, space: str) -> int: ...
+
+    async def append(self, events: Sequence[MemorySave]) -> list[int]:
+        """Return the events' positions once they are durable.
+
+        One event that cannot be encoded refuses the batch before anything is written.
+        """
+
+    async def read(self, partition: int, after: int, limit: int) -> Batch:
+        """Return what is there now, without waiting for more."""
+
+    async def head(self, partition: int) -> int:
+        """The position that a reader of the whole partition reaches, or 0."""
+
+    async def head_of(self, space: str) -> int:
+        """A position at or past every acknowledged event of the space, and not past the head."""
+
+    async def close(self) -> None: ...
+
+
+class History(Protocol):
+    """The log by space, at a cost that follows the space. It never returns an erased event."""
+
+    async def events(self, space: str, *, after: int = 0, upto: int | None = None) -> list[Entry]:
+        """A space's events, oldest first, once the index has reached `upto` or the log's head.
+
+        Erase events past `upto` are left out like any other; see `erasures`.
+        Raises ProjectionBehind if the index does not get there in time.
+        """
+
+    async def erasures(self, space: str) -> list[Entry]:
+        """The space's erase events, as far as the index has got."""
+
+    async def spaces(self) -> list[str]:
+        """The name of every space that has an event, sorted."""
+
+    async def without_erased(self, batch: Batch) -> Batch:
+        """Drop what has been erased from a batch, which the log may not have forgotten yet."""
+
+    async def scrub(self) -> None:
+        """Finish every erasure that has been appended, as far as it can be hurried."""
+
+
+class QueryLog(Protocol):
+    """The MemoryQuery stream. It may lose its last moments in a crash."""
+
+    async def append(self, queries: Sequence[MemoryQuery]) -> None:
+        """Add records. One with a known id replaces the old record, whose bytes are removed."""
+
+    async def get(self, query_id: str) -> MemoryQuery | None: ...
+
+    def scan(
+        self, spaces: Collection[str] | None = None, *, after: int = 0
+    ) -> AsyncIterator[Logged[MemoryQuery]]:
+        """The records that concern any of `spaces`, or all, in the order of their arrival."""
+
+    async def expire(self, before: datetime) -> None:
+        """Forget the records made before a time."""
+
+    async def scrub(self) -> None:
+        """Remove the bytes of replaced records, as far as it can be hurried."""
+
+    async def close(self) -> None: ...

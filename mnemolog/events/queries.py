@@ -1,0 +1,44 @@
+"""The MemoryQuery stream: one event a read. No tier depends on it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from mnemolog.events.base import Event, Value
+
+
+class Returned(Value):
+    """One item of an answer. Its text stays in the log, where an erasure can reach it."""
+
+    space: str
+    id: str
+    score: float | None = None
+    signals: dict[str, float] = Field(default_factory=dict)
+
+
+class MemoryQuery(Event):
+    """What was asked, of which state, and what came back. Its `id` is the query id.
+
+    A read over several spaces is filed under the first, and has them all in `positions`.
+    """
+
+    type: Literal["memory.queried"] = "memory.queried"
+    version: Literal[1] = 1
+    operation: str
+    asked: dict[str, Any] = Field(default_factory=dict)
+    positions: dict[str, int] = Field(default_factory=dict)
+    returned: list[Returned] = Field(default_factory=list)
+    details: dict[str, Any] = Field(default_factory=dict)
+    degraded: bool = False
+    duration_ms: float = 0
+    error: str | None = None
+    erased: bool = False
+
+    @property
+    def spaces(self) -> set[str]:
+        return {self.space, *self.positions}
+
+    def redacted(self) -> "MemoryQuery":
+        """What an erasure leaves of the record: that a read happened, and when."""
+        empty: dict[str, Any] = {"asked": {}, "returned": [], "details": {}, "error": None}
+        return self.model_copy(update={**empty, "erased": True})

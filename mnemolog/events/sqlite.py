@@ -1,0 +1,244 @@
+"""The log in SQLite. The table's index by space is the history index."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from mnemolog.drivers.sqlite import Database, Replaced, Row, Worth
+from mnemolog.errors import CorruptData
+from mnemolog.events.base import Derived, Entry, Logged, MemorySave
+from mnemolog.events.codec import decode, decode_query, encode
+from mnemolog.events.log import Batch
+from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.saves import Erased
+
+_PAGE = 500
+_LAST = 2**63 - 1
+
+# An erase event is appended before the rows that it removes are deleted, and is never deleted
+# itself, so SQLite never gives out a position twice.
+_LOG_SCHEMA = """
+CREATE TABLE IF NOT EXISTS events (
+    position INTEGER PRIMARY KEY, space TEXT NOT NULL, type TEXT NOT NULL, event TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS events_by_space ON events (space, position);
+CREATE INDEX IF NOT EXISTS erasures ON events (space, position) WHERE type = 'events.erased';
+CREATE TABLE IF NOT EXISTS erased (space TEXT, id TEXT, PRIMARY KEY (space, id)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS origins (
+    space TEXT, id TEXT, position INTEGER, PRIMARY KEY (space, id, position)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
+INSERT OR IGNORE INTO facts VALUES ('identity', lower(hex(randomblob(16)))), ('scrubbed', 0)
+"""
+
+
+class SqliteLog:
+    """The Log and History ports over one file, with one partition."""
+
+    partitions = 1
+
+    def __init__(self, path: Path) -> None:
+        self._db = Database(path, _LOG_SCHEMA, worth=Worth.TRUTH)
+        self.identity = ""
+
+    async def open(self) -> None:
+        if not self.identity:
+            self.identity = self._db.read("SELECT value FROM facts WHERE name = 'identity'")[0][0]
+
+    def partition_of(self, space: str) -> int:
+        return 0
+
+    async def append(self, events: Sequence[MemorySave]) -> list[int]:
+        encoded = [(event, encode(event).decode()) for event in events]
+        return await self._db.write(lambda db: [_insert(db, *pair) for pair in encoded])
+
+    async def read(self, partition: int, after: int, limit: int) -> Batch:
+        rows = self._db.read(
+            "SELECT position, event FROM events WHERE position > ? ORDER BY position LIMIT ?",
+            (after, limit),
+        )
+        return Batch(partition, after, rows[-1][0] if rows else after, self._entries(rows))
+
+    async def head(self, partition: int) -> int:
+        return self._db.read("SELECT max(position) FROM events")[0][0] or 0
+
+    async def head_of(self, space: str) -> int:
+        return self._db.read("SELECT max(position) FROM events WHERE space = ?", [space])[0][0] or 0
+
+    async def events(self, space: str, *, after: int = 0, upto: int | None = None) -> list[Entry]:
+        entries: list[Entry] = []
+        while True:
+            rows = self._db.read(
+                "SELECT position, event FROM events WHERE space = ? AND position > ? "
+                "AND position <= ? ORDER BY position LIMIT ?",
+                (space, after, _LAST if upto is None else min(upto, _LAST), _PAGE),
+            )
+            entries += self._entries(rows)
+            if len(rows) < _PAGE:
+                return entries
+            after = rows[-1][0]
+            await asyncio.sleep(0)
+
+    async def erasures(self, space: str) -> list[Entry]:
+        return self._entries(
+            self._db.read(
+                "SELECT position, event FROM events INDEXED BY erasures "
+                "WHERE space = ? AND type = 'events.erased' ORDER BY position",
+                [space],
+            )
+        )
+
+    async def spaces(self) -> list[str]:
+        # One index seek a space, where DISTINCT would visit every event.
+        rows = self._db.read(
+            "WITH RECURSIVE found (name) AS (SELECT min(space) FROM events UNION ALL "
+            "SELECT (SELECT min(space) FROM events WHERE space > name) FROM found "
+            "WHERE name IS NOT NULL) SELECT name FROM found WHERE name IS NOT NULL"
+        )
+        return [name for (name,) in rows]
+
+    async def without_erased(self, batch: Batch) -> Batch:
+        rows = self._db.read(
+            "SELECT position FROM events WHERE position > ? AND position <= ?",
+            (batch.start, batch.end),
+        )
+        left = {position for (position,) in rows}
+        return batch._replace(entries=[e for e in batch.entries if e.position in left])
+
+    async def scrub(self) -> None:
+        [(last, scrubbed)] = self._db.read(
+            "SELECT (SELECT max(position) FROM events INDEXED BY erasures "
+            "WHERE type = 'events.erased'), value FROM facts WHERE name = 'scrubbed'"
+        )
+        if last and last > scrubbed:
+            await self._db.scrub()
+            await self._db.write(
+                lambda db: db.execute("UPDATE facts SET value = ? WHERE name = 'scrubbed'", [last])
+            )
+
+    async def close(self) -> None:
+        self._db.close()
+
+    def _entries(self, rows: Iterable[Row]) -> list[Entry]:
+        entries = []
+        for position, data in rows:
+            try:
+                entries.append(Logged(position, decode(data)))
+            except CorruptData as error:
+                raise CorruptData(
+                    f"{self._db.path} is damaged at position {position}. {error} Keep a copy of "
+                    "it, then restore a backup into an empty folder with `mnemolog restore`."
+                ) from error
+        return entries
+
+
+def _insert(db: sqlite3.Connection, event: MemorySave, data: str) -> int:
+    if isinstance(event, Derived) and _has_erased_origin(db, event):
+        # It arrived after the erasure that would have removed it.
+        return int(db.execute("SELECT max(position) FROM events").fetchone()[0])
+    position = db.execute(
+        "INSERT INTO events (space, type, event) VALUES (?, ?, ?)", (event.space, event.type, data)
+    ).lastrowid
+    assert position is not None
+    if isinstance(event, Derived):
+        rows = [(event.space, origin.event, position) for origin in event.origins]
+        db.executemany("INSERT OR IGNORE INTO origins VALUES (?, ?, ?)", rows)
+    elif isinstance(event, Erased):
+        _remove(db, event)
+    return position
+
+
+def _has_erased_origin(db: sqlite3.Connection, event: Derived) -> bool:
+    found = db.execute(
+        "SELECT 1 FROM erased WHERE space = ? AND id IN (SELECT value FROM json_each(?))",
+        (event.space, json.dumps([origin.event for origin in event.origins])),
+    )
+    return found.fetchone() is not None
+
+
+def _remove(db: sqlite3.Connection, erasure: Erased) -> None:
+    named = {"space": erasure.space, "ids": json.dumps([r.event for r in erasure.removed])}
+    ids = "(SELECT value FROM json_each(:ids))"
+    db.execute("INSERT OR IGNORE INTO erased SELECT :space, value FROM json_each(:ids)", named)
+    db.execute(
+        f"DELETE FROM events WHERE space = :space AND (json_extract(event, '$.id') IN {ids} "
+        f"OR position IN (SELECT position FROM origins WHERE space = :space AND id IN {ids}))",
+        named,
+    )
+    db.execute(f"DELETE FROM origins WHERE space = :space AND id IN {ids}", named)
+
+
+_QUERY_SCHEMA = """
+CREATE TABLE IF NOT EXISTS queries (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+    recorded_at REAL NOT NULL, event TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS queries_by_time ON queries (recorded_at);
+CREATE TABLE IF NOT EXISTS concerns (
+    space TEXT, position INTEGER, PRIMARY KEY (space, position)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS concerns_by_position ON concerns (position)
+"""
+
+
+class SqliteQueryLog:
+    """The QueryLog port. It has a file of its own, so that a read never holds up a save."""
+
+    def __init__(self, path: Path) -> None:
+        self._db = Database(path, _QUERY_SCHEMA)
+
+    async def append(self, queries: Sequence[MemoryQuery]) -> None:
+        def insert(db: sqlite3.Connection) -> None:
+            for query in queries:
+                [(position,)] = db.execute(
+                    "INSERT INTO queries (id, recorded_at, event) VALUES (?, ?, ?) "
+                    "ON CONFLICT (id) DO UPDATE SET event = excluded.event RETURNING position",
+                    (query.id, query.recorded_at.timestamp(), query.model_dump_json()),
+                )
+                rows = [(space, position) for space in query.spaces]
+                db.executemany("INSERT OR IGNORE INTO concerns VALUES (?, ?)", rows)
+
+        try:
+            await self._db.write(insert)
+        except Replaced:
+            await self._db.write(insert)
+
+    async def get(self, query_id: str) -> MemoryQuery | None:
+        rows = self._db.read("SELECT event FROM queries WHERE id = ?", [query_id])
+        return decode_query(rows[0][0]) if rows else None
+
+    async def scan(
+        self, spaces: Collection[str] | None = None, *, after: int = 0
+    ) -> AsyncIterator[Logged[MemoryQuery]]:
+        page = "SELECT position FROM queries WHERE position > ?1 AND ?2 = 'null'"
+        if spaces is not None:
+            page = (
+                "SELECT DISTINCT position FROM concerns "
+                "WHERE position > ?1 AND space IN (SELECT value FROM json_each(?2))"
+            )
+        while rows := self._db.read(
+            "SELECT position, event FROM queries "
+            f"WHERE position IN ({page} ORDER BY position LIMIT {_PAGE}) ORDER BY position",
+            (after, json.dumps(None if spaces is None else list(spaces))),
+        ):
+            for position, data in rows:
+                yield Logged(position, decode_query(data))
+            after = rows[-1][0]
+            await asyncio.sleep(0)
+
+    async def expire(self, before: datetime) -> None:
+        def delete(db: sqlite3.Connection) -> None:
+            old, cutoff = "FROM queries WHERE recorded_at < ?", [before.timestamp()]
+            db.execute(f"DELETE FROM concerns WHERE position IN (SELECT position {old})", cutoff)
+            db.execute(f"DELETE {old}", cutoff)
+
+        await self._db.write(delete)
+
+    async def scrub(self) -> None:
+        await self._db.scrub()
+
+    async def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,80 @@
+"""Which of a space's events count."""
+
+from collections.abc import Iterable, Sequence
+
+from mnemolog.events.base import Control, Derived, Entry, MemorySave, Origin
+from mnemolog.events.saves import Erased, MemoryDeleted, RecordSaved, Reverted, RolledBack
+
+
+def surviving(history: Sequence[Entry]) -> list[Entry]:
+    """The events to fold, in order, given one space's history from its start.
+
+    Walk backwards and jump to each rollback's target: what is jumped over does not count, and
+    that includes other rollbacks and reverts, so a rollback can undo them. An erasure counts
+    wherever it stands. A derived event counts while its origins do, even in a range that was
+    jumped over, so that no model is asked twice.
+    """
+    removals = {
+        removal.event: removal.after
+        for _, event in history
+        if isinstance(event, Erased)
+        for removal in event.removed
+    }
+    hidden = set(removals)
+    reached: set[int] = set()
+    places = {event.id: place for place, (_, event) in enumerate(history)}
+    place = len(history) - 1
+    while place >= 0:
+        event = history[place].event
+        reached.add(place)
+        if isinstance(event, Reverted):
+            hidden.update(event.events)
+        if isinstance(event, RolledBack):
+            place = min(place - 1, _target(event, places, removals, otherwise=place - 1))
+        else:
+            place -= 1
+
+    kept = [
+        entry
+        for place, entry in enumerate(history)
+        if (place in reached or isinstance(entry.event, Derived))
+        and not isinstance(entry.event, Control)
+        and entry.event.id not in hidden
+    ]
+    if not any(isinstance(event, Derived) for _, event in kept):
+        return kept
+    current = current_versions(kept)
+    return [entry for entry in kept if _is_founded(entry.event, current)]
+
+
+def current_versions(survivors: Iterable[Entry]) -> dict[str, RecordSaved]:
+    """For each record, the event that gave it its present content. A repeat is no new version."""
+    current: dict[str, RecordSaved] = {}
+    for _, event in survivors:
+        if isinstance(event, MemoryDeleted):
+            current.pop(event.item, None)
+        elif isinstance(event, RecordSaved):
+            known = current.get(event.item)
+            if known is None or known.fingerprint() != event.fingerprint():
+                current[event.item] = event
+    return current
+
+
+def _is_founded(event: MemorySave, current: dict[str, RecordSaved]) -> bool:
+    def is_current(origin: Origin) -> bool:
+        return origin.item in current and current[origin.item].id == origin.event
+
+    return not isinstance(event, Derived) or all(map(is_current, event.origins))
+
+
+def _target(
+    rollback: RolledBack, places: dict[str, int], removals: dict[str, str | None], otherwise: int
+) -> int:
+    """The place of a rollback's target. A target that never existed makes it do nothing."""
+    target, followed = rollback.to, set()
+    while target is not None and target not in places:
+        if target not in removals or target in followed:
+            return otherwise
+        followed.add(target)
+        target = removals[target]
+    return -1 if target is None else places[target]

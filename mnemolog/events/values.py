@@ -1,0 +1,111 @@
+"""What an event may hold. Whatever passes comes back from every store exactly as it was given."""
+
+import hashlib
+import json
+import math
+import os
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AwareDatetime, Field, StrictStr
+
+MAX_NAME_BYTES = 512
+MAX_EVENT_BYTES = 4 * 1024 * 1024
+MAX_NESTING = 64
+MAX_TTL_SECONDS = 100 * 365 * 86400
+
+_MAX_VALUES = MAX_EVENT_BYTES // 2  # Each takes two bytes or more once it is encoded.
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+def digest(*parts: object) -> str:
+    """A short identity for JSON values. Unlike `==`, it tells 1, 1.0 and True apart."""
+    encoded = json.dumps(parts, sort_keys=True, default=str).encode()
+    return hashlib.blake2b(encoded, digest_size=16).hexdigest()
+
+
+def canonical(value: object) -> str:
+    """A JSON value spelled so that equal values match: 1 is 1.0, but it is not True."""
+    spelled = json.loads(json.dumps(value), parse_float=_whole_if_possible)
+    return json.dumps(spelled, sort_keys=True, separators=(",", ":"))
+
+
+def _whole_if_possible(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number
+
+
+def _utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"has a lone surrogate at index {error.start}, which UTF-8 cannot hold; "
+            "clean it with text.encode(errors='replace').decode()"
+        ) from None
+
+
+def _text(text: str) -> str:
+    if not text.isascii():
+        _utf8(text)
+    return text
+
+
+def _name(name: str) -> str:
+    if not name:
+        raise ValueError("must not be empty")
+    if "\0" in name:
+        raise ValueError("must not hold a NUL character")
+    if len(_utf8(name)) > MAX_NAME_BYTES:
+        raise ValueError(f"is over the limit of {MAX_NAME_BYTES} bytes; use a shorter name")
+    return name
+
+
+def _json(root: Any) -> Any:
+    pending, seen = [(root, 0)], 0
+    while pending:
+        value, depth = pending.pop()
+        if isinstance(value, str):
+            _text(value)
+        elif isinstance(value, dict | list):
+            seen += len(value)
+            if depth >= MAX_NESTING:
+                raise ValueError(f"is nested over the limit of {MAX_NESTING} levels; flatten it")
+            if seen > _MAX_VALUES:
+                raise ValueError(f"is over the limit of {MAX_EVENT_BYTES:,} bytes; split it")
+            if isinstance(value, dict):
+                if not all(isinstance(key, str) for key in value):
+                    raise ValueError("has a key that is not a string; convert it with str()")
+                value = [*value, *value.values()]
+            pending.extend((child, depth + 1) for child in value)
+        elif isinstance(value, float):
+            if not math.isfinite(value):
+                raise ValueError("holds NaN or infinity, which JSON cannot; use None or a string")
+        elif isinstance(value, int):
+            if not -(2**63) <= value < 2**64:
+                raise ValueError("holds an integer over the limit of 64 bits; use a string")
+        elif value is not None:
+            raise ValueError(
+                f"holds a {type(value).__name__}, which would not come back as it was given; "
+                "use only dict, list, str, int, float, bool and None"
+            )
+    return root
+
+
+def _moment(moment: datetime) -> datetime:
+    if not 2 <= moment.year <= 9000:
+        raise ValueError("must be in a year from 2 to 9000")
+    offset = moment.utcoffset()
+    # RFC 3339 has no way to write the seconds of a historical zone's offset.
+    return moment.astimezone(UTC) if offset and offset.total_seconds() % 60 else moment
+
+
+Name = Annotated[StrictStr, AfterValidator(_name)]
+Text = Annotated[StrictStr, AfterValidator(_text)]
+Json = Annotated[Any, AfterValidator(_json)]
+JsonObject = Annotated[dict[StrictStr, Any], AfterValidator(_json)]
+Moment = Annotated[AwareDatetime, AfterValidator(_moment)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_TTL_SECONDS)]

@@ -1,0 +1,1 @@
+"""One folder a projection: its pure fold, its queries, and one file for each kind of store."""

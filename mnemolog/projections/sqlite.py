@@ -1,0 +1,138 @@
+"""The Store port over a SQLite file. A projection's adapter adds its indexes and queries."""
+
+import asyncio
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from mnemolog.drivers.sqlite import Database, Replaced
+from mnemolog.projections.base import Address, Commit, Key, Projection, Scope, State, Swap
+
+_PAGE = 1000
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS registers (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS states (
+    generation INTEGER NOT NULL, space TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
+    expiry REAL, a, b, c, state TEXT NOT NULL,
+    UNIQUE (generation, space, kind, name)
+);
+CREATE INDEX IF NOT EXISTS by_expiry ON states (generation, expiry) WHERE expiry IS NOT NULL;
+"""
+
+Columns = tuple[object, object, object]
+
+
+class SqliteStore:
+    """With no path, the store lives in memory."""
+
+    # Further tables, and indexes over the columns a, b and c, which `columns` fills.
+    SCHEMA: ClassVar[str] = ""
+
+    def __init__(self, projection: Projection, path: Path | None) -> None:
+        self.projection = projection
+        self.db = Database(path, _SCHEMA + self.SCHEMA)
+
+    def columns(self, state: State) -> Columns:
+        """The values by which the adapter's queries find a state."""
+        return None, None, None
+
+    async def registers(self, names: Sequence[str]) -> list[str | None]:
+        sql = f"SELECT name, value FROM registers WHERE name IN ({','.join('?' * len(names))})"
+        try:
+            found = dict(self.db.read(sql, names))
+        except Replaced:
+            found = {}
+        return [found.get(name) for name in names]
+
+    async def swap(self, swap: Swap) -> bool:
+        return await self.db.write(lambda db: _swap(db, swap))
+
+    async def load(self, generation: int, addresses: Collection[Address]) -> dict[Address, State]:
+        groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for space, (kind, name) in addresses:
+            groups[space, kind].append(name)
+        return {
+            Address(space, Key(kind, name)): self.projection.decode(kind, data)
+            for (space, kind), names in groups.items()
+            for name, data in self.db.read(
+                "SELECT name, state FROM states WHERE generation = ? AND space = ? AND kind = ? "
+                "AND name IN (SELECT value FROM json_each(?))",
+                (generation, space, kind, json.dumps(names)),
+            )
+        }
+
+    async def commit(self, commit: Commit) -> bool:
+        return await self.db.write(lambda db: self.apply(db, commit))
+
+    def apply(self, db: sqlite3.Connection, commit: Commit) -> bool:
+        """The body of a commit's transaction."""
+        if not _swap(db, commit.checkpoint):
+            return False
+        puts, deletes = [], []
+        for (space, key), state in commit.changes.items():
+            row = (commit.generation, space, *key)
+            if state is None:
+                deletes.append(row)
+            else:
+                expiry = state.expiry and state.expiry.timestamp()
+                puts.append((*row, expiry, *self.columns(state), state.model_dump_json()))
+        db.executemany(
+            "DELETE FROM states WHERE generation = ? AND space = ? AND kind = ? AND name = ?",
+            deletes,
+        )
+        db.executemany("INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", puts)
+        if commit.collect_before:
+            db.execute(
+                "DELETE FROM states WHERE generation = ? AND expiry < ?",
+                (commit.generation, commit.collect_before.timestamp()),
+            )
+        return True
+
+    async def scan(self, scope: Scope) -> dict[Key, State]:
+        states: dict[Key, State] = {}
+        last = ("", "")
+        while rows := self.db.read(
+            "SELECT kind, name, state FROM states WHERE generation = ? AND space = ? "
+            "AND (kind, name) > (?, ?) ORDER BY kind, name LIMIT ?",
+            (*scope, *last, _PAGE),
+        ):
+            for kind, name, data in rows:
+                states[Key(kind, name)] = self.projection.decode(kind, data)
+            last = rows[-1][:2]
+            await asyncio.sleep(0)
+        return states
+
+    async def spaces(self, generation: int) -> list[str]:
+        rows = self.db.read("SELECT DISTINCT space FROM states WHERE generation = ?", [generation])
+        return [space for (space,) in rows]
+
+    async def counts(self, generation: int) -> dict[str, int]:
+        sql = "SELECT kind, count(*) FROM states WHERE generation = ? GROUP BY kind"
+        return dict(self.db.read(sql, [generation]))
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        await self.db.scrub()
+
+    async def drop(self, generation: int) -> None:
+        await self.db.write(
+            lambda db: db.execute("DELETE FROM states WHERE generation = ?", [generation])
+        )
+        await self.db.scrub()
+
+    async def close(self) -> None:
+        self.db.close()
+
+
+def _swap(db: sqlite3.Connection, swap: Swap) -> bool:
+    found = db.execute("SELECT value FROM registers WHERE name = ?", [swap.register]).fetchone()
+    if (found[0] if found else None) != swap.expected:
+        return False
+    if swap.value is None:
+        db.execute("DELETE FROM registers WHERE name = ?", [swap.register])
+    else:
+        db.execute("INSERT OR REPLACE INTO registers VALUES (?, ?)", (swap.register, swap.value))
+    return True
