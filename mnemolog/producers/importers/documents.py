@@ -1,0 +1,86 @@
+"""Finds the rows in a JSON value: one row, a conversation, a wrapper or a product's export."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mnemolog.producers.importers.columns import Columns, is_blank, plain
+from mnemolog.producers.importers.exports import chatgpt_rows, claude_rows
+from mnemolog.producers.importers.items import Fault, Row
+
+_TRANSCRIPTS = {"messages", "conversation", "conversations", "history", "turns"}
+_WRAPPERS = {"results", "memories", "notes", "data", "items", "records", "rows"}
+
+
+class Documents:
+    """Walks one file's values. Transcripts without a name are `name`, `name-2` and so on."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._unnamed = 0
+        self._chatgpt_ids: set[str] = set()
+
+    def rows(self, values: Iterable[tuple[str, Any] | Fault]) -> Iterator[Row | Fault]:
+        for value in values:
+            if isinstance(value, Fault):
+                yield value
+            else:
+                yield from self._rows(*value, {})
+
+    def _rows(self, where: str, value: Any, inherited: dict[str, Any]) -> Iterator[Row | Fault]:
+        if isinstance(value, str):
+            yield Row(where, {"text": value}, inherited)
+        elif isinstance(value, list):
+            yield from self._transcript(where, value, {})
+        elif not isinstance(value, dict):
+            yield Fault('it is not an object. Write it like {"text": "..."}.', where)
+        elif isinstance(value.get("mapping"), dict) and "text" not in value:
+            yield from chatgpt_rows(where, value, self._chatgpt_ids)
+        elif isinstance(value.get("chat_messages"), list):
+            yield from claude_rows(where, value)
+        elif (key := _list_key(value)) is None:
+            yield Row(where, value, inherited)
+        elif plain(key) in _TRANSCRIPTS and not _holds_transcripts(value[key]):
+            yield from self._transcript(where, value[key], {**value, key: None})
+        else:
+            for number, element in enumerate(value[key], 1):
+                yield from self._rows(f"{where}, entry {number}", element, inherited)
+
+    def _transcript(
+        self, where: str, messages: list[Any], about: dict[str, Any]
+    ) -> Iterator[Row | Fault]:
+        columns = Columns(about)
+        name = columns.take("conversation")
+        if name is None:
+            name = columns.take("id")
+        if name is None:
+            self._unnamed += 1
+            name = self._name if self._unnamed == 1 else f"{self._name}-{self._unnamed}"
+        inherited = {
+            "conversation": name,
+            "source": columns.take("source"),
+            "at": columns.take_time(),
+            "metadata": columns.take("metadata"),
+            # Lists and objects, such as tool schemas, are too big to repeat on every message.
+            "rest": {k: v for k, v in columns.rest.items() if not isinstance(v, dict | list)},
+        }
+        for number, message in enumerate(messages, 1):
+            yield from self._rows(f"{where}, message {number}", message, inherited)
+
+
+def _list_key(value: dict[str, Any]) -> str | None:
+    """The key of the list of rows in an object that is not a row itself."""
+    keys = [k for k, v in value.items() if isinstance(v, list)]
+    for key in keys:
+        if plain(key) == "messages":
+            return key
+    text = Columns({k: v for k, v in value.items() if plain(k) != "notes"}).take("text")
+    if not is_blank(text) or "role" in value:
+        return None
+    return next((key for key in keys if plain(key) in _TRANSCRIPTS | _WRAPPERS), None)
+
+
+def _holds_transcripts(elements: list[Any]) -> bool:
+    return any(
+        isinstance(element, dict) and element.keys() & {"messages", "mapping", "chat_messages"}
+        for element in elements
+    )

@@ -1,0 +1,117 @@
+"""Opens a file or an export's archive as numbered lines of text."""
+
+import codecs
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+
+from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Fault
+
+MAX_DETECTED_BYTES = 32_000_000
+MAX_UNZIPPED_BYTES = 4_000_000_000
+
+# Rarer code pages fit short Western text by chance, so they have to be asked for by name.
+_COMMON_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "big5", "cp949"),
+]
+_CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json")
+_SAVE_AS_TEXT = "Save it as CSV, JSON Lines or plain text."
+
+
+def check_file(path: Path) -> None:
+    if path.is_dir():
+        raise Fault("it is a folder. Name one file in it, such as conversations.json.")
+    if not path.exists():
+        raise Fault("there is no such file. Check the path.")
+    if not path.is_file():
+        raise Fault("it is a pipe or a device, which cannot be read twice. Save it as a file.")
+    if not path.stat().st_size:
+        raise Fault("the file is empty. Check that it was saved.")
+    if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}:
+        raise Fault('it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.')
+    if path.suffix.lower() in {".pdf", ".doc", ".docx", ".odt", ".rtf"}:
+        raise Fault(f"it is a formatted document. {_SAVE_AS_TEXT}")
+
+
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in {b"PK\x03\x04", b"PK\x05\x06"}
+
+
+def codec_of(path: Path, encoding: str | None) -> str:
+    """The codec to read with. Detection needs the whole file in memory, hence its limit."""
+    if encoding is None and path.stat().st_size <= MAX_DETECTED_BYTES:
+        match = charset_normalizer.from_path(
+            path, cp_isolation=_COMMON_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise Fault(
+                f"it is binary, or text in a rare encoding. {_SAVE_AS_TEXT} "
+                "If it is text already, give --encoding."
+            )
+        encoding = match.encoding
+    name = codecs.lookup(encoding or "utf-8").name
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def open_text(path: Path, codec: str) -> TextIO:
+    return path.open(encoding=codec, newline="")
+
+
+def export_members(path: Path) -> Iterator[tuple[str, TextIO]]:
+    """The conversation files of a ChatGPT or Claude export, in order. Nothing is extracted."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if "xl/workbook.xml" in archive.namelist():
+                raise Fault('it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.')
+            members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
+            if not members:
+                raise Fault(
+                    "the archive has no conversations.json, so it is no ChatGPT or Claude export. "
+                    "Unpack it and import its files one by one."
+                )
+            if sum(member.file_size for member in members) > MAX_UNZIPPED_BYTES:
+                raise Fault(
+                    f"its conversations unpack to more than the limit of {MAX_UNZIPPED_BYTES:,} "
+                    "bytes. Unpack it and import its files one by one."
+                )
+            for member in sorted(members, key=lambda m: m.filename):
+                with io.TextIOWrapper(archive.open(member), "utf-8-sig", newline="") as text:
+                    yield member.filename, text
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise Fault(
+            "the archive is damaged, cut short or locked. Download it again, or unpack it."
+        ) from error
+
+
+def pieces(text: TextIO, size: int) -> Iterator[tuple[int, str]]:
+    """Each line with its number. A line longer than `size` comes in several pieces."""
+    number, last = 1, ""
+    try:
+        while piece := text.readline(size):
+            if last == "\n" or (last == "\r" and piece != "\n"):
+                number += 1
+            last = piece[-1]
+            yield number, piece
+    except UnicodeError as error:
+        raise Fault(
+            f"it is not {text.encoding.removesuffix('-sig')} text. Give the right --encoding.",
+            f"line {number} or later",
+        ) from error
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise Fault("the archive is damaged. Download it again.") from error
+
+
+def lines(text: TextIO) -> Iterator[tuple[int, str]]:
+    """Each whole line with its number and its line ending."""
+    for number, line in pieces(text, MAX_ROW_CHARS + 1):
+        if len(line) > MAX_ROW_CHARS:
+            raise Fault(ROW_TOO_LONG, f"line {number}")
+        yield number, line

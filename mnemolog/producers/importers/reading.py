@@ -1,0 +1,121 @@
+"""Turns a file into items, and its faults into errors that name the place and the fix."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
+from functools import partial
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from mnemolog.errors import InvalidInput, UnreadableFile
+from mnemolog.producers.importers.columns import Columns
+from mnemolog.producers.importers.fields import item_of
+from mnemolog.producers.importers.formats import FORMATS, file_rows
+from mnemolog.producers.importers.ids import Ids
+from mnemolog.producers.importers.items import Fault, Item, Row
+from mnemolog.producers.importers.times import DateOrder, Times, aware
+
+_Rows = Callable[[], Iterator[Row | Fault]]
+
+
+def read_items(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    date_order: DateOrder | None = None,
+    timezone: str | tzinfo | None = None,
+    conversation: str | None = None,
+    on_error: Callable[[UnreadableFile], None] | None = None,
+) -> Iterator[Item]:
+    """Streams a file's items in order, with the same ids on every reading.
+
+    `conversation` is for messages that name none, and defaults to the file's name. A bad row
+    raises `UnreadableFile`, or is handed to `on_error` and left out. A fault that hides the rest
+    of the file always raises, perhaps after some items. A bad option raises `InvalidInput` at once.
+    """
+    _check_options(format, encoding, date_order)
+    zone = _zone(timezone)
+    file = Path(path)
+    name = conversation or file.stem
+    rows = partial(file_rows, file, format=format, encoding=encoding, name=name)
+    times = Times(date_order, partial(_written_times, rows))
+    return _reported(file, _items(rows, times, zone, name), on_error)
+
+
+def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterator[Item | Fault]:
+    ids, empty = Ids(), True
+    for row in rows():
+        empty = False
+        if isinstance(row, Fault):
+            yield row
+            continue
+        try:
+            item = item_of(row, times, name)
+            at = aware(item.at, zone) if item.at else None
+            if item_id := ids.assign(item):
+                yield replace(item, id=item_id, at=at)
+        except Fault as fault:
+            fault.where = row.where
+            yield fault
+    if empty:
+        raise Fault("it is empty: there are no rows in it. Check that it is the right file.")
+
+
+def _reported(
+    file: Path, items: Iterator[Item | Fault], on_error: Callable[[UnreadableFile], None] | None
+) -> Iterator[Item]:
+    while True:
+        try:
+            item = next(items, None)
+        except Fault as fault:
+            raise _error(file, fault) from fault
+        except OSError as error:
+            raise UnreadableFile(f"{file}: it cannot be read ({error.strerror}).") from error
+        if item is None:
+            return
+        if isinstance(item, Item):
+            yield item
+        elif on_error is None:
+            raise _error(file, item) from item
+        else:
+            on_error(_error(file, item))
+
+
+def _error(file: Path, fault: Fault) -> UnreadableFile:
+    place = f"{file}, {fault.where}" if fault.where else file
+    return UnreadableFile(f"{place}: {fault.cause}")
+
+
+def _written_times(rows: _Rows) -> Iterator[object]:
+    # The main reading reports the fault when it gets there.
+    with suppress(Fault):
+        for row in rows():
+            if isinstance(row, Row):
+                yield Columns(row.values).take_time() or row.inherited.get("at")
+
+
+def _check_options(format: str | None, encoding: str | None, date_order: str | None) -> None:
+    if format not in {None, *FORMATS}:
+        raise InvalidInput(f"The format {format!r} is unknown. Use one of {', '.join(FORMATS)}.")
+    if date_order not in {None, "dmy", "mdy"}:
+        raise InvalidInput(f"The date order {date_order!r} is unknown. Use dmy or mdy.")
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError) as error:
+        raise InvalidInput(
+            f"The encoding {encoding!r} is unknown. Use a name such as utf-8 or cp1252."
+        ) from error
+
+
+def _zone(timezone: str | tzinfo | None) -> tzinfo | None:
+    if not isinstance(timezone, str):
+        return timezone
+    try:
+        return ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InvalidInput(
+            f"The time zone {timezone!r} is unknown. Use a name such as UTC or Europe/Lisbon."
+        ) from error
