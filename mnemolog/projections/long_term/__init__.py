@@ -1,0 +1,1 @@
+"""Notes, messages and decisions, kept for ever."""

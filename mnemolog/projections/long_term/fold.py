@@ -1,0 +1,141 @@
+"""Each note, message and decision is one record."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, ClassVar
+
+from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.saves import (
+    ConversationCleared,
+    DecisionStored,
+    FeedbackGiven,
+    Kind,
+    MemoryDeleted,
+    MessageAdded,
+    RecordSaved,
+)
+from mnemolog.events.values import digest
+from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.message import Message
+
+
+class Record(State):
+    """A note, message or decision. The fields of the other kinds are empty."""
+
+    KIND: ClassVar[str] = "record"
+
+    space: str
+    id: str
+    kind: Kind
+    text: str
+    metadata: dict[str, Any]
+    at: datetime
+    source: str | None
+    conversation: str | None = None
+    created_at: datetime
+    updated_at: datetime
+    # Where it was first saved, which orders lists and transcripts.
+    position: int
+    # The event that gave it its present content.
+    event_id: str
+    fingerprint: str
+
+    # A message with "" for content that is a string, so that its text is stored once.
+    envelope: dict[str, Any] | None = None
+
+    context: dict[str, Any] = {}
+    skills_used: list[str] = []
+    result: Any = None
+    decision_type: str | None = None
+    metrics: list[str] = []
+    feedback: Any = None
+    outcome: Any = None
+
+    @property
+    def query(self) -> str:
+        """What a decision was asked: its text."""
+        return self.text
+
+    @property
+    def role(self) -> str | None:
+        return self.envelope["role"] if self.envelope else None
+
+    @property
+    def name(self) -> str | None:
+        return self.envelope.get("name") if self.envelope else None
+
+    @property
+    def message(self) -> Message | None:
+        if self.envelope is None:
+            return None
+        content = {"content": self.text} if self.envelope.get("content") == "" else {}
+        return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)
+
+
+class Cleared(State):
+    """A conversation was cleared here: it must not be resumed from its earlier transcript."""
+
+    KIND: ClassVar[str] = "cleared"
+
+    position: int
+
+
+def keys(event: MemorySave) -> Iterator[Key]:
+    if isinstance(event, RecordSaved):
+        yield Record.key(event.item)
+    elif isinstance(event, FeedbackGiven):
+        yield Record.key(event.decision)
+
+
+def fold(states: States, entry: Entry) -> None:
+    position, event = entry
+    match event:
+        case RecordSaved():
+            known, fingerprint = states.get(Record, event.item), event.fingerprint()
+            if known is None or known.fingerprint != fingerprint:
+                record = Record(
+                    space=event.space,
+                    id=event.item,
+                    kind=event.kind,
+                    text=event.words,
+                    metadata=event.metadata,
+                    at=event.happened_at,
+                    source=event.source,
+                    created_at=known.created_at if known else event.recorded_at,
+                    updated_at=event.recorded_at,
+                    position=known.position if known else position,
+                    event_id=event.id,
+                    fingerprint=fingerprint,
+                    **_particulars(event),
+                )
+                states.put(record.id, record)
+        case FeedbackGiven():
+            _give_feedback(states, event)
+        case MemoryDeleted():
+            states.delete(Record, event.item)
+        case ConversationCleared():
+            states.put(event.conversation, Cleared(position=position))
+
+
+def _particulars(event: RecordSaved) -> dict[str, Any]:
+    if isinstance(event, MessageAdded):
+        blank = {"content": ""} if isinstance(event.message.get("content"), str) else {}
+        return {"conversation": event.conversation, "envelope": event.message | blank}
+    if isinstance(event, DecisionStored):
+        fields = ("conversation", "context", "skills_used", "result", "decision_type", "metrics")
+        return {field: getattr(event, field) for field in fields}
+    return {}
+
+
+def _give_feedback(states: States, event: FeedbackGiven) -> None:
+    decision = states.get(Record, event.decision)
+    if decision is None or decision.kind != "decision":
+        return
+    feedback = decision.feedback if event.feedback is None else event.feedback
+    outcome = decision.outcome if event.outcome is None else event.outcome
+    if digest(feedback, outcome) != digest(decision.feedback, decision.outcome):
+        changes = {"feedback": feedback, "outcome": outcome, "updated_at": event.recorded_at}
+        states.put(decision.id, decision.model_copy(update=changes))
+
+
+LONG_TERM = Projection("long_term", (Record, Cleared), keys, fold)

@@ -1,0 +1,29 @@
+"""The long-term store's port, and the reads that are made of it."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from mnemolog.events.saves import Kind
+from mnemolog.projections.base import Scope, Store, load
+from mnemolog.projections.long_term.fold import Cleared, Record
+
+
+class RecordStore(Store, Protocol):
+    async def page(
+        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+    ) -> list[Record]:
+        """The first records whose position is past `after`, oldest first."""
+
+    async def transcript(
+        self, scope: Scope, conversation: str, *, after: int, limit: int
+    ) -> list[Record]:
+        """The last of a conversation's messages whose position is past `after`, oldest first."""
+
+
+async def resumable(
+    store: RecordStore, scope: Scope, conversation: str, *, limit: int
+) -> list[Record]:
+    """A conversation's last messages since it was cleared, whether or not it has expired."""
+    cleared = (await load(store, scope, Cleared, [conversation])).get(conversation)
+    after = cleared.position if cleared else 0
+    return await store.transcript(scope, conversation, after=after, limit=limit)

@@ -1,0 +1,47 @@
+"""Long-term records in SQLite."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from mnemolog.events.saves import Kind
+from mnemolog.projections.base import Scope, State
+from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.sqlite import Columns, SqliteStore
+
+
+class SqliteRecordStore(SqliteStore):
+    SCHEMA = """
+    CREATE INDEX IF NOT EXISTS by_position ON states (generation, space, a, b) WHERE a IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS by_conversation ON states (generation, space, c, a)
+    WHERE c IS NOT NULL
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__(LONG_TERM, path)
+
+    def columns(self, state: State) -> Columns:
+        if not isinstance(state, Record):
+            return super().columns(state)
+        return state.position, state.kind, state.conversation if state.envelope else None
+
+    async def page(
+        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+    ) -> list[Record]:
+        rows = self.db.read(
+            "SELECT state FROM states INDEXED BY by_position "
+            "WHERE generation = ?1 AND space = ?2 AND a > ?3 "
+            "AND (?4 IS NULL OR b IN (SELECT value FROM json_each(?4))) ORDER BY a LIMIT ?5",
+            (*scope, after, None if kinds is None else json.dumps(list(kinds)), limit),
+        )
+        return [Record.model_validate_json(data) for (data,) in rows]
+
+    async def transcript(
+        self, scope: Scope, conversation: str, *, after: int, limit: int
+    ) -> list[Record]:
+        rows = self.db.read(
+            "SELECT state FROM states INDEXED BY by_conversation "
+            "WHERE generation = ? AND space = ? AND c = ? AND a > ? ORDER BY a DESC LIMIT ?",
+            (*scope, conversation, after, limit),
+        )
+        return [Record.model_validate_json(data) for (data,) in reversed(rows)]

@@ -1,0 +1,137 @@
+"""Walks over the graph. A store supplies single hops, so every store gives the same answer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+from mnemolog.events.values import canonical
+from mnemolog.projections.base import Scope, load
+from mnemolog.projections.semantic.fold import Edge, Node, Ref
+from mnemolog.projections.semantic.store import GraphStore
+
+Direction = Literal["out", "in", "both"]
+
+_PATTERNS = 10
+
+
+@dataclass(frozen=True)
+class Entity:
+    type: str
+    id: str
+    properties: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Relationship:
+    start: Ref
+    type: str
+    end: Ref
+    properties: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RelatedEntity(Entity):
+    """An entity, with a shortest way to it from where the walk began."""
+
+    path: tuple[Relationship, ...]
+
+    @property
+    def relationship(self) -> Relationship:
+        return self.path[-1]
+
+    @property
+    def depth(self) -> int:
+        return len(self.path)
+
+
+@dataclass(frozen=True)
+class DecisionPattern:
+    skill: str
+    metric: str
+    count: int
+
+
+async def nodes(store: GraphStore, scope: Scope, refs: Collection[Ref]) -> dict[Ref, Node]:
+    found = await load(store, scope, Node, (ref.name for ref in refs))
+    return {node.ref: node for node in found.values()}
+
+
+async def related(
+    store: GraphStore,
+    scope: Scope,
+    start: Ref,
+    *,
+    types: Collection[str] | None,
+    direction: Direction,
+    depth: int,
+    limit: int,
+) -> list[RelatedEntity]:
+    """Breadth first: nearer entities come first, then by relationship type and name."""
+    paths: dict[Ref, tuple[Relationship, ...]] = {start: ()}
+    frontier = list(await nodes(store, scope, [start]))
+    found: list[RelatedEntity] = []
+    for _ in range(depth):
+        hops = await _hops(store, scope, frontier, types, direction) if frontier else []
+        ends = await nodes(store, scope, {far for _, far, _ in hops if far not in paths})
+        frontier = []
+        for near, far, edge in hops:
+            if far in ends and far not in paths:
+                paths[far] = (*paths[near], Relationship(*edge.link, edge.properties))
+                found.append(RelatedEntity(*far, ends[far].properties, paths[far]))
+                frontier.append(far)
+                if len(found) == limit:
+                    return found
+    return found
+
+
+async def _hops(
+    store: GraphStore,
+    scope: Scope,
+    refs: Collection[Ref],
+    types: Collection[str] | None,
+    direction: Direction,
+) -> list[tuple[Ref, Ref, Edge]]:
+    hops = []
+    if direction != "in":
+        edges = await store.edges(scope, refs, direction="out", types=types)
+        hops += [(edge.link.start, edge.link.end, edge) for edge in edges]
+    if direction != "out":
+        edges = await store.edges(scope, refs, direction="in", types=types)
+        hops += [(edge.link.end, edge.link.start, edge) for edge in edges]
+    return sorted(hops, key=lambda hop: (hop[2].link.type, hop[1], hop[2].link))
+
+
+async def decision_patterns(
+    store: GraphStore, scope: Scope, decision_type: str, context: Mapping[str, Any]
+) -> list[DecisionPattern]:
+    kinds = await nodes(store, scope, [Ref("DecisionType", decision_type)])
+    typed = await store.edges(scope, kinds, direction="in", types=["HAS_TYPE"])
+    decisions = [
+        ref
+        for ref, node in (await nodes(store, scope, {edge.link.start for edge in typed})).items()
+        if ref.type == "Decision" and _holds(node.properties, context)
+    ]
+    edges = await store.edges(scope, decisions, direction="out", types=["USED_SKILL", "IMPACTS"])
+    ends = await nodes(store, scope, {edge.link.end for edge in edges})
+    names: dict[tuple[Ref, str, str], list[str]] = defaultdict(list)
+    for decision, relation, end in (edge.link for edge in edges):
+        if end in ends:
+            names[decision, relation, end.type].append(end.id)
+    pairs = Counter(
+        pair
+        for decision in decisions
+        for pair in product(
+            names[decision, "USED_SKILL", "Skill"], names[decision, "IMPACTS", "Metric"]
+        )
+    )
+    ranked = sorted(pairs.items(), key=lambda item: (-item[1], item[0]))
+    return [DecisionPattern(*pair, count) for pair, count in ranked[:_PATTERNS]]
+
+
+def _holds(properties: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    return all(
+        key in properties and canonical(properties[key]) == canonical(value)
+        for key, value in wanted.items()
+    )

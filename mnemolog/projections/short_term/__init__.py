@@ -1,0 +1,1 @@
+"""The hot window of each conversation, with its context and preferences."""

@@ -1,0 +1,173 @@
+"""A conversation lists its window, and each message has a slot of its own.
+
+So an event writes one message and not fifty, and a delete can find its conversation by id alone.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.saves import (
+    ContextSaved,
+    ConversationCleared,
+    ConversationRead,
+    MemoryDeleted,
+    MessageAdded,
+    RecordSaved,
+)
+from mnemolog.projections.base import Key, Projection, State, States
+
+
+class Conversation(State):
+    KIND: ClassVar[str] = "conversation"
+
+    id: str
+    # The event that began it. After an expiry or a clear, the same name begins afresh.
+    began: str
+    window: tuple[str, ...] = ()
+    context: dict[str, Any] = {}
+    preferences: dict[str, Any] = {}
+    created_at: datetime
+    last_accessed_at: datetime
+    expires_at: datetime
+    # The slots outlive the conversation, so that they are renewed once a TTL and not at each event.
+    slots_expire_at: datetime
+
+    @property
+    def expiry(self) -> datetime:
+        return self.expires_at
+
+
+class Held(State):
+    message: dict[str, Any]
+    metadata: dict[str, Any]
+    at: datetime
+    fingerprint: str
+
+
+class Slot(State):
+    """Holds nothing once its message has left the window, but still recognises a late retry."""
+
+    KIND: ClassVar[str] = "message"
+
+    conversation: str
+    began: str
+    held: Held | None
+    expires_at: datetime
+
+    @property
+    def expiry(self) -> datetime:
+        return self.expires_at
+
+
+def keys(event: MemorySave) -> Iterator[Key]:
+    if isinstance(event, RecordSaved | MemoryDeleted):
+        yield Slot.key(event.item)
+    if isinstance(event, MessageAdded | ContextSaved | ConversationRead | ConversationCleared):
+        yield Conversation.key(event.conversation)
+
+
+def fold(states: States, entry: Entry) -> None:
+    event = entry.event
+    match event:
+        case MessageAdded():
+            _add(states, event)
+        case RecordSaved() | MemoryDeleted():
+            _withdraw(states, event.item, event.recorded_at)
+        case ContextSaved():
+            old = _renewed(states, event)
+            merged = {
+                "context": old.context | event.context,
+                "preferences": old.preferences | event.preferences,
+            }
+            states.put(old.id, old.model_copy(update=merged))
+        case ConversationRead() if _live(states, event.conversation, event.recorded_at):
+            states.put(event.conversation, _renewed(states, event))
+        case ConversationCleared():
+            if cleared := _live(states, event.conversation, event.recorded_at):
+                for item in cleared.window:
+                    states.delete(Slot, item)
+                states.delete(Conversation, cleared.id)
+
+
+def _add(states: States, event: MessageAdded) -> None:
+    now = event.recorded_at
+    held = Held(
+        message=event.message,
+        metadata=event.metadata,
+        at=event.happened_at,
+        fingerprint=event.fingerprint(),
+    )
+    slot, home = _find(states, event.item, now)
+    if slot and home and home.id == event.conversation:
+        if slot.held is None or slot.held.fingerprint == held.fingerprint:
+            return
+        conversation = _renewed(states, event)
+    else:
+        _withdraw(states, event.item, now)
+        conversation = _renewed(states, event)
+        window = (*conversation.window, event.item)
+        for item in window[: -event.max_messages]:
+            states.put(item, _slot(conversation, None))
+        conversation = conversation.model_copy(update={"window": window[-event.max_messages :]})
+    states.put(event.item, _slot(conversation, held))
+    states.put(conversation.id, conversation)
+
+
+def _withdraw(states: States, item: str, now: datetime) -> None:
+    slot, home = _find(states, item, now)
+    if slot:
+        states.delete(Slot, item)
+    if home and item in home.window:
+        window = tuple(other for other in home.window if other != item)
+        states.put(home.id, home.model_copy(update={"window": window}))
+
+
+def _find(states: States, item: str, now: datetime) -> tuple[Slot | None, Conversation | None]:
+    slot = states.get(Slot, item)
+    if slot is None or not slot.is_live(now):
+        return None, None
+    home = _live(states, slot.conversation, now)
+    return slot, home if home and home.began == slot.began else None
+
+
+def _live(states: States, name: str, now: datetime) -> Conversation | None:
+    conversation = states.get(Conversation, name)
+    return conversation if conversation and conversation.is_live(now) else None
+
+
+def _renewed(states: States, event: MessageAdded | ContextSaved | ConversationRead) -> Conversation:
+    now, ttl = event.recorded_at, timedelta(seconds=event.ttl)
+    old = _live(states, event.conversation, now)
+    if old is None:
+        return Conversation(
+            id=event.conversation,
+            began=event.id,
+            created_at=now,
+            last_accessed_at=now,
+            expires_at=now + ttl,
+            slots_expire_at=now + 2 * ttl,
+        )
+    # A writer whose clock is behind must not shorten a conversation's life.
+    now = max(now, old.last_accessed_at)
+    new = old.model_copy(update={"last_accessed_at": now, "expires_at": now + ttl})
+    if new.expires_at > new.slots_expire_at:
+        new = new.model_copy(update={"slots_expire_at": new.expires_at + ttl})
+        states.need(map(Slot.key, new.window))
+        for item in new.window:
+            if slot := states.get(Slot, item):
+                states.put(item, _slot(new, slot.held))
+    return new
+
+
+def _slot(conversation: Conversation, held: Held | None) -> Slot:
+    return Slot(
+        conversation=conversation.id,
+        began=conversation.began,
+        held=held,
+        expires_at=conversation.slots_expire_at,
+    )
+
+
+SHORT_TERM = Projection("short_term", (Conversation, Slot), keys, fold)

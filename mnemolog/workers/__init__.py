@@ -1,0 +1,1 @@
+"""What turns the log into tiers: the projector, its runtimes, rebuild and verify."""

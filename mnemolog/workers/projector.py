@@ -1,0 +1,261 @@
+"""The one projector. Both runtimes, rebuilds and repairs all write to a store through it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime, timedelta
+
+from mnemolog.errors import CorruptData, FormatTooNew, ProjectionBehind, Unavailable
+from mnemolog.events.base import Control, Entry
+from mnemolog.events.log import Batch, History, Log
+from mnemolog.events.saves import Erased
+from mnemolog.events.values import new_id
+from mnemolog.projections.base import Address, Commit, Projection, Scope, State, Store
+from mnemolog.workers.folding import Changes, Poisoned, describe, difference, fold_onto, refold
+from mnemolog.workers.ledger import Checkpoint, Cursor, Ledger, Parked
+
+logger = logging.getLogger("mnemolog")
+
+# These say nothing against the event at hand, so the batch is tried again and nothing is parked.
+NOT_THE_EVENT = (Unavailable, ProjectionBehind, FormatTooNew, CorruptData)
+
+# How long an expired state is kept. Only a writer's clock that is further out costs a refold.
+GRACE = timedelta(hours=1)
+
+
+class Projector:
+    """Applies the log to one projection's store. Any number may run at once, anywhere."""
+
+    def __init__(
+        self,
+        projection: Projection,
+        store: Store,
+        log: Log,
+        history: History,
+        *,
+        clock: Callable[[], datetime],
+        model: str | None = None,
+    ) -> None:
+        self.projection = projection
+        self.store = store
+        self.log = log
+        self.history = history
+        self.model = model
+        self.ledger = Ledger(projection, store, log, model)
+        self._clock = clock
+
+    @property
+    def name(self) -> str:
+        return self.projection.name
+
+    async def step(self, partition: int, generation: int | None = None) -> bool:
+        """Read one batch from the log and apply it. Return False if there was nothing to do."""
+        cursor = await self.ledger.cursor(partition, generation)
+        position = cursor.checkpoint.position
+        batch = await self.log.read(partition, position, self.projection.batch_size)
+        if batch.end == position and not (cursor.checkpoint.dirty or cursor.checkpoint.unscrubbed):
+            return False
+        if generation is not None:
+            batch = await self.history.without_erased(batch)
+        await self._apply(cursor, batch)
+        return True
+
+    async def deliver(self, batch: Batch) -> None:
+        """Bring the checkpoint to the end of a batch that a broker pushed.
+
+        What was applied before is skipped, and a gap before the batch is read from the log, so
+        the broker's own offsets decide nothing. On an outage this raises: deliver it again.
+        """
+        while True:
+            cursor = await self.ledger.cursor(batch.partition)
+            position = cursor.checkpoint.position
+            if position >= batch.end:
+                return
+            if position >= batch.start:
+                entries = [entry for entry in batch.entries if entry.position > position]
+                await self._apply(cursor, Batch(batch.partition, position, batch.end, entries))
+            elif not await self.step(batch.partition):
+                raise ProjectionBehind(f"{self.name} cannot yet read past position {position}.")
+
+    async def catch_up(self, partition: int, position: int, generation: int | None = None) -> None:
+        while not is_settled(await self.ledger.cursor(partition, generation), position):
+            if not await self.step(partition, generation):
+                return
+
+    async def repair(self, space: str, generation: int | None = None) -> None:
+        """Refold a space up to the checkpoint. This mends drift, and retries a parked space."""
+        partition = self.log.partition_of(space)
+        while not await self._mark(await self.ledger.cursor(partition, generation), space, {}):
+            pass
+        await self.catch_up(partition, 0, generation)
+
+    async def _apply(self, cursor: Cursor, batch: Batch) -> None:
+        """Try once. A refused commit means that another projector got there first."""
+        if cursor.checkpoint.unscrubbed:
+            await self._scrub(cursor)
+            return
+        if self.model is not None:
+            batch = await self.history.without_erased(batch)
+        try:
+            commit = await self._plan(cursor, batch)
+            committed = await self.store.commit(commit)
+        except NOT_THE_EVENT:
+            raise
+        except Exception as error:
+            await self._isolate(cursor, batch, error)
+            return
+        if committed and any(isinstance(event, Erased) for _, event in batch.entries):
+            await self._scrub(await self.ledger.cursor(cursor.partition, cursor.generation))
+
+    async def _plan(self, cursor: Cursor, batch: Batch) -> Commit:
+        old = cursor.checkpoint
+        by_space = _by_space(batch.entries)
+        refolded = old.dirty | {
+            space
+            for space, entries in by_space.items()
+            if any(_needs_refold(entry, old) for entry in entries)
+        }
+        parked = {space: why for space, why in old.parked.items() if space not in refolded}
+        folded = {s: e for s, e in by_space.items() if s not in refolded and s not in parked}
+        erased = {event.space for _, event in batch.entries if isinstance(event, Erased)}
+
+        known = await self._prefetch(cursor.generation, folded)
+        changes: dict[Address, State | None] = {}
+        for space in (*folded, *sorted(refolded)):
+            scope = Scope(cursor.generation, space)
+            try:
+                if space in folded:
+                    made = await fold_onto(
+                        self.projection, self.store, scope, known[space], folded[space]
+                    )
+                else:
+                    history = await self.history.events(space, upto=batch.end)
+                    wanted = await refold(self.projection, history)
+                    made = difference(await self.store.scan(scope), wanted)
+            except Poisoned as error:
+                parked[space] = self._parked(space, error.position, error)
+                made = await self._emptied(scope) if space in erased else {}
+            changes |= {Address(space, key): state for key, state in made.items()}
+
+        # Collection follows the log's time and not the wall's, so a worker that was down for a
+        # week still finds every state that its backlog needs.
+        horizon = old.horizon
+        if batch.entries and any(cls.expiry is not State.expiry for cls in self.projection.states):
+            reached = min(self._clock(), batch.entries[-1].event.recorded_at) - GRACE
+            horizon = max(reached, horizon or reached)
+        new = Checkpoint(
+            position=batch.end,
+            parked=parked,
+            unscrubbed=frozenset(erased),
+            horizon=horizon,
+            epoch=new_id() if old.dirty else old.epoch,
+        )
+        return Commit(cursor.generation, cursor.partition, cursor.move(new), changes, horizon)
+
+    async def _prefetch(
+        self, generation: int, by_space: dict[str, list[Entry]]
+    ) -> dict[str, Changes]:
+        addresses = {
+            Address(space, key)
+            for space, entries in by_space.items()
+            for _, event in entries
+            for key in self.projection.keys(event)
+        }
+        found = await self.store.load(generation, addresses) if addresses else {}
+        known: dict[str, Changes] = defaultdict(dict)
+        for address in addresses:
+            known[address.space][address.key] = found.get(address)
+        return known
+
+    async def _isolate(self, cursor: Cursor, batch: Batch, error: Exception) -> None:
+        """The store refused a batch. Halve it until one event is to blame, and park its space."""
+        old = cursor.checkpoint
+        if old.dirty and batch.end > old.position:
+            await self._apply(cursor, Batch(batch.partition, old.position, old.position, []))
+        elif len(batch.entries) > 1:
+            half = batch.entries[: len(batch.entries) // 2]
+            await self._apply(cursor, batch._replace(end=half[-1].position, entries=half))
+        elif culprits := old.dirty | {event.space for _, event in batch.entries}:
+            position = batch.entries[0].position if batch.entries else old.position
+            erased = frozenset(e.space for _, e in batch.entries if isinstance(e, Erased))
+            parked = {space: self._parked(space, position, error) for space in culprits}
+            changes = {
+                Address(space, key): None
+                for space in erased
+                for key in await self._emptied(Scope(cursor.generation, space))
+            }
+            new = old.model_copy(
+                update={
+                    "position": batch.end,
+                    "parked": old.parked | parked,
+                    "dirty": frozenset(),
+                    "unscrubbed": erased,
+                }
+            )
+            await self.store.commit(
+                Commit(cursor.generation, cursor.partition, cursor.move(new), changes)
+            )
+        else:
+            raise error
+
+    async def _scrub(self, cursor: Cursor) -> None:
+        """Finish an erasure: in the generations that no one is projecting, then in the files."""
+        spaces = cursor.checkpoint.unscrubbed
+        if not spaces:
+            return
+        catalog = await self.ledger.catalog()
+        for other in (g for g in catalog if g.number != cursor.generation):
+            for space in spaces:
+                await self._empty_if_behind(other.number, space, other.log == self.log.identity)
+        await self.store.scrub(spaces)
+        done = cursor.checkpoint.model_copy(update={"unscrubbed": frozenset()})
+        await self.store.swap(cursor.move(done))
+
+    async def _empty_if_behind(self, generation: int, space: str, same_log: bool) -> None:
+        # Refolding there could need a model that is gone. Its own projector does it, if ever.
+        erasures = await self.history.erasures(space)
+        while True:
+            cursor = await self.ledger.cursor(self.log.partition_of(space), generation)
+            if same_log and erasures and cursor.checkpoint.position >= erasures[-1].position:
+                return
+            if await self._mark(cursor, space, await self._emptied(Scope(generation, space))):
+                return
+
+    async def _mark(self, cursor: Cursor, space: str, changes: Changes) -> bool:
+        dirty = cursor.checkpoint.model_copy(update={"dirty": cursor.checkpoint.dirty | {space}})
+        addressed = {Address(space, key): state for key, state in changes.items()}
+        return await self.store.commit(
+            Commit(cursor.generation, cursor.partition, cursor.move(dirty), addressed)
+        )
+
+    async def _emptied(self, scope: Scope) -> Changes:
+        return dict.fromkeys(await self.store.scan(scope))
+
+    def _parked(self, space: str, position: int, error: Exception) -> Parked:
+        reason = describe(error)
+        logger.error("%s parked space %r at position %d: %s", self.name, space, position, reason)
+        logger.debug("The cause, which may quote memory text:", exc_info=error)
+        return Parked(position=position, reason=reason)
+
+
+def is_settled(cursor: Cursor, position: int, spaces: Collection[str] | None = None) -> bool:
+    """Whether a partition, or just some spaces in it, can be read as of a position."""
+    checkpoint = cursor.checkpoint
+    if spaces is None:
+        return checkpoint.position >= position and not (checkpoint.dirty or checkpoint.unscrubbed)
+    return checkpoint.position >= position and checkpoint.dirty.isdisjoint(spaces)
+
+
+def _needs_refold(entry: Entry, checkpoint: Checkpoint) -> bool:
+    if isinstance(entry.event, Control):
+        return True
+    # By its own clock the event may find alive a state that has been collected.
+    late = checkpoint.horizon is not None and entry.event.recorded_at < checkpoint.horizon
+    return late and entry.event.space not in checkpoint.parked
+
+
+def _by_space(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    grouped: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        grouped[entry.event.space].append(entry)
+    return grouped
