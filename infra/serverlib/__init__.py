@@ -1,0 +1,1 @@
+"""The parts of `infra/servers`. They use the standard library alone."""
