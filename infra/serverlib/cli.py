@@ -29,7 +29,7 @@ file, gives each server's pid, ports, data folder and log.
 
 environment:
   MNEMOLOG_CONFIG         the instance that down, stop, start, pause and resume act on
-  MNEMOLOG_SERVERS_CACHE  where servers are installed (default: ~/.cache/mnemolog-servers).
+  INFRA_SERVERS_CACHE     where servers are installed (default: ~/.cache/mnemolog-servers).
                           Under root, Postgres runs as `nobody`; if that user cannot enter
                           the cache, Postgres goes in /var/cache/mnemolog-servers.
 """

@@ -47,7 +47,7 @@ def postgres_user() -> pwd.struct_passwd | None:
 
 def home(name: str) -> Path:
     """The folder that holds a server's programs."""
-    chosen = os.environ.get("MNEMOLOG_SERVERS_CACHE") or "~/.cache/mnemolog-servers"
+    chosen = os.environ.get("INFRA_SERVERS_CACHE") or "~/.cache/mnemolog-servers"
     cache = Path(chosen).expanduser().resolve()
     if name == "postgres" and postgres_user() and not _open_to_all(cache):
         cache = Path("/var/cache/mnemolog-servers")
