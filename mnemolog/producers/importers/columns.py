@@ -1,6 +1,7 @@
 """The names that files give to fields and roles."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -36,7 +37,7 @@ _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split
 @lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """One spelling for "Created At", "created_at" and "createdAt"."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def field_of(name: str) -> str | None:
@@ -45,7 +46,7 @@ def field_of(name: str) -> str | None:
 
 
 def role_of(value: object) -> str | None:
-    return _ROLE_OF.get(value.strip().casefold()) if isinstance(value, str) else None
+    return _ROLE_OF.get(plain(value[:100])) if isinstance(value, str) else None
 
 
 def is_blank(value: object) -> bool:

@@ -71,9 +71,10 @@ def _list_key(value: dict[str, Any]) -> str | None:
     """The key of the list of rows in an object that is not a row itself."""
     keys = [k for k, v in value.items() if isinstance(v, list)]
     for key in keys:
-        if plain(key) == "messages":
+        if plain(key) == "messages" and any(isinstance(m, dict) for m in value[key]):
             return key
-    text = Columns({k: v for k, v in value.items() if plain(k) != "notes"}).take("text")
+    others = {k: v for k, v in value.items() if k not in keys or plain(k) not in _WRAPPERS}
+    text = Columns(others).take("text")
     if not is_blank(text) or "role" in value:
         return None
     return next((key for key in keys if plain(key) in _TRANSCRIPTS | _WRAPPERS), None)

@@ -56,7 +56,7 @@ def _chatgpt_rows(where: str, chat: dict[str, Any], seen: set[str]) -> Iterator[
 
 def _current_branch(chat: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     nodes = chat["mapping"]
-    node_id = chat.get("current_node")
+    node_id: Any = chat.get("current_node")
     if node_id not in nodes:
         parents = {node.get("parent") for node in nodes.values()}
         leaves = [key for key in reversed(nodes) if key not in parents]

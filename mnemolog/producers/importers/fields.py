@@ -15,13 +15,14 @@ _MESSAGE_KEYS = {
     "tool_call_id": str,
     "function_call": dict,
     "refusal": str,
-    "audio": dict,
-    "annotations": list,
 }
+# A table may use these names for something else, which is metadata.
+_RARE_MESSAGE_KEYS = {"audio": dict, "annotations": list}
 _DECISION_KEYS = (
     *("context", "skills_used", "result", "decision_type"),
     *("metrics", "feedback", "outcome"),
 )
+_DECISION_JSON = {"context", "skills_used", "metrics"}
 _NO_TEXT = 'it has no text. Give it a "text", "content" or "message", or remove it.'
 
 
@@ -32,7 +33,7 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     text_key = columns.key("text")
     content = columns.rest.pop(text_key) if text_key else None
     column = plain(text_key or "")
-    kind = _kind(columns, column)
+    kind = _kind(columns, column, has_message=whole is not None)
     conversation = _label("conversation", columns.take("conversation"), row)
     source = _label("source", columns.take("source"), row)
     message = decision = None
@@ -42,6 +43,8 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
         conversation = conversation or default_conversation
     elif is_blank(content):
         raise Fault(_NO_TEXT)
+    elif whole is not None:
+        raise Fault(f"it is a {kind}, but holds a chat message. Change its kind to message.")
     elif kind == "decision":
         decision = _decision(columns)
     elif column == "memory" and columns.rest.keys() & {"hash", "user_id", "agent_id", "run_id"}:
@@ -68,18 +71,18 @@ def _has_whole_message(columns: Columns) -> bool:
     return key is not None and isinstance(columns.rest[key], dict)
 
 
-def _kind(columns: Columns, text_column: str) -> Kind:
+def _kind(columns: Columns, text_column: str, *, has_message: bool) -> Kind:
     given = columns.take("kind")
     if given is None:
         spoken = columns.named("role") and text_column != "memory"
         return "note" if text_column in _NOTE_COLUMNS and not spoken else "message"
-    kind = _KINDS.get(str(given).strip().casefold())
+    kind = _KINDS.get(plain(str(given)[:100]))
     if kind is None:
         raise Fault(
             f"the kind {shown(given)} is unknown. Use note, message or decision, "
             "or rename the column to keep it as metadata."
         )
-    if role_of(given) and not columns.named("role"):
+    if role_of(given) and not columns.named("role") and not has_message:
         columns.rest[columns.key("role") or "role"] = given
     return kind
 
@@ -97,8 +100,11 @@ def _message(columns: Columns, content: Any) -> dict[str, Any]:
         message["name"] = name
     for key, shape in _MESSAGE_KEYS.items():
         if (value := columns.take_named(key)) is not None:
-            message[key] = _name(value) if shape is str else _shaped(key, value, shape)
-    says_more = any(message.get(key) for key in _MESSAGE_KEYS)
+            message[key] = _string(key, value) if shape is str else _shaped(key, value, shape)
+    for key, shape in _RARE_MESSAGE_KEYS.items():
+        if isinstance(columns.rest.get(key), shape):
+            message[key] = columns.rest.pop(key)
+    says_more = any(message.get(key) for key in (*_MESSAGE_KEYS, "audio"))
     if (is_blank(content) or content == []) and not says_more:
         raise Fault(_NO_TEXT)
     return message
@@ -118,7 +124,8 @@ def _decision(columns: Columns) -> dict[str, Any]:
     decision = _shaped("decision", columns.take_named("decision"), dict)
     for key in _DECISION_KEYS:
         if key not in decision and (value := columns.take_named(key)) is not None:
-            decision[key] = value
+            is_json = isinstance(value, str) and key in _DECISION_JSON and value[0] in "[{"
+            decision[key] = parse_json(value) if is_json else value
     return dict(decision)
 
 

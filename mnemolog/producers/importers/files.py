@@ -16,13 +16,10 @@ from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Faul
 MAX_DETECTED_BYTES = 32_000_000
 MAX_UNZIPPED_BYTES = 4_000_000_000
 
-# Rarer code pages fit short Western text by chance, so they have to be asked for by name.
-_COMMON_ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "cp932", "gb18030", "big5", "cp949"),
-]
+# Given more code pages to choose from, detection takes short UTF-8 for Cyrillic or Korean.
+_DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json")
-_SAVE_AS_TEXT = "Save it as CSV, JSON Lines or plain text."
+_SPREADSHEET = 'it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.'
 
 
 def check_file(path: Path) -> None:
@@ -35,9 +32,9 @@ def check_file(path: Path) -> None:
     if not path.stat().st_size:
         raise Fault("the file is empty. Check that it was saved.")
     if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}:
-        raise Fault('it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.')
+        raise Fault(_SPREADSHEET)
     if path.suffix.lower() in {".pdf", ".doc", ".docx", ".odt", ".rtf"}:
-        raise Fault(f"it is a formatted document. {_SAVE_AS_TEXT}")
+        raise Fault("it is a formatted document. Save it as plain text or Markdown.")
 
 
 def is_archive(path: Path) -> bool:
@@ -49,12 +46,12 @@ def codec_of(path: Path, encoding: str | None) -> str:
     """The codec to read with. Detection needs the whole file in memory, hence its limit."""
     if encoding is None and path.stat().st_size <= MAX_DETECTED_BYTES:
         match = charset_normalizer.from_path(
-            path, cp_isolation=_COMMON_ENCODINGS, preemptive_behaviour=False
+            path, cp_isolation=_DETECTED_ENCODINGS, preemptive_behaviour=False
         ).best()
         if match is None:
             raise Fault(
-                f"it is binary, or text in a rare encoding. {_SAVE_AS_TEXT} "
-                "If it is text already, give --encoding."
+                "it is binary, or text in an encoding that cannot be told for sure. Save it as "
+                "UTF-8 text, or give --encoding, such as cp1252, cp1251, cp932 or gb18030."
             )
         encoding = match.encoding
     name = codecs.lookup(encoding or "utf-8").name
@@ -70,7 +67,7 @@ def export_members(path: Path) -> Iterator[tuple[str, TextIO]]:
     try:
         with zipfile.ZipFile(path) as archive:
             if "xl/workbook.xml" in archive.namelist():
-                raise Fault('it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.')
+                raise Fault(_SPREADSHEET)
             members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
             if not members:
                 raise Fault(

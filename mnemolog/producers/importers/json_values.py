@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NoReturn, TextIO
 
 import ijson
@@ -16,6 +17,7 @@ from mnemolog.producers.importers.items import (
 )
 
 _PIECE_CHARS = 256_000
+_REPEATED_KEY = "an object has the same key twice. Remove one."
 
 
 def parse_json(text: str) -> Any:
@@ -99,11 +101,12 @@ def _events(text: TextIO) -> Iterator[tuple[int, int, str, Any]]:
         cut_short = isinstance(error, ijson.IncompleteJSONError)
         cause = "the JSON ends too early" if cut_short else "it is not valid JSON"
         raise Fault(f"{cause}. Check its quotes, commas and brackets.", f"line {number}") from error
+    finally:
+        # Left to the garbage collector, a parser that was stopped early prints a traceback.
+        with suppress(ijson.JSONError, ValueError):
+            parser.close()
     for event, value in events:
         yield number, read, event, value
-
-
-_REPEATED_KEY = "an object has the same key twice. Remove one."
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

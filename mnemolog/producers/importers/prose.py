@@ -8,7 +8,7 @@ from mnemolog.producers.importers.files import lines
 from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Fault, Row
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+\S")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 

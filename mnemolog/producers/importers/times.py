@@ -16,8 +16,9 @@ DateOrder = Literal["dmy", "mdy"]
 _YEAR_LAST = re.compile(
     r"(?<![\d:./-])(\d\d?)(?:[./-] ?| )(\d\d?)(?:[./-] ?| )(\d{4}|\d\d)(?![\d:])"
 )
+_YEAR_FIRST = re.compile(r"\d{4}[./-](\d\d?)[./-]\d")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
-_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
+_COMPACT = re.compile(r"(?:19|20)\d\d(?:0\d|1[0-2])[0-3]\d(?:\d{4}|\d{6})?")
 # dateutil reads "GMT+2" as POSIX does, two hours behind. People mean two hours ahead.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\([A-Za-z ]+ Time\)$")
 _CJK_DATE = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
@@ -54,8 +55,9 @@ class Times:
             with suppress(ValueError):
                 return datetime.fromisoformat(text)
         text = _NAMED_OFFSET.sub("", _CJK_DATE.sub(r"\1-\2-\3 ", text))
-        text = _YEAR_LAST.sub(self._year_first, text, count=1)
-        if (iso := re.match(r"\d{4}[./-](\d\d?)[./-]", text)) and int(iso[1]) > 12:
+        if not _YEAR_FIRST.search(text):
+            text = _YEAR_LAST.sub(self._year_first, text, count=1)
+        if (date := _YEAR_FIRST.search(text)) and int(date[1]) > 12:
             raise ValueError("no such month, which dateutil would take for the day")
         # dateutil fills what is missing from its default, so two defaults show a partial date.
         one, other = (parser.parse(text, default=probe, tzinfos=_zone) for probe in _PROBES)
@@ -65,6 +67,8 @@ class Times:
 
     def _year_first(self, date: re.Match[str]) -> str:
         first, second, year = map(int, date.groups())
+        if min(first, second) > 12 or max(first, second) > 31:
+            raise ValueError("no date in either order")
         order = self._order or _order_shown(date) or ("dmy" if first == second else self._agreed)
         if order is None:
             raise Fault(
@@ -72,7 +76,7 @@ class Times:
                 "settle it. Give --date-order dmy or --date-order mdy."
             )
         day, month = (first, second) if order == "dmy" else (second, first)
-        if month > 12 >= day:
+        if month > 12:
             raise Fault(f"the date {date[0]} does not fit --date-order {order}. Correct either.")
         if len(date[3]) == 2:
             year += 2000 if year < 69 else 1900
@@ -80,7 +84,8 @@ class Times:
 
     @cached_property
     def _agreed(self) -> DateOrder | None:
-        dates = (_YEAR_LAST.search(_spelled(value)[:100]) for value in self._all_times())
+        texts = (_spelled(value)[:100] for value in self._all_times())
+        dates = (_YEAR_LAST.search(text) for text in texts if not _YEAR_FIRST.search(text))
         orders = {_order_shown(date) for date in dates if date} - {None}
         return orders.pop() if len(orders) == 1 else None
 

@@ -1,0 +1,72 @@
+import json
+import random
+
+import pytest
+
+from mnemolog.errors import InvalidInput, UnreadableFile
+from mnemolog.producers.importers import read_items
+from mnemolog.producers.importers.items import MAX_ROW_CHARS
+
+
+def test_plain_text_becomes_a_note_for_each_paragraph(read):
+    items = read("a.txt", "\r\nOne,\r\n  two \r\n \r\n\r\n# Three")
+    assert [(i.kind, i.where, i.text) for i in items] == [
+        ("note", "line 2", "One,\n  two "),
+        ("note", "line 6", "# Three"),
+    ]
+
+
+def test_markdown_becomes_a_note_for_each_section(read):
+    notes = ["Intro", "# Trip\n\n## Plan\nGo\n\n```sh\n# no heading\n```", "## Cost\n\nLow"]
+    assert [item.text for item in read("a.md", "\n\n".join(notes) + "\n\n")] == notes
+
+
+@pytest.mark.parametrize("text", ["Rome 👨‍🔧 ✅", "Goë Bübâ", "¯\\_(ツ)_/¯", "½", "杭州", "Казань"])
+def test_short_utf8_is_never_taken_for_another_encoding(read, text):
+    assert read("a.jsonl", json.dumps({"text": text}, ensure_ascii=False))[0].text == text
+
+
+@pytest.mark.parametrize(("text", "codec"), [("Живу в Казани", "cp1251"), ("東京に住む", "cp932")])
+def test_another_code_page_is_asked_for_by_name(read, text, codec):
+    for wrong in (None, "utf-8"):
+        with pytest.raises(UnreadableFile, match="--encoding"):
+            read("a.txt", text.encode(codec), encoding=wrong)
+    assert read("a.txt", text.encode(codec), encoding=codec)[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.jsonl", b"", "empty"),
+        ("a.json", b" \n", "empty"),
+        ("a.json", b"[]", "empty"),
+        ("a.csv", b"\xef\xbb\xbf", "header"),
+        ("a.xlsx", b"PK\x03\x04", "spreadsheet"),
+        ("a.pdf", b"%PDF-1.7", "formatted document"),
+        ("a.zip", b"PK\x03\x04cut", "damaged"),
+        pytest.param("a.csv", random.Random(0).randbytes(4000), "binary", id="random"),
+        pytest.param("a.db", b"SQLite format 3" + bytes(500), "binary", id="zeros"),
+    ],
+)
+def test_what_is_no_import_file_is_named_for_what_it_is(read, name, content, cause):
+    with pytest.raises(UnreadableFile, match=f"{name}.*: .*{cause}"):
+        read(name, content, on_error=lambda error: None)
+
+
+def test_a_folder_or_a_missing_file_is_refused(tmp_path):
+    with pytest.raises(UnreadableFile, match="is a folder"):
+        list(read_items(tmp_path))
+    with pytest.raises(UnreadableFile, match="no such file"):
+        list(read_items(tmp_path / "absent.csv"))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "a.md"])
+def test_a_row_past_the_limit_is_refused(read, name):
+    with pytest.raises(UnreadableFile, match=r"line 1.*limit of 32,000,000"):
+        read(name, '{"text": "' + "a" * (MAX_ROW_CHARS + 1_000_000) + '"}')
+
+
+@pytest.mark.parametrize("option", ["format", "encoding", "date_order", "timezone"])
+def test_a_bad_option_is_refused_before_the_file_is_opened(option):
+    with pytest.raises(InvalidInput, match="'nonsense' is unknown"):
+        read_items("absent.csv", **{option: "nonsense"})
