@@ -85,7 +85,11 @@ class Database:
             writer = self._open()[1]
             if self.path is None:
                 return work(writer)
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, writer)
+            try:
+                done = asyncio.get_running_loop().run_in_executor(self._thread, work, writer)
+            except RuntimeError:  # The interpreter is exiting, and has ended its executors.
+                return work(writer)
+            return await done
         except sqlite3.Error as error:
             raise self._translate(error) from error
 

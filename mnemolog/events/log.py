@@ -56,10 +56,11 @@ class Log(Protocol):
 class History(Protocol):
     """The log by space, at a cost that follows the space. It never returns an erased event."""
 
-    async def events(self, space: str, *, after: int = 0, upto: int | None = None) -> list[Entry]:
+    async def events(
+        self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
+    ) -> list[Entry]:
         """A space's events, oldest first, once the index has reached `upto` or the log's head.
 
-        Erase events past `upto` are left out like any other; see `erasures`.
         Raises ProjectionBehind if the index does not get there in time.
         """
 
@@ -74,6 +75,15 @@ class History(Protocol):
 
     async def scrub(self) -> None:
         """Finish every erasure that has been appended, as far as it can be hurried."""
+
+
+async def foldable(history: History, space: str, upto: int) -> list[Entry]:
+    """A space's history up to a position, as the survival rule needs it.
+
+    Later erase events come too: they place the removed events that a rollback may aim at.
+    """
+    events = await history.events(space, upto=upto)
+    return events + [entry for entry in await history.erasures(space) if entry.position > upto]
 
 
 class QueryLog(Protocol):

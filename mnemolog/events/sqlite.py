@@ -68,13 +68,16 @@ class SqliteLog:
     async def head_of(self, space: str) -> int:
         return self._db.read("SELECT max(position) FROM events WHERE space = ?", [space])[0][0] or 0
 
-    async def events(self, space: str, *, after: int = 0, upto: int | None = None) -> list[Entry]:
+    async def events(
+        self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
+    ) -> list[Entry]:
         entries: list[Entry] = []
         while True:
+            page = _PAGE if limit is None else min(_PAGE, limit - len(entries))
             rows = self._db.read(
                 "SELECT position, event FROM events WHERE space = ? AND position > ? "
                 "AND position <= ? ORDER BY position LIMIT ?",
-                (space, after, _LAST if upto is None else min(upto, _LAST), _PAGE),
+                (space, after, _LAST if upto is None else min(upto, _LAST), page),
             )
             entries += self._entries(rows)
             if len(rows) < _PAGE:

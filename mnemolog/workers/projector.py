@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from mnemolog.errors import CorruptData, FormatTooNew, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Entry
-from mnemolog.events.log import Batch, History, Log
+from mnemolog.events.log import Batch, History, Log, foldable
 from mnemolog.events.saves import Erased
 from mnemolog.events.values import new_id
 from mnemolog.projections.base import Address, Commit, Projection, Scope, State, Store
@@ -89,6 +89,16 @@ class Projector:
             pass
         await self.catch_up(partition, 0, generation)
 
+    async def disown_if_ahead(self) -> None:
+        """Set aside a generation that is ahead of the log, which an older copy has replaced."""
+        for generation in await self.ledger.catalog():
+            for partition in range(
+                self.log.partitions if generation.log == self.log.identity else 0
+            ):
+                cursor = await self.ledger.cursor(partition, generation.number)
+                if cursor.checkpoint.position > await self.log.head(partition):
+                    await self.ledger.disown(generation.number)
+
     async def _apply(self, cursor: Cursor, batch: Batch) -> None:
         """Try once. A refused commit means that another projector got there first."""
         if cursor.checkpoint.unscrubbed:
@@ -129,7 +139,7 @@ class Projector:
                         self.projection, self.store, scope, known[space], folded[space]
                     )
                 else:
-                    history = await self.history.events(space, upto=batch.end)
+                    history = await foldable(self.history, space, batch.end)
                     wanted = await refold(self.projection, history)
                     made = difference(await self.store.scan(scope), wanted)
             except Poisoned as error:
@@ -141,7 +151,7 @@ class Projector:
         # week still finds every state that its backlog needs.
         horizon = old.horizon
         if batch.entries and any(cls.expiry is not State.expiry for cls in self.projection.states):
-            reached = min(self._clock(), batch.entries[-1].event.recorded_at) - GRACE
+            reached = min(self._clock(), *(e.recorded_at for _, e in batch.entries)) - GRACE
             horizon = max(reached, horizon or reached)
         new = Checkpoint(
             position=batch.end,

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from mnemolog.events.log import foldable
 from mnemolog.projections.base import Key, Scope, State
 from mnemolog.workers.folding import Poisoned, describe, difference, refold
 from mnemolog.workers.projector import Projector
@@ -40,11 +41,13 @@ async def verify_space(projector: Projector, space: str) -> list[Drift]:
         if after.generation != cursor.generation or after.checkpoint.epoch != checkpoint.epoch:
             continue
         reached = after.checkpoint.position
-        events = await history.events(space, upto=reached)
+        events = await foldable(history, space, reached)
         horizon = after.checkpoint.horizon
         try:
             # The scan ran between two checkpoints. What was written meanwhile is left out.
-            early = [entry for entry in events if entry.position <= checkpoint.position]
+            early = [
+                entry for entry in events if not checkpoint.position < entry.position <= reached
+            ]
             wanted = _kept(await refold(projector.projection, early), horizon)
             changes = difference(_kept(stored, horizon), wanted)
             if changes and len(early) < len(events):

@@ -1,0 +1,3 @@
+from mnemolog.apps.cli import main
+
+main()

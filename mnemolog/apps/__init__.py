@@ -1,0 +1,1 @@
+"""The command line and the servers: thin layers over the Python API."""

@@ -1,0 +1,127 @@
+"""The options that every subcommand shares, and the types of those that several take."""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mnemolog.apps.cli.output import use_json
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.memory import Memory
+from mnemolog.errors import NotFound
+
+Callback = Callable[..., Any]
+
+space_option = click.option("--space", "-s", required=True, help="The user, agent or team.")
+
+
+def with_config(callback: Callback) -> Callback:
+    """Add --data, --config and --json. The callback gets the settings as its first argument."""
+
+    @click.option("--data", type=Path, metavar="FOLDER", help="The memory's folder.")
+    @click.option("--config", type=Path, metavar="FILE", help="A mnemolog.toml.")
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+    @functools.wraps(callback)
+    def wrapped(data: Path | None, config: Path | None, as_json: bool, **options: Any) -> Any:
+        use_json(as_json)
+        folder = {} if data is None else {"data": data, "cluster": None}
+        return callback(MemoryConfig.load(config, **folder), **options)
+
+    return wrapped
+
+
+def with_memory(*, create: bool = False) -> Callable[[Callback], Callback]:
+    """The same, but the callback gets the open memory. Only `create` may make a new folder."""
+
+    def decorate(callback: Callback) -> Callback:
+        @with_config
+        @functools.wraps(callback)
+        def wrapped(config: MemoryConfig, **options: Any) -> Any:
+            if not (create or config.cluster or (config.data.expanduser() / "log.db").exists()):
+                raise NotFound(
+                    f"There is no memory in {config.data}. Name its folder with --data, or start "
+                    "one with `mnemolog save` or `mnemolog import`."
+                )
+            with Memory(config) as memory:
+                return callback(memory, **options)
+
+        return wrapped
+
+    return decorate
+
+
+def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, Any] | None:
+    """Parse repeated KEY=VALUE options, or a JSON object. A value that is JSON is read as JSON."""
+    found: dict[str, Any] = {}
+    for value in values:
+        key, equals, text = value.partition("=")
+        if isinstance(whole := _json_or_text(value), dict):
+            found |= whole
+        elif equals and key:
+            found[key] = _json_or_text(text)
+        else:
+            raise click.BadParameter("write it as KEY=VALUE, such as team=b")
+    return found or None
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+_AGO = re.compile(
+    r"(\d+(?:\.\d+)?|an?) ?(s|m|h|d|w)(?:ec(?:ond)?|in(?:ute)?|(?:ou)?r|ay|eek)?s? ago"
+)
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Time(click.ParamType):
+    """A time as people type it. Without a zone it is local."""
+
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return parse_time(value, datetime.now(UTC)) if isinstance(value, str) else value
+        except (ValueError, OverflowError):
+            self.fail(f'{value!r} is not a clear time. Write "2026-03-01 14:00" or "2h ago".')
+
+
+class Point(Time):
+    """A position, or a time."""
+
+    name = "position|time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):
+            return int(value)
+        return super().convert(value, param, ctx)
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    from dateutil import parser
+
+    words = " ".join(text.lower().split())
+    if words == "now":
+        return now
+    if ago := _AGO.fullmatch(words):
+        amount = 1 if ago[1] in ("a", "an") else float(ago[1])
+        return now - timedelta(**{_UNITS[ago[2]]: amount})
+    day = now.astimezone().replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+    first, _, rest = words.partition(" ")
+    if first in ("today", "yesterday"):
+        day, text = day - timedelta(days=first == "yesterday"), rest or "00:00"
+    if text.strip().isdigit() or " ago" in words:
+        raise ValueError("not a time")
+    when = parser.parse(text, default=day)
+    year_first = re.match(r"\s*\d{4}", text)
+    if not year_first and when != parser.parse(text, default=day, dayfirst=True):
+        raise ValueError("the day and the month could be either way round")
+    return when if when.tzinfo else when.astimezone()

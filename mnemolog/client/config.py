@@ -1,0 +1,169 @@
+"""The settings, from code, from mnemolog.toml or from the environment."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from mnemolog.client.cluster_config import ClusterConfig
+from mnemolog.errors import ConfigError
+from mnemolog.events.codec import problems
+from mnemolog.events.values import Seconds
+from mnemolog.models.embedder import Embedder
+from mnemolog.models.reranker import Reranker
+from mnemolog.models.settings import EmbedderSettings, RerankerSettings
+
+_FILE = "mnemolog.toml"
+_PREFIX = "MNEMOLOG_"
+
+Duration = Annotated[
+    Seconds, BeforeValidator(lambda v: v.total_seconds() if isinstance(v, timedelta) else v)
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, arbitrary_types_allowed=True
+    )
+
+
+class TierConfig(Section):
+    enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        return {"enabled": value} if isinstance(value, bool | str) else value
+
+
+class ShortTermConfig(TierConfig):
+    ttl: Duration = 1800
+    max_messages: int = Field(default=50, ge=1, le=10_000)
+    token_budget: int = Field(default=4000, ge=0)
+
+
+class WorkingConfig(TierConfig):
+    ttl: Duration = 3600
+    token_budget: int = Field(default=500, ge=0)
+
+
+class LongTermConfig(TierConfig):
+    token_budget: int = Field(default=1000, ge=0)
+
+
+class SemanticConfig(TierConfig):
+    token_budget: int = Field(default=500, ge=0)
+
+
+class MemoryConfig(Section):
+    """Every setting. Made in code, it reads no file and no variable: `load` does that.
+
+    A tier takes True, False or a dict of its settings. Durations are seconds or timedeltas.
+    """
+
+    data: Path = Path(".mnemolog")
+    cluster: ClusterConfig | None = None
+    short_term: ShortTermConfig = ShortTermConfig()
+    working: WorkingConfig = WorkingConfig()
+    long_term: LongTermConfig = LongTermConfig()
+    semantic: SemanticConfig = SemanticConfig()
+    embedder: EmbedderSettings | Embedder = EmbedderSettings()
+    reranker: RerankerSettings | Reranker = RerankerSettings()
+    # What a read waits for: every acknowledged write, this client's own, or none.
+    reads: Literal["latest", "own", "stale"] = "latest"
+    timeout: Duration = 30
+    query_retention: Duration = 30 * 86400
+    cache_size: int = Field(default=256, ge=0)
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise ConfigError(f"Bad setting: {'; '.join(problems(error))}.") from None
+
+    @field_validator("embedder", mode="plain")
+    @classmethod
+    def _embedder(cls, value: Any) -> object:
+        return value if isinstance(value, Embedder) else _provider(EmbedderSettings, value)
+
+    @field_validator("reranker", mode="plain")
+    @classmethod
+    def _reranker(cls, value: Any) -> object:
+        return value if isinstance(value, Reranker) else _provider(RerankerSettings, value)
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
+        """Read `file`, or else $MNEMOLOG_CONFIG, or else ./mnemolog.toml if there is one.
+
+        MNEMOLOG_* variables override the file, and keyword arguments override both. A double
+        underscore goes into a section, as in MNEMOLOG_SHORT_TERM__TTL.
+        """
+        named = file or os.environ.get(f"{_PREFIX}CONFIG")
+        settings = _read(Path(named or _FILE).expanduser()) if named or Path(_FILE).exists() else {}
+        for variable, value in sorted(os.environ.items()):
+            first, *rest = variable.removeprefix(_PREFIX).lower().split("__")
+            if variable.startswith(_PREFIX) and first in cls.model_fields and value:
+                _assign(settings, [first, *rest], value)
+        return cls(**settings | overrides)
+
+
+def _provider(settings: type[BaseModel], value: object) -> BaseModel:
+    if value is None or isinstance(value, str):
+        value = {"provider": (value or "none").lower()}
+    if not isinstance(value, Mapping | settings):
+        raise ValueError("must be a provider's name, its settings, or an object that fits the port")
+    return settings.model_validate(value)
+
+
+def _assign(settings: dict[str, Any], path: list[str], value: object) -> None:
+    for name in path[:-1]:
+        settings[name] = _section(name, settings.get(name, {}))
+        settings = settings[name]
+    last = path[-1]
+    if isinstance(settings.get(last), dict):
+        value = settings[last] | _section(last, value)
+    settings[last] = value
+
+
+def _section(name: str, value: object) -> dict[str, Any]:
+    """Spell out a section that was given as one value, such as `short_term = false`."""
+    if isinstance(value, dict):
+        return value
+    field = MemoryConfig.model_fields.get(name)
+    return {"enabled" if field and isinstance(field.default, TierConfig) else "provider": value}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    from charset_normalizer import from_bytes
+
+    try:
+        data = path.read_bytes()
+        text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        settings = tomllib.loads(str(text or data.decode()))
+    except OSError as error:
+        raise ConfigError(f"Cannot read the settings in {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+    _anchor(settings, path.absolute().parent)
+    return settings
+
+
+def _anchor(settings: dict[str, Any], folder: Path) -> None:
+    """Make a file's paths relative to the file, so that it means the same from any folder."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            _anchor(value, folder)
+        elif name in ("data", "path", "ca_file") and isinstance(value, str):
+            settings[name] = folder / Path(value).expanduser()

@@ -1,0 +1,196 @@
+"""One open memory: its parts, and what every handle shares."""
+
+import atexit
+import sys
+import threading
+import time
+import warnings
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from copy import deepcopy
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
+
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.lifecycle import (
+    Lifecycle,
+    MemorySaveCompleted,
+    MemorySaveFailed,
+    MemorySaveStarted,
+)
+from mnemolog.client.loop import CoreLoop
+from mnemolog.client.waiting import Waiter
+from mnemolog.client.wiring import wire
+from mnemolog.client.wiring.parts import TIERS
+from mnemolog.errors import ConfigError, MnemologWarning, TierDisabled
+from mnemolog.events.base import Entry, Logged, MemorySave, Write
+from mnemolog.events.usage import UsageMetrics
+from mnemolog.events.values import new_id
+from mnemolog.models.settings import EmbedderSettings, RerankerSettings
+from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.recorder import QueryRecorder
+from mnemolog.workers.projector import Projector
+from mnemolog.workers.rebuild import Progress
+
+T = TypeVar("T")
+
+
+class Engine:
+    """Except for making and closing it, an engine is used only on its own loop."""
+
+    def __init__(self, config: MemoryConfig, clock: Callable[[], datetime]) -> None:
+        self.config = config
+        self.clock = clock
+        self.usage = UsageMetrics()
+        self._usage_lock = threading.Lock()
+        embedder, reranker = config.embedder, config.reranker
+        self.embedder = (
+            embedder.build(on_usage=self._count_embedding)
+            if isinstance(embedder, EmbedderSettings)
+            else embedder
+        )
+        self.reranker = reranker.build() if isinstance(reranker, RerankerSettings) else reranker
+
+        self.parts = parts = wire(config, self.embedder, clock)
+        self.log, self.history = parts.log, parts.history
+        self.runtime = parts.runtime({n: partial(p.step, 0) for n, p in parts.projectors.items()})
+        self.waiter = Waiter(self.runtime, config.timeout, in_process=config.cluster is None)
+        self.recorder = QueryRecorder(
+            parts.queries, timedelta(seconds=config.query_retention), clock
+        )
+        self.lifecycle = Lifecycle()
+        # The last position that this client wrote in each partition.
+        self.written: dict[int, int] = {}
+        self._cache: OrderedDict[Hashable, Any] = OrderedDict()
+        self._warned: set[str] = set()
+
+        self.core = CoreLoop()
+        atexit.register(self.close)
+        if config.cluster is None:
+            try:
+                self.core.run(self._open_folder())
+            except BaseException:
+                self.close()
+                raise
+
+    def require(self, *tiers: str) -> None:
+        """Raise unless at least one of the tiers is turned on."""
+        if not any(getattr(self.config, tier).enabled for tier in tiers):
+            raise TierDisabled(
+                f"The {tiers[0]} tier is turned off. Set {tiers[0]}=True in MemoryConfig, or "
+                f"enabled = true under [{tiers[0]}] in mnemolog.toml."
+            )
+
+    def projector(self, name: str) -> Projector:
+        if name not in self.parts.projectors:
+            if name not in TIERS:
+                raise ConfigError(f"No projection is called {name!r}. Use: {', '.join(TIERS)}.")
+            self.require(TIERS[name])
+            raise TierDisabled(f"There are no {name}, because the embedder is set to none.")
+        return self.parts.projectors[name]
+
+    async def publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
+        """Validate, stamp and append a caller's write, and tell the subscribers."""
+        if not self.lifecycle:
+            return await self.append(stamp(drafts, space, self.clock()))
+        call, began = (
+            {"call_id": new_id(), "operation": operation, "space": space},
+            time.monotonic(),
+        )
+        await self.lifecycle.emit(MemorySaveStarted(**call))
+        try:
+            entries = await self.append(stamp(drafts, space, self.clock()))
+        except Exception as error:
+            await self.lifecycle.emit(MemorySaveFailed(error=error, duration_ms=ms(began), **call))
+            raise
+        await self.lifecycle.emit(
+            MemorySaveCompleted(
+                ids=tuple(e.item if isinstance(e, Write) else e.id for _, e in entries),
+                position=entries[-1].position if entries else 0,
+                duration_ms=ms(began),
+                **call,
+            )
+        )
+        return entries
+
+    async def append(self, events: Sequence[MemorySave]) -> list[Entry]:
+        if not events:
+            return []
+        await self.log.open()
+        entries = list(map(Logged, await self.log.append(events), events))
+        for position, event in entries:
+            partition = self.log.partition_of(event.space)
+            self.written[partition] = max(position, self.written.get(partition, 0))
+        self.runtime.notify()
+        return entries
+
+    async def heads(self) -> list[int]:
+        await self.log.open()
+        return [await self.log.head(partition) for partition in range(self.log.partitions)]
+
+    async def flush(self, progress: Progress | None = None) -> None:
+        heads = await self.heads()
+        for projector in self.parts.projectors.values():
+            if reason := await self.waiter.drain(projector, heads, progress):
+                self.warn_degraded(reason)
+        await self.recorder.flush()
+
+    async def cached(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
+        """Remember a result. The key must hold the `version` of every store that it came from."""
+        if key in self._cache:
+            self._cache.move_to_end(key)
+            result: T = deepcopy(self._cache[key])
+            return result
+        result = await compute()
+        if self.config.cache_size:
+            self._cache[key] = deepcopy(result)
+            if len(self._cache) > self.config.cache_size:
+                self._cache.popitem(last=False)
+        return result
+
+    def clear_cache(self) -> None:
+        self._cache.clear()
+
+    def warn_degraded(self, reason: Exception) -> None:
+        """Say once why search is by keyword alone."""
+        if "degraded" not in self._warned:
+            self._warned.add("degraded")
+            warnings.warn(
+                f"Search is by keyword alone for now, and nothing is lost. {reason}",
+                MnemologWarning,
+                stacklevel=1,
+            )
+
+    def add_usage(self, usage: UsageMetrics) -> None:
+        with self._usage_lock:
+            self.usage += usage
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        if not sys.is_finalizing():
+            self.core.close(self._close_parts, grace=self.config.timeout)
+
+    async def _open_folder(self) -> None:
+        await self.log.open()
+        for projector in self.parts.projectors.values():
+            await projector.disown_if_ahead()
+
+    async def _close_parts(self) -> None:
+        await self.runtime.close()
+        await self.recorder.close()
+        for projector in self.parts.projectors.values():
+            await projector.store.close()
+        await self.parts.queries.close()
+        await self.log.close()
+        for close in self.parts.closers:
+            await close()
+
+    def _count_embedding(self, tokens: int) -> None:
+        self.add_usage(
+            UsageMetrics(total_tokens=tokens, prompt_tokens=tokens, successful_requests=1)
+        )
+
+
+def ms(since: float) -> float:
+    return (time.monotonic() - since) * 1000

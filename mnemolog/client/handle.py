@@ -1,0 +1,92 @@
+"""What a space and its tiers have in common: a view to read, and a way to write."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mnemolog.client.loop import CoreLoop
+from mnemolog.client.reading import Reading
+from mnemolog.client.views import Live, Opened, View
+from mnemolog.errors import NotFound, ProjectionBehind, ReadOnlyView, SpaceParked, Unavailable
+from mnemolog.events.base import Write
+from mnemolog.producers.drafts import Draft
+
+MAX_PAGE = 1000
+
+# How long a write waits to learn whether its subject exists.
+_ADVICE_TIMEOUT = 2.0
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A durable write: the id of its item, and its position in the log."""
+
+    id: str
+    position: int
+
+
+class SavedBatch(list[Saved]):
+    """The writes of a batch, in order."""
+
+    def __init__(self, saved: Sequence[Saved] = (), position: int = 0) -> None:
+        super().__init__(saved)
+        self.position = position
+
+    @property
+    def ids(self) -> list[str]:
+        return [saved.id for saved in self]
+
+
+class Handle:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._engine = view.engine
+        self._space = view.space
+
+    @property
+    def _core(self) -> CoreLoop:
+        return self._engine.core
+
+    async def _views(self) -> Sequence[View]:
+        return [self._view]
+
+    def _reading(self, operation: str, **asked: Any) -> Reading:
+        return Reading(self._engine, [self._view], operation, asked)
+
+    def _writable(self, *tiers: str) -> Live:
+        if not isinstance(self._view, Live):
+            raise ReadOnlyView("The past cannot be written to. Use the space without as_of().")
+        if tiers:
+            self._engine.require(*tiers)
+        return self._view
+
+    async def _write(self, tier: str, operation: str, draft: Draft) -> Saved:
+        return (await self._write_many(tier, operation, [draft]))[0]
+
+    async def _write_many(self, tier: str, operation: str, drafts: Sequence[Draft]) -> SavedBatch:
+        self._writable(tier)
+        saved = [
+            Saved(event.item if isinstance(event, Write) else event.id, position)
+            for position, event in await self._engine.publish(self._space, operation, drafts)
+        ]
+        if saved:
+            return SavedBatch(saved, saved[-1].position)
+        await self._engine.log.open()
+        return SavedBatch([], await self._engine.log.head_of(self._space))
+
+    async def _expect(
+        self, tier: str, exists: Callable[[Opened[Any]], Awaitable[bool]], otherwise: str
+    ) -> None:
+        """Refuse a write whose subject is absent, if the tier can tell. It needs only the log."""
+        view = self._writable(tier)
+        current = Live(view.engine, view.space)
+        try:
+            async with asyncio.timeout(_ADVICE_TIMEOUT):
+                await self._engine.log.open()
+                head = await self._engine.log.head_of(view.space)
+                found = await exists(await current.open(tier, head))
+        except (TimeoutError, Unavailable, ProjectionBehind, SpaceParked):
+            return
+        if not found:
+            raise NotFound(f"{otherwise} Nothing was saved.")

@@ -1,0 +1,120 @@
+"""The way in: Memory, and AsyncMemory, from which it is derived."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from mnemolog.client.archive import Archive, AsyncArchive
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.engine import Engine
+from mnemolog.client.lifecycle import LifecycleEvent
+from mnemolog.client.operations import AsyncOperations, Operations
+from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
+from mnemolog.client.views import Live
+from mnemolog.errors import ConfigError
+from mnemolog.events.usage import UsageMetrics
+from mnemolog.producers.drafts import check_name, check_names
+
+Where = MemoryConfig | str | os.PathLike[str] | None
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Shared:
+    """What is the same, blocking or awaited."""
+
+    _engine: Engine
+
+    @property
+    def config(self) -> MemoryConfig:
+        return self._engine.config
+
+    @property
+    def usage(self) -> UsageMetrics:
+        """The model calls made through this memory since it was opened."""
+        return self._engine.usage
+
+    def record_usage(self, usage: UsageMetrics) -> None:
+        """Add the cost of a model call of your own to `usage`."""
+        self._engine.add_usage(usage)
+
+    def subscribe(
+        self, handler: Callable[[Any], object], *, to: type | tuple[type, ...] = LifecycleEvent
+    ) -> Callable[[], None]:
+        """Call `handler` with each lifecycle event of the given classes. Returns the way to stop.
+
+        The save or query waits for a plain handler, which runs in a thread and may use the memory.
+        An async one is started on the loop that subscribed it. Their errors are only logged.
+        """
+        return self._engine.lifecycle.subscribe(handler, to)
+
+
+class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
+    """`Memory`, awaited. It may be used from any event loop, and never blocks one."""
+
+    def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
+        if config is None:
+            config = MemoryConfig.load()
+        elif isinstance(config, str | os.PathLike):
+            config = MemoryConfig.load(data=config, cluster=None)
+        elif not isinstance(config, MemoryConfig):
+            raise ConfigError("Memory takes a folder, a MemoryConfig, or nothing.")
+        self._engine = Engine(config, clock)
+
+    def space(self, name: str) -> AsyncSpace:
+        """A space by any name. It exists from its first write."""
+        return AsyncSpace(Live(self._engine, check_name("A space's name", name)))
+
+    def spaces(self, names: Sequence[str]) -> AsyncSpaces:
+        return AsyncSpaces(self._engine, check_names("names", names))
+
+    def all_spaces(self) -> AsyncSpaces:
+        return AsyncSpaces(self._engine, None)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._engine.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class Memory(_Shared, Operations, Archive):
+    """A memory, in a folder or on a cluster. It is safe to share between threads.
+
+    Give it a folder, a MemoryConfig, or nothing. With a folder or nothing, the settings come from
+    mnemolog.toml and MNEMOLOG_* variables; a folder always means the embedded profile.
+    `clock` gives the recorded time, for tests of expiry. `aio` is the same memory, awaited.
+    """
+
+    aio: AsyncMemory
+
+    def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
+        self.aio = AsyncMemory(config, clock=clock)
+        self._engine = self.aio._engine
+
+    def space(self, name: str) -> Space:
+        """A space by any name. It exists from its first write."""
+        return Space(self.aio.space(name))
+
+    def spaces(self, names: Sequence[str]) -> Spaces:
+        return Spaces(self.aio.spaces(names))
+
+    def all_spaces(self) -> Spaces:
+        return Spaces(self.aio.all_spaces())
+
+    def close(self) -> None:
+        """Release files, connections and threads. Unprojected writes wait safely in the log."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,190 @@
+"""Looking after a memory as a whole: its log, its status, rebuilds and verification."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mnemolog.client.engine import Engine
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
+from mnemolog.errors import EmbedderChanged, InvalidInput
+from mnemolog.events.base import Entry, Logged
+from mnemolog.events.queries import MemoryQuery
+from mnemolog.producers.drafts import check_count, check_name, check_names
+from mnemolog.workers.projector import Projector
+from mnemolog.workers.rebuild import Progress, Rebuilt, rebuild, switch_back
+from mnemolog.workers.status import ParkedSpace, ProjectionStatus, projection_status
+from mnemolog.workers.verify import Drift, verify_space
+
+
+@dataclass(frozen=True)
+class Status:
+    profile: Literal["embedded", "cluster"]
+    # The last position in each partition of the log.
+    heads: list[int]
+    projections: dict[str, ProjectionStatus]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`drift` is what differs now, and `repaired` what differed before a repair."""
+
+    spaces: int
+    projections: list[str]
+    drift: list[Drift]
+    repaired: list[Drift]
+    # Projections that could not reach the log's end for want of their model, with the reason.
+    behind: dict[str, str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.drift
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+class OnEngine:
+    _engine: Engine
+
+    @property
+    def _core(self) -> CoreLoop:
+        return self._engine.core
+
+
+class AsyncOperations(OnEngine):
+    @on_core
+    async def flush(self, *, progress: Progress | None = None) -> None:
+        """Wait until every tier has applied every earlier write, and queries are recorded.
+
+        Work that lacks its model is not waited for: one warning says so, and `status` shows it.
+        """
+        await self._engine.flush(progress)
+
+    @on_core
+    async def status(self) -> Status:
+        """Each projection's lag, counts and parked spaces. It waits for none of them."""
+        engine = self._engine
+        heads = await engine.heads()
+        found = await asyncio.gather(
+            *(
+                projection_status(projector, heads, engine.runtime.failure(name))
+                for name, projector in engine.parts.projectors.items()
+            )
+        )
+        profile: Literal["embedded", "cluster"] = "cluster" if engine.config.cluster else "embedded"
+        return Status(profile, heads, {status.name: status for status in found})
+
+    @on_core
+    async def rebuild(
+        self, name: str | None = None, *, progress: Progress | None = None
+    ) -> list[Rebuilt]:
+        """Build a projection, or all of them, anew from the log, while the old one serves.
+
+        It resumes after a crash. This is also how to change the embedder: rebuild "vectors".
+        """
+        return [await rebuild(projector, progress) for projector in self._chosen(name)]
+
+    @on_core
+    async def switch_back(self, name: str, *, progress: Progress | None = None) -> Rebuilt:
+        """Serve the generation from before the last rebuild again, once it has caught up."""
+        return await switch_back(self._engine.projector(name), progress)
+
+    @on_core
+    async def verify(
+        self,
+        name: str | None = None,
+        *,
+        spaces: Sequence[str] | None = None,
+        repair: bool = False,
+        progress: Progress | None = None,
+    ) -> Verification:
+        """Refold each space from the log and compare it with the stores. `repair` mends them."""
+        engine, chosen = self._engine, self._chosen(name)
+        heads = await engine.heads()
+        named = None if spaces is None else check_names("spaces", spaces)
+        logged = await engine.history.spaces() if named is None else named
+        drift: list[Drift] = []
+        repaired: list[Drift] = []
+        behind: dict[str, str] = {}
+        for projector in chosen:
+            if reason := await engine.waiter.drain(projector, heads, progress):
+                behind[projector.name] = str(reason)
+                if isinstance(reason, EmbedderChanged):
+                    continue
+            generation = (await projector.ledger.cursor(0)).generation
+            names = named or sorted({*logged, *await projector.store.spaces(generation)})
+            for done, space in enumerate(names, 1):
+                found = await verify_space(projector, space)
+                if found and repair:
+                    await projector.repair(space)
+                    before, found = found, await verify_space(projector, space)
+                    repaired += [fault for fault in before if fault not in found]
+                drift += found
+                if progress:
+                    progress(f"verify {projector.name}", done, len(names))
+        return Verification(len(logged), [p.name for p in chosen], drift, repaired, behind)
+
+    @on_core
+    async def parked(self, *, retry: bool = False) -> list[ParkedSpace]:
+        """The spaces that a projection has stopped. With `retry`, those that stay stopped."""
+        if retry:
+            for parked in await self.parked():
+                await self._engine.projector(parked.projection).repair(parked.space)
+        statuses = (await self.status()).projections.values()
+        return [parked for status in statuses for parked in status.parked]
+
+    @on_core
+    async def events(
+        self, space: str | None = None, *, after: int = 0, limit: int = 100, partition: int = 0
+    ) -> list[Entry]:
+        """The MemorySave events after a position: a space's, or else a partition's."""
+        engine = self._engine
+        check_count("after", after, least=0, most=2**63 - 1)
+        check_count("limit", limit, most=MAX_PAGE)
+        await engine.log.open()
+        if space is not None:
+            return await engine.history.events(check_name("space", space), after=after, limit=limit)
+        if partition not in range(engine.log.partitions):
+            raise InvalidInput(f"partition must be from 0 to {engine.log.partitions - 1}.")
+        entries: list[Entry] = []
+        while len(entries) < limit:
+            batch = await engine.log.read(partition, after, limit - len(entries))
+            if batch.end == after:
+                break
+            entries += (await engine.history.without_erased(batch)).entries
+            after = batch.end
+        return entries
+
+    @on_core
+    async def queries(
+        self, space: str | None = None, *, after: int = 0, limit: int = 100
+    ) -> list[Logged[MemoryQuery]]:
+        """The MemoryQuery events after a position in their own stream, oldest first."""
+        check_count("after", after, least=0, most=2**63 - 1)
+        check_count("limit", limit, most=MAX_PAGE)
+        spaces = None if space is None else [check_name("space", space)]
+        await self._engine.recorder.flush()
+        found = []
+        async for logged in self._engine.parts.queries.scan(spaces, after=after):
+            found.append(logged)
+            if len(found) == limit:
+                break
+        return found
+
+    def _chosen(self, name: str | None) -> list[Projector]:
+        if name in (None, "all"):
+            return list(self._engine.parts.projectors.values())
+        return [self._engine.projector(check_name("name", name))]
+
+
+class Operations(Blocking[AsyncOperations]):
+    flush = blocking(AsyncOperations.flush)
+    status = blocking(AsyncOperations.status)
+    rebuild = blocking(AsyncOperations.rebuild)
+    switch_back = blocking(AsyncOperations.switch_back)
+    verify = blocking(AsyncOperations.verify)
+    parked = blocking(AsyncOperations.parked)
+    events = blocking(AsyncOperations.events)
+    queries = blocking(AsyncOperations.queries)

@@ -1,0 +1,117 @@
+"""One read, from its start to its MemoryQuery event."""
+
+import time
+from collections.abc import Iterable, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+from pydantic_core import to_jsonable_python
+
+from mnemolog.client.engine import Engine, ms
+from mnemolog.client.lifecycle import MemoryQueryCompleted, MemoryQueryFailed, MemoryQueryStarted
+from mnemolog.client.views import Opened, Past, View
+from mnemolog.client.waiting import NO_VECTORS
+from mnemolog.events.queries import MemoryQuery, Returned
+from mnemolog.events.values import new_id
+from mnemolog.workers.folding import describe
+
+
+class Reading:
+    """Use it with `async with`. Open the stores through it, and tell it what was returned.
+
+    `asked` holds the call's arguments, already checked, so that the read can be run again.
+    """
+
+    def __init__(
+        self, engine: Engine, views: Sequence[View], operation: str, asked: dict[str, Any]
+    ) -> None:
+        self.id = new_id()
+        self.returned: list[Returned] = []
+        self.details: dict[str, Any] = {}
+        self.degraded = False
+        self._engine = engine
+        self._views = views
+        self._operation = operation
+        self._asked = {name: value for name, value in asked.items() if value is not None}
+        self._call = {"call_id": self.id, "operation": operation, "space": ""}
+        self._targets: dict[View, int] = {}
+        self._positions: dict[str, int] = {}
+        self._began = time.monotonic()
+        self._at = engine.clock()
+        if views:
+            self._call["space"] = views[0].space
+
+    async def open(self, view: View, name: str, timeout: float | None = None) -> Opened[Any]:
+        """Wait until a projection has what this read must see."""
+        self._engine.projector(name)
+        if view not in self._targets:
+            self._targets[view] = await view.target()
+        opened = await view.open(name, self._targets[view], timeout)
+        seen = self._positions.get(view.space, opened.position)
+        self._positions[view.space] = min(seen, opened.position)
+        return opened
+
+    async def open_vectors(self, view: View, timeout: float | None = None) -> Opened[Any] | None:
+        """The same for the vectors, which a read can do without."""
+        if "vectors" not in self._engine.parts.projectors:
+            return None
+        try:
+            return await self.open(view, "vectors", timeout)
+        except NO_VECTORS as reason:
+            self.degrade(reason)
+            return None
+
+    def degrade(self, reason: Exception) -> None:
+        self.degraded = True
+        self._engine.warn_degraded(reason)
+
+    def found(self, space: str, ids: Iterable[str]) -> None:
+        self.returned += [Returned(space=space, id=id) for id in ids]
+
+    async def __aenter__(self) -> Self:
+        if self._engine.lifecycle:
+            await self._engine.lifecycle.emit(
+                MemoryQueryStarted(asked=dict(self._asked), **self._call)
+            )
+        return self
+
+    async def __aexit__(
+        self,
+        cls: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        duration, lifecycle = ms(self._began), self._engine.lifecycle
+        if self._views:
+            self._record(duration, error)
+        if lifecycle and isinstance(error, Exception):
+            await lifecycle.emit(MemoryQueryFailed(error=error, duration_ms=duration, **self._call))
+        elif lifecycle and error is None:
+            await lifecycle.emit(
+                MemoryQueryCompleted(
+                    ids=tuple(item.id for item in self.returned),
+                    degraded=self.degraded,
+                    duration_ms=duration,
+                    **self._call,
+                )
+            )
+
+    def _record(self, duration: float, error: BaseException | None) -> None:
+        first = self._views[0]
+        if isinstance(first, Past):
+            self.details["as_of"] = first.now()
+        self._engine.recorder.record(
+            MemoryQuery(
+                id=self.id,
+                space=first.space,
+                recorded_at=self._at,
+                operation=self._operation,
+                asked=to_jsonable_python(self._asked),
+                positions=self._positions,
+                returned=self.returned,
+                details=to_jsonable_python(self.details),
+                degraded=self.degraded,
+                duration_ms=duration,
+                error=describe(error) if error else None,
+            )
+        )

@@ -1,0 +1,133 @@
+"""Saving, getting, listing and deleting a space's records."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, cast, get_args
+
+from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
+from mnemolog.client.loop import Blocking, blocking, on_core
+from mnemolog.client.views import Opened
+from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.events.saves import Kind, MemoryDeleted, MemorySaved, RecordSaved
+from mnemolog.events.survival import surviving
+from mnemolog.producers.drafts import Draft, check_count, check_name, check_names, each
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.queries import RecordStore
+
+Records = list[Record]
+
+
+def note(
+    text: str,
+    *,
+    id: str | None = None,
+    at: datetime | str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    source: str | None = None,
+) -> Draft:
+    if isinstance(text, str) and not text.strip():
+        raise InvalidInput("A note needs some text. Nothing was saved.")
+    return Draft(
+        MemorySaved, {"text": text, "item": id, "at": at, "metadata": metadata, "source": source}
+    )
+
+
+def check_kinds(kinds: object) -> list[Kind] | None:
+    if kinds is None:
+        return None
+    names = check_names("kinds", kinds)
+    if not set(names) <= set(get_args(Kind)):
+        raise InvalidInput(f"kinds must be among: {', '.join(get_args(Kind))}.")
+    return cast(list[Kind], names)
+
+
+class AsyncRecords(Handle):
+    @on_core
+    async def save(
+        self,
+        text: str,
+        *,
+        id: str | None = None,
+        at: datetime | str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        source: str | None = None,
+    ) -> Saved:
+        """Save a note, and return once it is durable.
+
+        With an `id`, a retry changes nothing, and different content replaces the record.
+        `at` is when it happened, by default now.
+        """
+        draft = note(text, id=id, at=at, metadata=metadata, source=source)
+        return await self._write("long_term", "save", draft)
+
+    @on_core
+    async def save_many(self, notes: Iterable[Mapping[str, Any]]) -> SavedBatch:
+        """Save notes in order, each a dict of `save`'s arguments. One bad note refuses them all."""
+        return await self._write_many("long_term", "save_many", each("notes", notes, note))
+
+    @on_core
+    async def get(self, id: str) -> Record | None:
+        """The note, message or decision with this id, or None."""
+        async with self._reading("get", id=check_name("id", id)) as reading:
+            opened = await reading.open(self._view, "long_term")
+            found = await load(opened.store, opened.scope, Record, [id])
+            reading.found(self._space, found)
+            return found.get(id)
+
+    @on_core
+    async def list(
+        self,
+        *,
+        limit: int = 100,
+        after: str | Record | None = None,
+        kinds: Sequence[str] | None = None,
+    ) -> Records:
+        """Records in the order in which they were first saved, up to 1,000 a page.
+
+        For the next page, pass the last record, or its id, as `after`. It may have been deleted.
+        """
+        check_count("limit", limit, most=MAX_PAGE)
+        wanted = check_kinds(kinds)
+        last = after.id if isinstance(after, Record) else after
+        if last is not None:
+            check_name("after", last)
+        async with self._reading("list", limit=limit, after=last, kinds=wanted) as reading:
+            opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
+            if isinstance(after, Record):
+                position = after.position
+            else:
+                position = 0 if after is None else await self._position_of(opened, after)
+            page = await opened.store.page(opened.scope, kinds=wanted, after=position, limit=limit)
+            reading.found(self._space, (record.id for record in page))
+            return page
+
+    @on_core
+    async def delete(self, id: str, *, source: str | None = None) -> Saved:
+        """Delete a record from every tier. A rollback brings it back; to destroy it, `erase`.
+
+        Deleting what is absent changes nothing, so a retry is safe.
+        """
+        draft = Draft(MemoryDeleted, {"item": check_name("id", id), "source": source})
+        return await self._write("long_term", "delete", draft)
+
+    async def _position_of(self, opened: Opened[RecordStore], id: str) -> int:
+        if record := (await load(opened.store, opened.scope, Record, [id])).get(id):
+            return record.position
+        position, present = 0, False
+        history = await self._engine.history.events(self._space, upto=opened.position)
+        for place, event in surviving(history):
+            if isinstance(event, RecordSaved | MemoryDeleted) and event.item == id:
+                saved = isinstance(event, RecordSaved)
+                position, present = place if saved and not present else position, saved
+        if not position:
+            raise NotFound(f"after: no record has the id {id!r}. Pass the record itself.")
+        return position
+
+
+class BlockingRecords(Blocking[AsyncRecords]):
+    save = blocking(AsyncRecords.save)
+    save_many = blocking(AsyncRecords.save_many)
+    get = blocking(AsyncRecords.get)
+    list = blocking(AsyncRecords.list)
+    delete = blocking(AsyncRecords.delete)

@@ -1,0 +1,127 @@
+"""A space, and a read-only view over several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from mnemolog.client.context import AsyncContexts, Contexts
+from mnemolog.client.engine import Engine
+from mnemolog.client.long_term import AsyncLongTerm, LongTerm
+from mnemolog.client.loop import blocking, on_core
+from mnemolog.client.records import AsyncRecords, BlockingRecords
+from mnemolog.client.search import (
+    AsyncSearch,
+    AsyncSimilarDecisions,
+    Search,
+    Searchable,
+    SimilarDecisions,
+)
+from mnemolog.client.semantic import AsyncSemantic, Semantic
+from mnemolog.client.short_term import AsyncShortTerm, ShortTerm
+from mnemolog.client.timeline import AsyncTimeline, Timeline
+from mnemolog.client.transfer import AsyncTransfer, Transfer
+from mnemolog.client.views import Live, Past, View
+from mnemolog.client.working import AsyncWorking, Working
+from mnemolog.producers.drafts import check_count, moment
+
+_LAST_POSITION = 2**63 - 1
+
+
+class AsyncSpace(AsyncRecords, AsyncTransfer, AsyncContexts, AsyncTimeline, AsyncSearch):
+    """One user's, agent's or team's memory. No read in it sees another space."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.name = view.space
+        self.short_term = AsyncShortTerm(view)
+        self.working = AsyncWorking(view)
+        self.long_term = AsyncLongTerm(view)
+        self.semantic = AsyncSemantic(view)
+
+    def as_of(self, point: int | datetime | str) -> "AsyncSpace":
+        """A read-only view of the space at a position or a recorded time, less what is erased."""
+        if isinstance(point, int):
+            when: int | datetime = check_count("position", point, least=0, most=_LAST_POSITION)
+        else:
+            when = moment("A point in time", point)
+        return AsyncSpace(Past(self._engine, self.name, when))
+
+    def after(self, position: int) -> "AsyncSpace":
+        """The same space, whose reads wait for a position that another client was given."""
+        floor = check_count("position", position, least=0, most=_LAST_POSITION)
+        return AsyncSpace(replace(self._writable(), floor=floor))
+
+    def stale(self) -> "AsyncSpace":
+        """The same space, whose reads answer from what the tiers hold now, without waiting."""
+        return AsyncSpace(replace(self._writable(), stale=True))
+
+    def __repr__(self) -> str:
+        return f"AsyncSpace({self.name!r})"
+
+
+class Space(BlockingRecords, Transfer, Contexts, Timeline, Search):
+    """One user's, agent's or team's memory. No read in it sees another space."""
+
+    aio: AsyncSpace
+
+    def __init__(self, aio: AsyncSpace) -> None:
+        self.aio = aio
+        self.name = aio.name
+        self.short_term = ShortTerm(aio.short_term)
+        self.working = Working(aio.working)
+        self.long_term = LongTerm(aio.long_term)
+        self.semantic = Semantic(aio.semantic)
+
+    def as_of(self, point: int | datetime | str) -> "Space":
+        """See `AsyncSpace.as_of`."""
+        return Space(self.aio.as_of(point))
+
+    def after(self, position: int) -> "Space":
+        """See `AsyncSpace.after`."""
+        return Space(self.aio.after(position))
+
+    def stale(self) -> "Space":
+        """See `AsyncSpace.stale`."""
+        return Space(self.aio.stale())
+
+    def __repr__(self) -> str:
+        return f"Space({self.name!r})"
+
+
+class _Several(Searchable):
+    def __init__(self, engine: Engine, names: Sequence[str] | None) -> None:
+        self._engine = engine
+        self._names = names
+
+    async def _views(self) -> Sequence[View]:
+        await self._engine.log.open()
+        names = await self._engine.history.spaces() if self._names is None else self._names
+        return [Live(self._engine, name) for name in dict.fromkeys(names)]
+
+
+class _SeveralLongTerm(_Several, AsyncSimilarDecisions):
+    pass
+
+
+class AsyncSpaces(_Several, AsyncSearch):
+    """A read-only view over several spaces. Each hit is scored within its own space."""
+
+    def __init__(self, engine: Engine, names: Sequence[str] | None) -> None:
+        super().__init__(engine, names)
+        self.long_term: AsyncSimilarDecisions = _SeveralLongTerm(engine, names)
+
+    @on_core
+    async def names(self) -> list[str]:
+        return [view.space for view in await self._views()]
+
+
+class Spaces(Search):
+    """A read-only view over several spaces. Each hit is scored within its own space."""
+
+    aio: AsyncSpaces
+
+    def __init__(self, aio: AsyncSpaces) -> None:
+        self.aio = aio
+        self.long_term = SimilarDecisions(aio.long_term)
+
+    names = blocking(AsyncSpaces.names)

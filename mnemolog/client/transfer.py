@@ -1,0 +1,199 @@
+"""Importing a file into a space, and exporting a space's records."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from itertools import islice
+from typing import Any, Literal
+
+from mnemolog.client.handle import Handle
+from mnemolog.client.long_term import decision
+from mnemolog.client.loop import Blocking, blocking, on_core
+from mnemolog.client.records import note
+from mnemolog.client.short_term import message_draft
+from mnemolog.client.views import Live
+from mnemolog.errors import (
+    InvalidInput,
+    MnemologError,
+    ProjectionBehind,
+    SpaceParked,
+    TierDisabled,
+    Unavailable,
+    UnreadableFile,
+)
+from mnemolog.events.base import MemorySave
+from mnemolog.events.codec import encode
+from mnemolog.events.saves import FeedbackGiven, RecordSaved
+from mnemolog.events.values import digest
+from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.importers import Item, read_items
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.workers.rebuild import Progress
+
+_BATCH = 500
+_LOOKUP_TIMEOUT = 3.0
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`skipped` says, for each bad row that was left out, where it is and what is wrong."""
+
+    added: int
+    unchanged: int
+    skipped: list[str]
+    position: int
+
+
+class AsyncTransfer(Handle):
+    @on_core
+    async def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        timezone: str | tzinfo | None = None,
+        conversation: str | None = None,
+        skip_bad_rows: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Stream a file into this space. Running it again adds nothing.
+
+        The whole file is checked first, so one bad row raises UnreadableFile with nothing saved,
+        unless `skip_bad_rows` is set.
+        """
+        view = self._writable("long_term", "short_term")
+
+        def checked(skipped: list[str]) -> Iterator[list[Draft]]:
+            def refuse(error: UnreadableFile) -> None:
+                if not skip_bad_rows:
+                    raise error
+                skipped.append(str(error))
+
+            for item in read_items(
+                path,
+                format=format,
+                encoding=encoding,
+                date_order=date_order,
+                timezone=timezone,
+                conversation=conversation,
+                on_error=refuse,
+            ):
+                try:
+                    drafts = self._drafts(item)
+                    for event in self._stamp(drafts):
+                        encode(event)
+                except InvalidInput as error:
+                    cause = str(error).removeprefix("Refused: ").replace(" Nothing was saved.", "")
+                    refuse(UnreadableFile(f"{os.fspath(path)}, {item.where}: {cause}"))
+                else:
+                    yield drafts
+
+        skipped: list[str] = []
+        total = 0
+        try:
+            async for items in _batches(checked(skipped)):
+                total += len(items)
+        except UnreadableFile as error:
+            raise UnreadableFile(f"{error} Nothing was imported.") from error
+
+        added = done = 0
+        known = await self._lookup(view)
+        try:
+            async for items in _batches(checked([])):
+                new = await known(items)
+                await self._engine.publish(self._space, "import_file", [d for i in new for d in i])
+                added, done = added + len(new), done + len(items)
+                if progress:
+                    progress("import", done, total)
+        except MnemologError as error:
+            raise type(error)(
+                f"The import stopped after {done:,} of {total:,} items; run it again to finish. "
+                f"{error}"
+            ) from error
+        return Imported(added, done - added, skipped, await self._engine.log.head_of(self._space))
+
+    def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
+        return stamp(drafts, self._space, self._engine.clock())
+
+    def _drafts(self, item: Item) -> list[Draft]:
+        shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
+        if item.message is not None and item.conversation is not None:
+            config = self._engine.config.short_term
+            return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
+        if item.decision is None:
+            return [note(item.text, id=item.id, **shared)]
+        fields = dict(item.decision)
+        later = {name: fields.pop(name, None) for name in ("feedback", "outcome")}
+        drafts = [
+            decision(item.text, id=item.id, conversation=item.conversation, **fields, **shared)
+        ]
+        if any(value is not None for value in later.values()):
+            named = {"decision": item.id, "item": digest(item.id, later), "source": item.source}
+            drafts.append(Draft(FeedbackGiven, later | named))
+        return drafts
+
+    async def _lookup(
+        self, view: Live
+    ) -> Callable[[list[list[Draft]]], Awaitable[list[list[Draft]]]]:
+        """Make the filter that leaves out what is already saved. It only keeps the log short."""
+        current = Live(view.engine, view.space)
+        await self._engine.log.open()
+        head = await self._engine.log.head_of(self._space)
+        try:
+            opened = await current.open("long_term", head, _LOOKUP_TIMEOUT) if head else None
+        except (TierDisabled, Unavailable, ProjectionBehind, SpaceParked):
+            opened = None
+
+        async def new_among(items: list[list[Draft]]) -> list[list[Draft]]:
+            if opened is None:
+                return items
+            ids = [drafts[0].fields["item"] for drafts in items]
+            records = await load(opened.store, opened.scope, Record, ids)
+            return [
+                drafts
+                for id, drafts in zip(ids, items, strict=True)
+                if id not in records or not _holds(records[id], self._stamp(drafts))
+            ]
+
+        return new_among
+
+
+def _holds(record: Record, events: list[MemorySave]) -> bool:
+    return all(
+        record.fingerprint == event.fingerprint()
+        if isinstance(event, RecordSaved)
+        else record.feedback is not None or record.outcome is not None
+        for event in events
+    )
+
+
+async def _batches(items: Iterator[list[Draft]]) -> AsyncIterator[list[list[Draft]]]:
+    while batch := await asyncio.to_thread(lambda: list(islice(items, _BATCH))):
+        yield batch
+
+
+def exported(record: Record) -> dict[str, Any]:
+    """A record as one line of an export, which `import_file` reads back."""
+    row: dict[str, Any] = {
+        "id": record.id,
+        "kind": record.kind,
+        "text": record.text,
+        "at": record.at.isoformat(),
+        "metadata": record.metadata,
+        "source": record.source,
+        "conversation": record.conversation,
+        "message": record.message,
+    }
+    if record.kind == "decision":
+        fields = {"context", "skills_used", "result", "decision_type", "metrics"}
+        row["decision"] = record.model_dump(include=fields | {"feedback", "outcome"})
+    return {name: value for name, value in row.items() if value is not None}
+
+
+class Transfer(Blocking[AsyncTransfer]):
+    import_file = blocking(AsyncTransfer.import_file)

@@ -1,0 +1,134 @@
+"""Where a read finds a space's states: in the live stores, or in a refold of its past."""
+
+import asyncio
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import takewhile
+from typing import Generic, NamedTuple, TypeVar
+
+from mnemolog.client.engine import Engine
+from mnemolog.errors import NotFound, SpaceParked
+from mnemolog.events.base import Entry
+from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
+from mnemolog.workers.folding import Poisoned, describe, refold
+
+S_co = TypeVar("S_co", bound=Store, covariant=True)
+
+
+class Opened(NamedTuple, Generic[S_co]):
+    """One projection of one space, ready to be queried."""
+
+    store: S_co
+    scope: Scope
+    # The space's events up to this position have been applied.
+    position: int
+    # Equal for two openings only if they give the same answers. It belongs in every cache key.
+    version: Hashable
+
+
+@dataclass(frozen=True)
+class Live:
+    engine: Engine
+    space: str
+    stale: bool = False
+    # A position handed over by another client.
+    floor: int = 0
+
+    def now(self) -> datetime:
+        return self.engine.clock()
+
+    async def target(self) -> int:
+        """The position that a read which starts now must see."""
+        log, reads = self.engine.log, self.engine.config.reads
+        await log.open()
+        if self._sees_latest:
+            return max(self.floor, await log.head_of(self.space))
+        self.engine.runtime.notify()
+        if self.stale or reads == "stale":
+            return self.floor
+        return max(self.floor, self.engine.written.get(log.partition_of(self.space), 0))
+
+    async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
+        projector = self.engine.projector(name)
+        cursor = await self.engine.waiter.reach(projector, self.space, target, timeout)
+        scope, checkpoint = Scope(cursor.generation, self.space), cursor.checkpoint
+        applied = target if self._sees_latest else checkpoint.position
+        version = (name, scope, checkpoint.epoch, applied)
+        return Opened(projector.store, scope, checkpoint.position, version)
+
+    @property
+    def _sees_latest(self) -> bool:
+        return not self.stale and self.engine.config.reads == "latest"
+
+
+@dataclass
+class _Snapshot:
+    position: int
+    erasures: int
+    recorded_at: datetime
+    history: list[Entry]
+    stores: dict[str, Store] = field(default_factory=dict)
+
+
+class Past:
+    """A space as it was. Each tier is refolded into memory when it is first read.
+
+    TTLs are judged at `now` if it is given, and otherwise at the moment asked for.
+    """
+
+    def __init__(
+        self, engine: Engine, space: str, point: int | datetime, now: datetime | None = None
+    ) -> None:
+        self.engine = engine
+        self.space = space
+        self.point = point
+        self._now = now or (point if isinstance(point, datetime) else None)
+        self._snapshot: _Snapshot | None = None
+        self._lock = asyncio.Lock()
+
+    def now(self) -> datetime:
+        return self._now or (self._snapshot.recorded_at if self._snapshot else self.engine.clock())
+
+    async def target(self) -> int:
+        """Load the history, and load it again if something has been erased since."""
+        log, history = self.engine.log, self.engine.history
+        async with self._lock:
+            await log.open()
+            head = await log.head(log.partition_of(self.space))
+            await history.events(self.space, after=head, upto=head)  # Lets the index catch up.
+            erasures = await history.erasures(self.space)
+            if self._snapshot is None or self._snapshot.erasures != len(erasures):
+                if isinstance(self.point, datetime):
+                    point, everything = self.point, await history.events(self.space, upto=head)
+                    events = list(takewhile(lambda e: e.event.recorded_at <= point, everything))
+                    position = events[-1].position if events else 0
+                elif self.point > head:
+                    raise NotFound(f"There is no position {self.point}: the log ends at {head}.")
+                else:
+                    position = self.point
+                    events = await history.events(self.space, upto=position)
+                recorded_at = events[-1].event.recorded_at if events else self.engine.clock()
+                events += [entry for entry in erasures if entry.position > position]
+                self._snapshot = _Snapshot(position, len(erasures), recorded_at, events)
+            return self._snapshot.position
+
+    async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
+        projection = self.engine.projector(name).projection
+        async with self._lock:
+            snapshot = self._snapshot
+            assert snapshot is not None, "target() comes first"
+            if name not in snapshot.stores:
+                try:
+                    states = await refold(projection, snapshot.history)
+                except Poisoned as error:
+                    raise SpaceParked(f"{error} It failed with {describe(error)}.") from error
+                store = self.engine.parts.scratch(name)
+                changes = {Address(self.space, key): state for key, state in states.items()}
+                await store.commit(Commit(1, 0, Swap("checkpoint", None, "past"), changes))
+                snapshot.stores[name] = store
+        version = (name, self.space, "past", snapshot.position, snapshot.erasures)
+        return Opened(snapshot.stores[name], Scope(1, self.space), snapshot.position, version)
+
+
+View = Live | Past

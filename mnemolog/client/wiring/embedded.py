@@ -1,0 +1,55 @@
+"""The embedded profile: one folder of SQLite files."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.wiring.parts import Parts, projectors
+from mnemolog.errors import ConfigError
+from mnemolog.events.sqlite import SqliteLog, SqliteQueryLog
+from mnemolog.models.embedder import Embedder
+from mnemolog.projections.base import Projection, Store
+from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from mnemolog.projections.semantic.fold import SEMANTIC
+from mnemolog.projections.semantic.sqlite import SqliteGraphStore
+from mnemolog.projections.short_term.fold import SHORT_TERM
+from mnemolog.projections.sqlite import SqliteStore
+from mnemolog.projections.working.fold import WORKING
+from mnemolog.workers.runtime import EmbeddedRuntime
+
+
+def wire_embedded(
+    config: MemoryConfig, embedder: Embedder | None, clock: Callable[[], datetime]
+) -> Parts:
+    folder = config.data.expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error
+        raise ConfigError(f"Cannot use {folder} as the data folder: {reason}.") from error
+    log = SqliteLog(folder / "log.db")
+    makers = sqlite_stores(embedder)
+    stores = [(p, make(folder / f"{p.name}.db")) for p, make in makers.values()]
+    return Parts(
+        log=log,
+        history=log,
+        queries=SqliteQueryLog(folder / "log.db.queries"),
+        projectors=projectors(config, stores, log, log, embedder, clock),
+        runtime=EmbeddedRuntime,
+        scratch=lambda name: makers[name][1](None),
+    )
+
+
+def sqlite_stores(
+    embedder: Embedder | None,
+) -> dict[str, tuple[Projection, Callable[[Path | None], Store]]]:
+    """Each projection, with the way to make its store in a file or, given None, in memory."""
+    makers: list[tuple[Projection, Callable[[Path | None], Store]]] = [
+        (SHORT_TERM, lambda path: SqliteStore(SHORT_TERM, path)),
+        (WORKING, lambda path: SqliteStore(WORKING, path)),
+        (LONG_TERM, SqliteRecordStore),
+        (SEMANTIC, SqliteGraphStore),
+    ]
+    return {projection.name: (projection, make) for projection, make in makers}

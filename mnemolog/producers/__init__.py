@@ -1,0 +1,1 @@
+"""The write side: validate, stamp and publish."""

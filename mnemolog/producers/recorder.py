@@ -1,0 +1,75 @@
+"""Publishes MemoryQuery events behind the reads that made them."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from mnemolog.errors import MnemologError
+from mnemolog.events.log import QueryLog
+from mnemolog.events.queries import MemoryQuery
+
+logger = logging.getLogger("mnemolog")
+
+_LINGER = 0.25
+_BACKLOG = 10_000
+_EXPIRE_EVERY = timedelta(hours=1)
+
+
+class QueryRecorder:
+    """A read never waits for its record, and never fails because of it.
+
+    Through an outage the newest records wait in memory, up to a bound.
+    """
+
+    def __init__(self, log: QueryLog, retention: timedelta, clock: Callable[[], datetime]) -> None:
+        self._log = log
+        self._retention = retention
+        self._clock = clock
+        self._waiting: deque[MemoryQuery] = deque(maxlen=_BACKLOG)
+        self._writing = asyncio.Lock()
+        self._task: asyncio.Task[None] | None = None
+        self._expired_at: datetime | None = None
+
+    def record(self, query: MemoryQuery) -> None:
+        self._waiting.append(query)
+        if self._task is None or self._task.done():
+            self._task = asyncio.get_running_loop().create_task(self._drain())
+
+    async def flush(self) -> None:
+        """Write what is waiting, and forget what is past the retention."""
+        async with self._writing:
+            queries = list(self._waiting)
+            self._waiting.clear()
+            try:
+                if queries:
+                    await self._log.append(queries)
+            except BaseException:
+                self._waiting = deque([*queries, *self._waiting], maxlen=_BACKLOG)
+                raise
+            now = self._clock()
+            if self._expired_at is None or now - self._expired_at >= _EXPIRE_EVERY:
+                await self._log.expire(now - self._retention)
+                self._expired_at = now
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        if self._waiting:
+            await self._try_flush()
+
+    async def _drain(self) -> None:
+        pause = _LINGER
+        while self._waiting:
+            await asyncio.sleep(pause)
+            pause = _LINGER if await self._try_flush() else min(4 * pause, 60)
+
+    async def _try_flush(self) -> bool:
+        try:
+            await self.flush()
+        except MnemologError as error:
+            logger.warning("%d query records are not written yet: %s", len(self._waiting), error)
+            return False
+        return True
