@@ -177,4 +177,6 @@ def _give_up(number: int, _: FrameType | None) -> None:
 
 def _on_ending_signals(handler: Callable[[int, FrameType | None], None]) -> None:
     for number in _ENDING_SIGNALS:
-        signal.signal(number, handler)
+        # A signal that the caller ignores, as nohup does, stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
