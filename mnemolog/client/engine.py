@@ -32,6 +32,7 @@ from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.recorder import QueryRecorder
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.rebuild import Progress
+from mnemolog.workers.runtime import Worker
 
 T = TypeVar("T")
 
@@ -54,7 +55,8 @@ class Engine:
 
         self.parts = parts = wire(config, self.embedder, clock)
         self.log, self.history = parts.log, parts.history
-        self.runtime = parts.runtime({n: partial(p.step, 0) for n, p in parts.projectors.items()})
+        self.workers: dict[str, Worker] = dict(parts.projectors)
+        self.runtime = parts.runtime({n: partial(w.step, 0) for n, w in self.workers.items()})
         self.waiter = Waiter(self.runtime, config.timeout, in_process=config.cluster is None)
         self.recorder = QueryRecorder(
             parts.queries, timedelta(seconds=config.query_retention), clock

@@ -122,7 +122,9 @@ class AsyncLongTerm(Handle, AsyncSimilarDecisions):
             return found
 
 
-class LongTerm(Blocking[AsyncLongTerm], SimilarDecisions):
+class LongTerm(SimilarDecisions, Blocking[AsyncLongTerm]):
+    aio: AsyncLongTerm
+
     store_decision = blocking(AsyncLongTerm.store_decision)
     store_decisions = blocking(AsyncLongTerm.store_decisions)
     update_feedback = blocking(AsyncLongTerm.update_feedback)

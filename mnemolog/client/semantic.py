@@ -53,7 +53,7 @@ class AsyncSemantic(Handle):
         id: str | None = None,
         source: str | None = None,
     ) -> Saved:
-        """Relate two entities. It shows once both exist. Creating it again merges its properties."""
+        """Relate two entities. It shows once both exist. A repeat merges its properties."""
         link = {
             "from_type": from_type,
             "from_id": from_id,

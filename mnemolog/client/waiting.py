@@ -71,16 +71,7 @@ class Waiter:
     ) -> MnemologError | None:
         """Wait for as long as a projection is getting on. If it lacks its model, return why."""
         try:
-            start = (
-                sum(
-                    [
-                        (await projector.ledger.cursor(p)).checkpoint.position
-                        for p in range(len(heads))
-                    ]
-                )
-                if progress
-                else 0
-            )
+            start = sum([await projector.position(p) for p in range(len(heads))]) if progress else 0
             total = sum(heads) - start
             for partition, head in enumerate(heads):
                 async for position in self._follow(projector, partition, head):

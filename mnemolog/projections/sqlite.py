@@ -43,7 +43,7 @@ class SqliteStore:
     async def registers(self, names: Sequence[str]) -> list[str | None]:
         sql = f"SELECT name, value FROM registers WHERE name IN ({','.join('?' * len(names))})"
         try:
-            found = dict(self.db.read(sql, names))
+            found: dict[str, str] = dict(self.db.read(sql, names))
         except Replaced:
             found = {}
         return [found.get(name) for name in names]

@@ -48,6 +48,9 @@ class Projector:
     def name(self) -> str:
         return self.projection.name
 
+    async def position(self, partition: int) -> int:
+        return (await self.ledger.cursor(partition)).checkpoint.position
+
     async def step(self, partition: int, generation: int | None = None) -> bool:
         """Read one batch from the log and apply it. Return False if there was nothing to do."""
         cursor = await self.ledger.cursor(partition, generation)

@@ -8,12 +8,28 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from mnemolog.errors import MnemologError, StoreUnavailable
+from mnemolog.events.log import Batch
 from mnemolog.workers.folding import describe
 
 logger = logging.getLogger("mnemolog")
 
 # Does one batch of work, and returns False if there was none.
 Job = Callable[[], Awaitable[bool]]
+
+
+class Worker(Protocol):
+    """What a runtime drives: a projector or an enricher. It keeps its own checkpoints."""
+
+    @property
+    def name(self) -> str: ...
+
+    async def position(self, partition: int) -> int: ...
+
+    async def step(self, partition: int) -> bool:
+        """Read one batch from the log and work on it. Return False if there was nothing to do."""
+
+    async def deliver(self, batch: Batch) -> None:
+        """Reach the end of a batch that a broker pushed. If this raises, deliver it again."""
 
 
 class Runtime(Protocol):
