@@ -1,10 +1,33 @@
 """Search over one space or several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from mnemolog.client.engine import Engine
-from mnemolog.client.loop import Blocking, CoreLoop
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.client.hits import Hit, Hits, SearchOptions, check_query
+from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
+from mnemolog.client.reading import Reading
 from mnemolog.client.views import View
+from mnemolog.errors import InvalidInput, LimitExceeded
+
+if TYPE_CHECKING:
+    from mnemolog.client.retrieval import Retrieval
+
+
+async def retrieve(
+    engine: Engine, reading: Reading, views: Sequence[View], query: str, **options: Any
+) -> list[Hit]:
+    """Search as one step of a larger read, with the options of `search`."""
+    return await _retrieval(engine, views, SearchOptions.check(**options)).run(reading, query)
+
+
+def _retrieval(engine: Engine, views: Sequence[View], options: SearchOptions) -> "Retrieval":
+    from mnemolog.client.retrieval import Retrieval  # It loads numpy.
+
+    return Retrieval(engine, views, options)
 
 
 class Searchable:
@@ -17,18 +40,116 @@ class Searchable:
     async def _views(self) -> Sequence[View]:
         raise NotImplementedError
 
+    async def _search(
+        self, operation: str, queries: Sequence[object], options: SearchOptions, *unsaid: str
+    ) -> list[Hits]:
+        """Each query is a read of its own. `unsaid` are options that the operation lacks."""
+        texts = [check_query(query) for query in queries]
+        asked = {k: v for k, v in vars(options).items() if k not in ("timeout", *unsaid)}
+        views = await self._views()
+        retrieval = _retrieval(self._engine, views, options)
+        if len(texts) > 1:
+            await retrieval.embed_ahead(texts)
+        results = []
+        for text in texts:
+            async with Reading(self._engine, views, operation, {"query": text} | asked) as reading:
+                hits = await retrieval.run(reading, text)
+            results.append(Hits(hits, reading.id, reading.degraded))
+        return results
+
 
 class AsyncSearch(Searchable):
-    pass
+    @on_core
+    async def search(
+        self,
+        query: str,
+        *,
+        limit: int = 5,
+        score_threshold: float | None = None,
+        where: Mapping[str, Any] | None = None,
+        kinds: Sequence[str] | None = None,
+        conversation: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        timeout: float | None = None,
+    ) -> Hits:
+        """Find notes, messages and decisions by meaning and by keyword, best first.
+
+        Scores run from 0 to 1, and `score_threshold=0.6` keeps what is likely to be related.
+        Filters apply before the limit: `where` matches metadata by equality, and `since` and
+        `until` keep records with `since <= at < until`. Tool output, system prompts and noise
+        are left out unless `kinds` asks for them.
+
+        If the embedder fails, or the vectors are more than `timeout` seconds behind, the answer
+        is by keyword alone and is marked `degraded`.
+        """
+        options = SearchOptions.check(
+            limit=limit,
+            score_threshold=score_threshold,
+            where=where,
+            kinds=kinds,
+            conversation=conversation,
+            since=since,
+            until=until,
+            timeout=timeout,
+        )
+        return (await self._search("search", [query], options))[0]
+
+    @on_core
+    async def search_many(
+        self,
+        queries: Iterable[str],
+        *,
+        limit: int = 5,
+        score_threshold: float | None = None,
+        where: Mapping[str, Any] | None = None,
+        kinds: Sequence[str] | None = None,
+        conversation: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        timeout: float | None = None,
+    ) -> list[Hits]:
+        """`search` for each of up to 1,000 queries, with one call to the embedder."""
+        if isinstance(queries, str | bytes) or not isinstance(queries, Iterable):
+            raise InvalidInput("queries must be a list of strings. For one query, use search.")
+        texts = list(islice(queries, MAX_PAGE + 1))
+        if len(texts) > MAX_PAGE:
+            raise LimitExceeded(f"A batch holds at most {MAX_PAGE:,} queries. Split it.")
+        options = SearchOptions.check(
+            limit=limit,
+            score_threshold=score_threshold,
+            where=where,
+            kinds=kinds,
+            conversation=conversation,
+            since=since,
+            until=until,
+            timeout=timeout,
+        )
+        return await self._search("search", texts, options)
 
 
 class Search(Blocking[AsyncSearch]):
-    pass
+    search = blocking(AsyncSearch.search)
+    search_many = blocking(AsyncSearch.search_many)
 
 
 class AsyncSimilarDecisions(Searchable):
-    pass
+    @on_core
+    async def retrieve_similar_decisions(
+        self,
+        query: str,
+        limit: int = 5,
+        *,
+        score_threshold: float | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Hits:
+        """The decisions whose query and context are most like this query, with their feedback."""
+        options = SearchOptions.check(
+            limit=limit, score_threshold=score_threshold, where=where, kinds=["decision"]
+        )
+        operation = "long_term.retrieve_similar_decisions"
+        return (await self._search(operation, [query], options, "kinds"))[0]
 
 
 class SimilarDecisions(Blocking[AsyncSimilarDecisions]):
-    pass
+    retrieve_similar_decisions = blocking(AsyncSimilarDecisions.retrieve_similar_decisions)

@@ -12,6 +12,9 @@ from mnemolog.models.embedder import Embedder
 from mnemolog.projections.base import Projection, Store
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from mnemolog.projections.search.embeddings import Embeddings
+from mnemolog.projections.search.folds import KEYWORDS, VECTORS
+from mnemolog.projections.search.sqlite import SqliteEmbeddingCache, SqliteKeywords, SqliteVectors
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.sqlite import SqliteGraphStore
 from mnemolog.projections.short_term.fold import SHORT_TERM
@@ -30,7 +33,9 @@ def wire_embedded(
         reason = "it is a file" if isinstance(error, FileExistsError) else error
         raise ConfigError(f"Cannot use {folder} as the data folder: {reason}.") from error
     log = SqliteLog(folder / "log.db")
-    makers = sqlite_stores(embedder)
+    cache = folder / "embeddings.db"
+    embeddings = Embeddings(embedder, SqliteEmbeddingCache(cache)) if embedder else None
+    makers = sqlite_stores(embeddings)
     stores = [(p, make(folder / f"{p.name}.db")) for p, make in makers.values()]
     return Parts(
         log=log,
@@ -39,11 +44,12 @@ def wire_embedded(
         projectors=projectors(config, stores, log, log, embedder, clock),
         runtime=EmbeddedRuntime,
         scratch=lambda name: makers[name][1](None),
+        closers=[embeddings.close] if embeddings else [],
     )
 
 
 def sqlite_stores(
-    embedder: Embedder | None,
+    embeddings: Embeddings | None,
 ) -> dict[str, tuple[Projection, Callable[[Path | None], Store]]]:
     """Each projection, with the way to make its store in a file or, given None, in memory."""
     makers: list[tuple[Projection, Callable[[Path | None], Store]]] = [
@@ -51,5 +57,8 @@ def sqlite_stores(
         (WORKING, lambda path: SqliteStore(WORKING, path)),
         (LONG_TERM, SqliteRecordStore),
         (SEMANTIC, SqliteGraphStore),
+        (KEYWORDS, SqliteKeywords),
     ]
+    if embeddings:
+        makers.append((VECTORS, lambda path: SqliteVectors(path, embeddings)))
     return {projection.name: (projection, make) for projection, make in makers}

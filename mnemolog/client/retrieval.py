@@ -1,0 +1,198 @@
+"""Runs a search inside a read: waits for the indexes, ranks each space, and loads the hits."""
+
+import asyncio
+import contextlib
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+from mnemolog.client.engine import Engine
+from mnemolog.client.hits import Hit, SearchOptions
+from mnemolog.client.reading import Reading
+from mnemolog.client.views import Opened, View
+from mnemolog.errors import MnemologError, MnemologWarning, ModelUnavailable, Unavailable
+from mnemolog.events.queries import Returned
+from mnemolog.models.embedder import Vectors, unit_vectors
+from mnemolog.models.reranker import Reranker, relevances
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.search import queries
+from mnemolog.recall.filters import Filter
+from mnemolog.recall.question import Question
+from mnemolog.recall.ranking import Ranked, order, rerank
+
+# How many hits a reranker looks at, at least.
+_RERANKED = 20
+# However short the timeout, a model has this long to answer.
+_MODEL_SECONDS = 1.0
+
+
+class _Source(NamedTuple):
+    """One space, ready to be searched."""
+
+    question: Question
+    keywords: Opened[Any]
+    records: Opened[Any]
+    vectors: Opened[Any] | None
+
+
+class _Ranking(dict[tuple[str, str], Ranked]):
+    """By space and id, best first. It is never changed, so the cache need not copy it."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class _RerankerFailed(Exception):
+    pass
+
+
+class Retrieval:
+    """One search, or a batch of them with the same options, which share their query vectors."""
+
+    def __init__(self, engine: Engine, views: Sequence[View], options: SearchOptions) -> None:
+        self._engine = engine
+        self._views = views
+        self._options = options
+        self._filter = options.filter
+        self._timeout = engine.config.timeout if options.timeout is None else options.timeout
+        self._vectors: dict[str, Vectors] = {}
+        # What a batch has waited for in vain, it does not wait for again.
+        self._patient = True
+        self._failure: ModelUnavailable | None = None
+
+    async def embed_ahead(self, texts: Sequence[str]) -> None:
+        """Embed a batch's queries in one call. A fault is left for the searches to report."""
+        if self._engine.embedder is None:
+            return
+        with contextlib.suppress(MnemologError):
+            topics: dict[str, None] = {}
+            for view in self._views:
+                opened: Opened[Any] = await view.open("keywords", await view.target())
+                for text in filter(str.strip, texts):
+                    question = Question.parse(text, view.now().date())
+                    statistics = await opened.store.statistics(opened.scope, question.wanted)
+                    if statistics.records:
+                        topics[queries.topic(question, statistics)] = None
+            if topics:
+                await self._embed(list(topics))
+
+    async def run(self, reading: Reading, query: str) -> list[Hit]:
+        """Search, and note the hits in the reading."""
+        self._engine.require("long_term")
+        if not query.strip():
+            return []
+        sources = {view.space: await self._open(reading, view, query) for view in self._views}
+        ranking = await self._best_possible(reading, sources)
+        floor = self._options.score_threshold or 0
+        best = [key for key, each in ranking.items() if each.score >= floor]
+        records = await self._load(sources, best[: self._options.limit])
+        hits = [
+            Hit.model_construct(
+                **vars(record), score=ranking[key].score, signals=dict(ranking[key].signals)
+            )
+            for key, record in records.items()
+        ]
+        reading.returned += [
+            Returned(space=hit.space, id=hit.id, score=hit.score, signals=hit.signals)
+            for hit in hits
+        ]
+        return hits
+
+    async def _open(self, reading: Reading, view: View, query: str) -> _Source:
+        keywords = await reading.open(view, "keywords")
+        records = await reading.open(view, "long_term")
+        vectors = await reading.open_vectors(view, self._timeout if self._patient else 0)
+        self._patient &= vectors is not None
+        return _Source(Question.parse(query, view.now().date()), keywords, records, vectors)
+
+    async def _best_possible(self, reading: Reading, sources: dict[str, _Source]) -> _Ranking:
+        """Rank with every model that answers. Each mix of models has its own cache entry."""
+        reranker = self._engine.reranker
+        while True:
+            try:
+                return await self._cached(sources, reranker)
+            except _RerankerFailed as failure:
+                reranker, reading.degraded = None, True
+                message = f"Search goes on without its reranker. {failure}"
+                warnings.warn(message, MnemologWarning, stacklevel=1)
+            except Unavailable as reason:
+                if not any(source.vectors for source in sources.values()):
+                    raise
+                sources = {space: each._replace(vectors=None) for space, each in sources.items()}
+                reading.degrade(reason)
+
+    async def _cached(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
+        states = tuple(
+            (s.question, s.keywords.version, s.records.version, s.vectors and s.vectors.version)
+            for s in sources.values()
+        )
+        key = ("search", states, self._filter, self._options.limit, reranker is None)
+        return await self._engine.cached(key, lambda: self._rank(sources, reranker))
+
+    async def _rank(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
+        limit = max(self._options.limit, _RERANKED if reranker else 0)
+        found: list[tuple[str, Ranked]] = []
+        for space, (question, keywords, _, vectors) in sources.items():
+            dense = queries.Dense(vectors.store, vectors.scope, self._vector) if vectors else None
+            ranked = await queries.search(
+                keywords.store, keywords.scope, dense, question, self._filter, limit
+            )
+            found += ((space, each) for each in ranked)
+        ranking = _ordered(found, limit)
+        if reranker is None or not ranking:
+            return ranking
+        records = await self._load(sources, list(ranking))
+        query = next(iter(sources.values())).question.text
+        texts = [f"{r.name}: {r.text}" if r.name else r.text for r in records.values()]
+        try:
+            async with asyncio.timeout(max(self._timeout, _MODEL_SECONDS)):
+                verdicts = await asyncio.to_thread(relevances, reranker, query, texts)
+        except (ModelUnavailable, TimeoutError) as error:
+            raise _RerankerFailed(str(error) or "It did not answer in time.") from error
+        judged = zip(records, verdicts, strict=True)
+        return _ordered([(key[0], rerank(ranking[key], v)) for key, v in judged], limit)
+
+    async def _load(
+        self, sources: dict[str, _Source], keys: Sequence[tuple[str, str]]
+    ) -> dict[tuple[str, str], Record]:
+        """The records, in order. The index only proposed them, so the filter is tested again."""
+        ids = defaultdict(list)
+        for space, id in keys:
+            ids[space].append(id)
+        found = {}
+        for space, names in ids.items():
+            opened = sources[space].records
+            for id, record in (await load(opened.store, opened.scope, Record, names)).items():
+                found[space, id] = record
+        return {
+            key: found[key] for key in keys if key in found and _passes(found[key], self._filter)
+        }
+
+    async def _vector(self, text: str) -> Vectors:
+        if text not in self._vectors:
+            await self._embed([text])
+        return self._vectors[text]
+
+    async def _embed(self, texts: list[str]) -> None:
+        embedder = self._engine.embedder
+        assert embedder is not None
+        if self._failure:
+            raise self._failure
+        try:
+            async with asyncio.timeout(max(self._timeout, _MODEL_SECONDS)):
+                made = await asyncio.to_thread(unit_vectors, embedder, texts)
+        except TimeoutError:
+            self._failure = ModelUnavailable(f"The embedder {embedder.name} is not answering.")
+            raise self._failure from None
+        self._vectors.update(zip(texts, made, strict=True))
+
+
+def _ordered(found: list[tuple[str, Ranked]], limit: int) -> _Ranking:
+    found.sort(key=lambda pair: (order(pair[1]), pair[0]))
+    return _Ranking({(space, each.id): each for space, each in found[:limit]})
+
+
+def _passes(record: Record, only: Filter) -> bool:
+    return only.passes(record.kind, record.at, record.conversation, record.metadata)

@@ -1,0 +1,1 @@
+"""The search index: two projections, so that keywords never wait for a model."""

@@ -1,0 +1,106 @@
+"""The embedder behind its cache, for every store of the `vectors` projection."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mnemolog.errors import ModelUnavailable
+from mnemolog.events.values import digest
+from mnemolog.models.embedder import Embedder, Vectors, unit_vectors
+from mnemolog.models.openai_embedder import OpenAIEmbedder
+from mnemolog.projections.base import Address, Commit, Scope, State, Store
+from mnemolog.projections.search.folds import Passages
+from mnemolog.projections.search.ports import MIXED_SIZES, EmbeddingCache
+
+T = TypeVar("T")
+
+_TEXTS_A_CALL = 256
+
+
+class Embeddings:
+    """One for each Memory. Whoever makes it closes it; the stores that share it do not."""
+
+    def __init__(self, embedder: Embedder, cache: EmbeddingCache) -> None:
+        self.embedder = embedder
+        self._cache = cache
+
+    async def commit(
+        self,
+        store: Store,
+        commit: Commit,
+        write: Callable[[Mapping[Address, Vectors]], Awaitable[bool]],
+        *,
+        remember: bool = True,
+    ) -> bool:
+        """Embed a commit's passages, then `write` it with one row of vectors for each text.
+
+        A view of the past passes `remember=False`: it reads the cache and adds nothing to it.
+        """
+        texts = _texts(commit.changes)
+        spaces: dict[str, dict[str, str]] = defaultdict(dict)
+        for address, each in texts.items():
+            spaces[address.space].update((self._key(text), text) for text in each)
+        known = {space: await self._cache.get(space, keys) for space, keys in spaces.items()}
+        missing = [
+            (space, key) for space in spaces for key in spaces[space] if key not in known[space]
+        ]
+        for start in range(0, len(missing), _TEXTS_A_CALL):
+            batch = missing[start : start + _TEXTS_A_CALL]
+            asked = [spaces[space][key] for space, key in batch]
+            made = await asyncio.to_thread(unit_vectors, self.embedder, asked)
+            for (space, key), vector in zip(batch, made, strict=True):
+                known[space][key] = vector.astype("<f4").tobytes()
+        if len({len(vector) for each in known.values() for vector in each.values()}) > 1:
+            raise ModelUnavailable(MIXED_SIZES)
+
+        fresh: dict[str, dict[str, bytes]] = defaultdict(dict)
+        for space, key in missing if remember else ():
+            fresh[space][key] = known[space][key]
+        for space, entries in fresh.items():
+            await self._cache.put(space, entries)
+        vectors = {
+            address: np.array(
+                [np.frombuffer(known[address.space][self._key(t)], "<f4") for t in ts]
+            )
+            for address, ts in texts.items()
+        }
+        if await write(vectors):
+            return True
+        # Another worker got there first, and may have erased these texts and pruned already.
+        current = self._keys(await store.load(commit.generation, list(texts)))
+        for space, entries in fresh.items():
+            await self._forget(space, entries.keys() - current)
+        return False
+
+    async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:
+        """After an erasure, keep only the cached vectors of what the store still holds."""
+        stale = set(await self._cache.keys(space))
+        for generation in generations:
+            stale -= self._keys(await store.scan(Scope(generation, space)))
+        await self._forget(space, stale)
+
+    async def close(self) -> None:
+        if isinstance(self.embedder, OpenAIEmbedder):
+            self.embedder.close()
+        await self._cache.close()
+
+    async def _forget(self, space: str, keys: Collection[str]) -> None:
+        if keys:
+            await self._cache.remove(space, keys)
+
+    def _key(self, text: str) -> str:
+        return digest(self.embedder.name, text)
+
+    def _keys(self, states: Mapping[Any, State]) -> set[str]:
+        return {self._key(text) for texts in _texts(states).values() for text in texts}
+
+
+def _texts(states: Mapping[T, State | None]) -> dict[T, tuple[str, ...]]:
+    return {
+        where: state.texts
+        for where, state in states.items()
+        if isinstance(state, Passages) and state.texts
+    }

@@ -1,0 +1,159 @@
+"""The states and the pure folds of the `keywords` and `vectors` projections."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import ClassVar
+
+from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.saves import DecisionStored, Kind, MemoryDeleted, MessageAdded, RecordSaved
+from mnemolog.events.values import digest
+from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.recall.chunks import split
+from mnemolog.recall.dates import date_terms
+from mnemolog.recall.filters import DEFAULT_KINDS, tags
+from mnemolog.recall.words import ASSISTANT, speaker_term, terms
+
+
+class Indexed(State):
+    """A record as an index knows it, under the record's id. These are what a `Filter` tests."""
+
+    kind: Kind
+    tags: tuple[str, ...]
+    at: float
+    # The fingerprint of the write, by which a repeat is known and changes nothing.
+    fingerprint: str
+
+
+class Document(Indexed):
+    """A record's terms with their counts: its words, dates and speaker. None holds a space."""
+
+    KIND: ClassVar[str] = "document"
+
+    terms: dict[str, int]
+    length: int
+    # Consecutive turns of one conversation have consecutive slots. Other records have 0.
+    slot: int = 0
+
+
+class Thread(State):
+    """How many turns a conversation has had."""
+
+    KIND: ClassVar[str] = "thread"
+
+    turns: int
+
+
+class Passages(Indexed):
+    """The texts to embed for a record. The store holds one vector for each."""
+
+    KIND: ClassVar[str] = "passages"
+
+    texts: tuple[str, ...]
+
+
+def _keyword_keys(event: MemorySave) -> Iterator[Key]:
+    if isinstance(event, RecordSaved | MemoryDeleted):
+        yield Document.key(event.item)
+    if isinstance(event, MessageAdded):
+        yield Thread.key(event.conversation)
+
+
+def _fold_keywords(states: States, entry: Entry) -> None:
+    event = entry.event
+    if isinstance(event, MemoryDeleted):
+        states.delete(Document, event.item)
+    if not isinstance(event, RecordSaved):
+        return
+    known, fingerprint = states.get(Document, event.item), event.fingerprint()
+    if known and known.fingerprint == fingerprint:
+        return
+    text = searchable_text(event)
+    words = terms(text)
+    marks = [*date_terms(text, event.happened_at.date()), *_speaker_terms(event)]
+    document = Document(
+        kind=event.kind,
+        tags=_tags(event),
+        at=event.happened_at.timestamp(),
+        fingerprint=fingerprint,
+        terms=Counter(words + marks),
+        length=len(words),
+        slot=_take_slot(states, event, known),
+    )
+    states.put(event.item, document)
+
+
+def _take_slot(states: States, event: RecordSaved, known: Document | None) -> int:
+    if not isinstance(event, MessageAdded) or event.kind != "message":
+        return 0
+    # 52 bits, so that a slot survives a store that keeps numbers as doubles.
+    start = int(digest(event.conversation)[:13], 16)
+    thread = states.get(Thread, event.conversation)
+    turns = thread.turns if thread else 0
+    if known and start < known.slot <= start + turns:
+        return known.slot
+    states.put(event.conversation, Thread(turns=turns + 1))
+    return start + turns + 1
+
+
+def _vector_keys(event: MemorySave) -> Iterator[Key]:
+    if isinstance(event, RecordSaved | MemoryDeleted):
+        yield Passages.key(event.item)
+
+
+def _fold_vectors(states: States, entry: Entry) -> None:
+    event = entry.event
+    if isinstance(event, MemoryDeleted):
+        states.delete(Passages, event.item)
+    if not isinstance(event, RecordSaved):
+        return
+    known, fingerprint = states.get(Passages, event.item), event.fingerprint()
+    if known and known.fingerprint == fingerprint:
+        return
+    chunks = split(searchable_text(event))
+    if event.kind not in DEFAULT_KINDS:
+        chunks = chunks[:1]  # Tool output is long and seldom searched. Keywords cover the rest.
+    passages = Passages(
+        kind=event.kind,
+        tags=_tags(event),
+        at=event.happened_at.timestamp(),
+        fingerprint=fingerprint,
+        texts=tuple(dict.fromkeys(chunks)),
+    )
+    states.put(event.item, passages)
+
+
+def searchable_text(event: RecordSaved) -> str:
+    """A record's text, with a decision's context or the tool calls of a wordless message."""
+    if isinstance(event, DecisionStored):
+        return "\n".join([event.query, *_lines(event.context)])
+    if isinstance(event, MessageAdded) and not event.words:
+        return "\n".join(_lines(event.message.get("tool_calls")))
+    return event.words
+
+
+def _lines(value: object, label: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _lines(child, f"{key[:100]}: ")
+    elif isinstance(value, list):
+        for place, child in enumerate(value):
+            yield from _lines(child, "" if place else label)
+    elif value is not None:
+        yield f"{label}{value}"
+
+
+def _tags(event: RecordSaved) -> tuple[str, ...]:
+    conversation = event.conversation if isinstance(event, MessageAdded | DecisionStored) else None
+    return tags(conversation, event.metadata)
+
+
+def _speaker_terms(event: RecordSaved) -> Iterator[str]:
+    if isinstance(event, MessageAdded):
+        yield from map(speaker_term, dict.fromkeys(terms(event.message.get("name") or "")))
+        if event.message["role"] == "assistant":
+            yield ASSISTANT
+
+
+KEYWORDS = Projection("keywords", (Document, Thread), _keyword_keys, _fold_keywords)
+# Small batches, because a search waits for vectors only while their checkpoint moves.
+VECTORS = Projection("vectors", (Passages,), _vector_keys, _fold_vectors, batch_size=32)

@@ -1,0 +1,64 @@
+"""What a search index does beyond holding states: it proposes candidates, and never scores."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from mnemolog.projections.base import Scope, Store
+
+if TYPE_CHECKING:
+    from mnemolog.models.embedder import Vectors
+    from mnemolog.recall.candidates import Candidates, Scores, Statistics
+    from mnemolog.recall.filters import Filter
+    from mnemolog.recall.question import Question
+
+MIXED_SIZES = (
+    "The embedder has given vectors of different sizes under one name. Give the new model a "
+    "name of its own, then run `mnemolog rebuild vectors`."
+)
+
+
+class KeywordIndex(Store, Protocol):
+    """The store of the `keywords` projection."""
+
+    async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
+        """Exact counts over all of the space's documents."""
+
+    async def candidates(
+        self, scope: Scope, question: Question, only: Filter, *, limit: int, also: Sequence[str]
+    ) -> Candidates:
+        """Gather the records to rank.
+
+        They are the `limit` that pass the filter and best match `question.wanted` by any
+        BM25, those of the ids in `also`, and every turn within `REACH` slots of one of these.
+        An adapter for a server fetches their documents and returns `table.candidates_of`.
+        """
+
+
+class VectorIndex(Store, Protocol):
+    """The store of the `vectors` projection. Its `commit` and `scrub` go through `Embeddings`.
+
+    All vectors have length 1. A record's similarity is the cosine of its closest passage.
+    """
+
+    async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        """The ids of up to `limit` most similar records that pass the filter, in any order."""
+
+    async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
+        """Each record's similarity, in order, and 0 for one that has no vector."""
+
+
+class EmbeddingCache(Protocol):
+    """Vectors by space and key. It outlives generations, and may lose any entry at any time."""
+
+    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]: ...
+
+    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None: ...
+
+    async def keys(self, space: str) -> list[str]: ...
+
+    async def remove(self, space: str, keys: Collection[str]) -> None:
+        """Delete these entries and leave no trace of them."""
+
+    async def close(self) -> None: ...

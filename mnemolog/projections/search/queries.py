@@ -1,0 +1,52 @@
+"""One search of one space: gather candidates from both indexes, and have `recall` rank them."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from mnemolog.models.embedder import Vectors
+from mnemolog.projections.base import Scope
+from mnemolog.projections.search.ports import KeywordIndex, VectorIndex
+from mnemolog.recall.candidates import Statistics
+from mnemolog.recall.filters import Filter
+from mnemolog.recall.question import Question
+from mnemolog.recall.ranking import Ranked, rank
+from mnemolog.recall.signals import Evidence
+
+# How many records each index proposes, at least.
+_DEPTH = 50
+
+
+class Dense(NamedTuple):
+    """A space's vectors, with the way to embed a query."""
+
+    store: VectorIndex
+    scope: Scope
+    embed: Callable[[str], Awaitable[Vectors]]
+
+
+async def search(
+    keywords: KeywordIndex,
+    scope: Scope,
+    dense: Dense | None,
+    question: Question,
+    only: Filter,
+    limit: int,
+) -> list[Ranked]:
+    statistics = await keywords.statistics(scope, question.wanted)
+    if not statistics.records:
+        return []
+    depth = max(_DEPTH, limit)
+    if dense is None:
+        candidates = await keywords.candidates(scope, question, only, limit=depth, also=[])
+        return rank(Evidence(question, statistics, candidates, None), limit)
+    vector = await dense.embed(topic(question, statistics))
+    nearest = await dense.store.nearest(dense.scope, vector, only, depth)
+    candidates = await keywords.candidates(scope, question, only, limit=depth, also=nearest)
+    similarities = await dense.store.similarities(dense.scope, vector, candidates.ids)
+    return rank(Evidence(question, statistics, candidates, similarities), limit)
+
+
+def topic(question: Question, statistics: Statistics) -> str:
+    """The text to embed for a question, in the space that the statistics describe."""
+    spoken = statistics.holders[len(question.words) :].tolist()
+    return question.topic({w for w, turns in zip(question.words, spoken, strict=False) if turns})

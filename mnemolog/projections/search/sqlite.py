@@ -1,0 +1,237 @@
+"""The search stores over SQLite. Queries run on a table in memory that follows the file."""
+
+import asyncio
+import json
+import sqlite3
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mnemolog.drivers.sqlite import Database
+from mnemolog.events.values import new_id
+from mnemolog.models.embedder import Vectors
+from mnemolog.projections.base import Address, Commit, Projection, Scope
+from mnemolog.projections.search.embeddings import Embeddings
+from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Indexed, Thread
+from mnemolog.projections.search.table import Row, Table
+from mnemolog.projections.sqlite import SqliteStore
+from mnemolog.recall.candidates import Candidates, Scores, Statistics
+from mnemolog.recall.filters import Filter
+from mnemolog.recall.question import Question
+
+_PAGE = 2000
+# The spaces searched least recently leave memory once a store's tables take more than this.
+_MEMORY_BYTES = 256 * 1024 * 1024
+_DELETED = (None,) * len(Row._fields)
+
+
+@dataclass
+class _Copy:
+    """A table, and how much of its space's feed it has read."""
+
+    epoch: str
+    seq: int = 0
+    table: Table = field(default_factory=Table)
+    nbytes: int = 0
+
+
+class _FeedStore(SqliteStore):
+    """Beside the states, keeps each record's latest change in order, for any process to follow.
+
+    A deletion is a row with no keys. A scrub removes those and starts a new epoch, which tells
+    every follower to load the space afresh.
+    """
+
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS heads (
+        generation INTEGER NOT NULL, space TEXT NOT NULL, epoch TEXT NOT NULL,
+        seq INTEGER NOT NULL, PRIMARY KEY (generation, space)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS feed (
+        generation INTEGER NOT NULL, space TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL,
+        at REAL, slot INTEGER, length INTEGER, keys BLOB, counts BLOB, vectors BLOB,
+        UNIQUE (generation, space, name), UNIQUE (generation, space, seq)
+    );
+    """
+
+    def __init__(self, projection: Projection, path: Path | None) -> None:
+        super().__init__(projection, path)
+        self._copies: OrderedDict[Scope, _Copy] = OrderedDict()
+        self._nbytes = 0
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        def restart(db: sqlite3.Connection) -> None:
+            for generation in generations:
+                for space in spaces:
+                    scope, where = (generation, space), "WHERE generation = ? AND space = ?"
+                    db.execute(f"DELETE FROM feed {where} AND keys IS NULL", scope)
+                    db.execute(f"UPDATE heads SET epoch = ? {where}", (new_id(), *scope))
+                    if not db.execute(f"SELECT 1 FROM feed {where}", scope).fetchone():
+                        db.execute(f"DELETE FROM heads {where}", scope)
+
+        generations = self._generations()
+        await self.db.write(restart)
+        for scope in [scope for scope in self._copies if scope.space in spaces]:
+            self._evict(scope)
+        await super().scrub(spaces)
+
+    async def drop(self, generation: int) -> None:
+        def forget(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM feed WHERE generation = ?", [generation])
+            db.execute("DELETE FROM heads WHERE generation = ?", [generation])
+
+        await self.db.write(forget)
+        for scope in [scope for scope in self._copies if scope.generation == generation]:
+            self._evict(scope)
+        await super().drop(generation)
+
+    async def close(self) -> None:
+        self._copies.clear()
+        await super().close()
+
+    def _generations(self) -> list[int]:
+        return [number for (number,) in self.db.read("SELECT DISTINCT generation FROM heads")]
+
+    async def _write(self, commit: Commit, vectors: Mapping[Address, Vectors]) -> bool:
+        def write(db: sqlite3.Connection) -> bool:
+            if not self.apply(db, commit):
+                return False
+            for space, rows in spaces.items():
+                scope = (commit.generation, space)
+                head = db.execute(_HEAD, scope).fetchone()
+                epoch, last = head or (new_id(), 0)
+                db.executemany(
+                    "INSERT OR REPLACE INTO feed VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [
+                        (*scope, name, seq, *(row or _DELETED))
+                        for seq, (name, row) in enumerate(rows.items(), last + 1)
+                    ],
+                )
+                db.execute(
+                    "INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?)",
+                    (*scope, epoch, last + len(rows)),
+                )
+            return True
+
+        spaces: dict[str, dict[str, Row | None]] = defaultdict(dict)
+        for address, state in commit.changes.items():
+            if address.key.kind != Thread.KIND:
+                row = Row.of(state, vectors.get(address)) if isinstance(state, Indexed) else None
+                spaces[address.space][address.key.name] = row
+        return await self.db.write(write)
+
+    async def _table(self, scope: Scope) -> Table:
+        """The space's table, with every commit that was made before the call."""
+        copy, goal = self._copies.get(scope), 0
+        while heads := self.db.read(_HEAD, scope):
+            epoch, last = heads[0]
+            if copy is None or copy.epoch != epoch or (not goal and copy.table.is_mostly_dead):
+                copy = _Copy(epoch)
+            self._keep(scope, copy)
+            if copy.seq >= last:
+                return copy.table
+            # No await between reading a page and applying it, so readers can share the work.
+            page = self.db.read(
+                "SELECT name, seq, at, slot, length, keys, counts, vectors FROM feed "
+                "WHERE generation = ? AND space = ? AND seq > ? ORDER BY seq LIMIT ?",
+                (*scope, copy.seq, _PAGE),
+            )
+            copy.table.update({row[0]: row[5] and Row._make(row[2:]) for row in page})
+            goal, copy.seq = last, page[-1][1] if page else last
+            if len(page) < _PAGE:
+                copy.seq = max(copy.seq, last)
+                self._keep(scope, copy)
+                return copy.table
+            await asyncio.sleep(0)
+        self._evict(scope)
+        return Table()
+
+    def _keep(self, scope: Scope, copy: _Copy) -> None:
+        self._evict(scope)
+        copy.nbytes = copy.table.nbytes
+        self._copies[scope] = copy
+        self._nbytes += copy.nbytes
+        while self._nbytes > _MEMORY_BYTES and len(self._copies) > 1:
+            self._evict(next(iter(self._copies)))
+
+    def _evict(self, scope: Scope) -> None:
+        if copy := self._copies.pop(scope, None):
+            self._nbytes -= copy.nbytes
+
+
+_HEAD = "SELECT epoch, seq FROM heads WHERE generation = ? AND space = ?"
+
+
+class SqliteKeywords(_FeedStore):
+    def __init__(self, path: Path | None) -> None:
+        super().__init__(KEYWORDS, path)
+
+    async def commit(self, commit: Commit) -> bool:
+        return await self._write(commit, {})
+
+    async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
+        return (await self._table(scope)).statistics(terms)
+
+    async def candidates(
+        self, scope: Scope, question: Question, only: Filter, *, limit: int, also: Sequence[str]
+    ) -> Candidates:
+        return (await self._table(scope)).candidates(question, only, limit=limit, also=also)
+
+
+class SqliteVectors(_FeedStore):
+    """With no path it serves a view of the past, and leaves the embedding cache as it is."""
+
+    def __init__(self, path: Path | None, embeddings: Embeddings) -> None:
+        super().__init__(VECTORS, path)
+        self._embeddings = embeddings
+        self._lasting = path is not None
+
+    async def commit(self, commit: Commit) -> bool:
+        return await self._embeddings.commit(
+            self, commit, lambda vectors: self._write(commit, vectors), remember=self._lasting
+        )
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        for space in spaces if self._lasting else ():
+            await self._embeddings.prune(self, self._generations(), space)
+        await super().scrub(spaces)
+
+    async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        return (await self._table(scope)).nearest(vector, only, limit)
+
+    async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
+        return (await self._table(scope)).similarities(vector, ids)
+
+
+class SqliteEmbeddingCache:
+    def __init__(self, path: Path | None) -> None:
+        self._db = Database(
+            path,
+            "CREATE TABLE IF NOT EXISTS embeddings (space TEXT NOT NULL, key TEXT NOT NULL, "
+            "vector BLOB NOT NULL, UNIQUE (space, key))",
+        )
+
+    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]:
+        sql = f"SELECT key, vector FROM embeddings {_THESE_KEYS}"
+        return dict(self._db.read(sql, (space, json.dumps(list(keys)))))
+
+    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None:
+        rows = [(space, key, vector) for key, vector in vectors.items()]
+        sql = "INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)"
+        await self._db.write(lambda db: db.executemany(sql, rows))
+
+    async def keys(self, space: str) -> list[str]:
+        rows = self._db.read("SELECT key FROM embeddings WHERE space = ?", [space])
+        return [key for (key,) in rows]
+
+    async def remove(self, space: str, keys: Collection[str]) -> None:
+        values = (space, json.dumps(list(keys)))
+        await self._db.write(lambda db: db.execute(f"DELETE FROM embeddings {_THESE_KEYS}", values))
+        await self._db.scrub()
+
+    async def close(self) -> None:
+        self._db.close()
+
+
+_THESE_KEYS = "WHERE space = ? AND key IN (SELECT value FROM json_each(?))"

@@ -1,0 +1,312 @@
+"""One space's index in memory: postings for terms and filters, and a matrix of vectors."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnemolog.errors import ModelUnavailable
+from mnemolog.models.embedder import Vectors
+from mnemolog.projections.search.folds import Document, Indexed
+from mnemolog.projections.search.ports import MIXED_SIZES
+from mnemolog.recall.candidates import (
+    REACH,
+    Candidates,
+    Scores,
+    Statistics,
+    rarity,
+    saturation,
+)
+from mnemolog.recall.filters import Filter
+from mnemolog.recall.question import Question
+
+Places = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+# Python's own cost of an id in a list and a dict, and a record's share of the columns.
+_BYTES_A_RECORD = 250
+
+
+@lru_cache(maxsize=50_000)
+def _key(term: str) -> bytes:
+    return hashlib.blake2b(term.encode(), digest_size=8).digest()
+
+
+def _keys(terms: Iterable[str]) -> Places:
+    return np.frombuffer(b"".join(map(_key, terms)), dtype="<i8")
+
+
+class Row(NamedTuple):
+    """A record, packed so that a whole space loads with no parsing."""
+
+    at: float
+    slot: int
+    # Words for a document, and vectors for passages.
+    length: int
+    keys: bytes
+    counts: bytes
+    vectors: bytes
+
+    @classmethod
+    def of(cls, state: Indexed, vectors: Vectors | None = None) -> Row:
+        counts = dict.fromkeys([f"kind:{state.kind}", *(f"tag:{tag}" for tag in state.tags)], 1)
+        slot, length = 0, 0 if vectors is None else len(vectors)
+        if isinstance(state, Document):
+            counts.update(state.terms)
+            slot, length = state.slot, state.length
+        # A slot is as good as a hash, and serves as the key by which a turn is found.
+        keys = b"".join(map(_key, counts)) + slot.to_bytes(8, "little")
+        packed = bytes([*(min(count, 255) for count in counts.values()), 1])
+        matrix = b"" if vectors is None else vectors.astype("<f4").tobytes()
+        return cls(state.at, slot, length, keys, packed, matrix)
+
+
+class _Run(NamedTuple):
+    """Postings, sorted by key."""
+
+    keys: Places
+    places: NDArray[np.int32]
+    counts: NDArray[np.uint8]
+
+    def joined(self, other: _Run) -> _Run:
+        return _Run(
+            np.concatenate([self.keys, other.keys]),
+            np.concatenate([self.places, other.places]),
+            np.concatenate([self.counts, other.counts]),
+        )
+
+    def sorted(self) -> _Run:
+        order = np.argsort(self.keys, kind="stable")
+        return _Run(self.keys[order], self.places[order], self.counts[order])
+
+
+class _Postings:
+    """A few sorted runs, each under half the size of the last, so that adding stays cheap."""
+
+    def __init__(self) -> None:
+        self._runs: list[_Run] = []
+        self.size = 0
+
+    def add(self, run: _Run) -> None:
+        self.size += len(run.keys)
+        run = run.sorted()
+        while self._runs and len(self._runs[-1].keys) <= 2 * len(run.keys):
+            run = self._runs.pop().joined(run).sorted()
+        self._runs.append(run)
+
+    def find(self, keys: Places) -> tuple[Places, Places, Scores]:
+        """For each posting of the keys: which key it has, its record's place, and its count."""
+        which, places, counts = [np.empty(0, np.int64)], [np.empty(0, np.int64)], []
+        for run in self._runs:
+            starts = run.keys.searchsorted(keys)
+            sizes = run.keys.searchsorted(keys, side="right") - starts
+            found = _ranges(starts, sizes)
+            which.append(np.arange(len(keys)).repeat(sizes))
+            places.append(run.places[found].astype(np.int64))
+            counts.append(run.counts[found])
+        weights = np.concatenate([np.empty(0, np.float32), *counts])
+        return np.concatenate(which), np.concatenate(places), weights
+
+
+def _ranges(starts: Places, sizes: Places) -> Places:
+    """The ranges start..start+size, joined."""
+    offsets: Places = (starts - sizes.cumsum() + sizes).repeat(sizes)
+    return offsets + np.arange(len(offsets))
+
+
+def _grown(array: NDArray[Any], used: int, added: NDArray[Any]) -> NDArray[Any]:
+    """Write `added` after the first `used` rows, in a larger array if there is no room."""
+    if used + len(added) > len(array):
+        larger = np.empty((2 * used + len(added), *added.shape[1:]), array.dtype)
+        if used:
+            larger[:used] = array[:used]
+        array = larger
+    array[used : used + len(added)] = added
+    return array
+
+
+class Table:
+    """Records are appended. One that is replaced or deleted stays in place, marked dead."""
+
+    def __init__(self) -> None:
+        self._ids: list[str] = []
+        self._places: dict[str, int] = {}
+        self._postings = _Postings()
+        self._alive: Mask = np.empty(0, np.bool_)
+        self._at = np.empty(0, np.float64)
+        self._slots: Places = np.empty(0, np.int64)
+        self._lengths: Places = np.empty(0, np.int64)
+        self._starts: Places = np.empty(0, np.int64)
+        self._matrix: Vectors = np.empty((0, 0), np.float32)
+        self._total_length = 0
+        self._live_length = 0
+        self._last_mask: tuple[Filter, Mask] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        vectors = self._matrix[: self._total_length].nbytes
+        return vectors + 13 * self._postings.size + _BYTES_A_RECORD * (len(self._ids) + 20)
+
+    @property
+    def is_mostly_dead(self) -> bool:
+        return len(self._ids) > 2 * len(self._places) + 100
+
+    @property
+    def _mean_length(self) -> float:
+        return max(self._live_length, 1) / max(len(self._places), 1)
+
+    def update(self, changes: Mapping[str, Row | None]) -> None:
+        """Put rows under their ids. None deletes."""
+        self._last_mask = None
+        for id in changes:
+            if (place := self._places.pop(id, None)) is not None:
+                self._alive[place] = False
+                self._live_length -= int(self._lengths[place])
+        if rows := {id: row for id, row in changes.items() if row}:
+            self._append(rows)
+
+    def _append(self, rows: Mapping[str, Row]) -> None:
+        used, end = len(self._ids), len(self._ids) + len(rows)
+        at, slots, sizes, keys, counts, vectors = zip(*rows.values(), strict=True)
+        lengths = np.array(sizes)
+        if packed := b"".join(vectors):
+            matrix = np.frombuffer(packed, "<f4").reshape(sum(sizes), -1)
+            self._check_size(matrix.shape[1])
+            self._matrix = _grown(self._matrix, self._total_length, matrix)
+        self._alive = _grown(self._alive, used, np.ones(len(rows), np.bool_))
+        self._at = _grown(self._at, used, np.array(at))
+        self._slots = _grown(self._slots, used, np.array(slots))
+        self._lengths = _grown(self._lengths, used, lengths)
+        self._starts = _grown(self._starts, used, self._total_length + lengths.cumsum() - lengths)
+        self._total_length += sum(sizes)
+        self._live_length += sum(sizes)
+        self._postings.add(
+            _Run(
+                np.frombuffer(b"".join(keys), "<i8"),
+                np.arange(used, end, dtype=np.int32).repeat([len(each) for each in counts]),
+                np.frombuffer(b"".join(counts), np.uint8),
+            )
+        )
+        self._ids += rows
+        self._places.update(zip(rows, range(used, end), strict=True))
+
+    def statistics(self, terms: Sequence[str]) -> Statistics:
+        which, places, _ = self._postings.find(_keys(terms))
+        holders = np.bincount(which[self._alive[places]], minlength=len(terms))
+        return Statistics(len(self._places), self._mean_length, holders.astype(np.float32))
+
+    def candidates(
+        self, question: Question, only: Filter, *, limit: int, also: Sequence[str]
+    ) -> Candidates:
+        terms, wanted = question.terms, len(question.wanted)
+        which, places, counts = self._postings.find(_keys(terms[:wanted]))
+        live = self._alive[places]
+        which, places, counts = which[live], places[live], counts[live]
+        holders = np.bincount(which, minlength=wanted).astype(np.float32)
+        relative = self._lengths[places].astype(np.float32) / self._mean_length
+        weights = rarity(len(self._places), holders)[which] * saturation(counts, relative)
+        bm25 = np.bincount(places, weights, minlength=len(self._ids))
+        allowed = self._allowed(only)
+
+        chosen = np.zeros(len(self._ids), np.bool_)
+        chosen[self._best(bm25, allowed & (bm25 > 0), limit)] = True
+        chosen[[self._places[id] for id in also if id in self._places]] = True
+        slots = self._slots[np.flatnonzero(chosen)]
+        around = slots[slots > 0, None] + np.arange(-REACH, REACH + 1)
+        chosen[self._postings.find(np.unique(around))[1]] = True
+        pool = np.flatnonzero(chosen & self._alive[: len(chosen)])
+
+        matrix = np.zeros((len(terms), len(pool)), np.float32)
+        inside = chosen[places]
+        matrix[which[inside], pool.searchsorted(places[inside])] = counts[inside]
+        for row in range(wanted, len(terms)):
+            matrix[row] = self._holding(terms[row : row + 1])[pool]
+        return Candidates(
+            ids=[self._ids[place] for place in pool.tolist()],
+            allowed=allowed[pool],
+            counts=matrix,
+            lengths=self._lengths[pool].astype(np.float32),
+            at=self._at[pool],
+            slots=self._slots[pool],
+        )
+
+    def nearest(self, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        if not self._total_length:
+            return []
+        self._check_size(len(vector))
+        lengths, starts = self._lengths[: len(self._ids)], self._starts[: len(self._ids)]
+        cosines = _closest(self._matrix[: self._total_length], vector, starts, lengths)
+        best = self._best(cosines, self._allowed(only) & (lengths > 0), limit)
+        return [self._ids[place] for place in best.tolist()]
+
+    def similarities(self, vector: Vectors, ids: Sequence[str]) -> Scores:
+        if not self._total_length:
+            return np.zeros(len(ids), np.float32)
+        places = np.array([self._places.get(id, -1) for id in ids], np.int64)
+        sizes = np.where(places < 0, 0, self._lengths[places])
+        matrix = self._matrix[_ranges(self._starts[places], sizes)]
+        return _closest(matrix, vector, sizes.cumsum() - sizes, sizes)
+
+    def _check_size(self, dimensions: int) -> None:
+        if self._total_length and dimensions != self._matrix.shape[1]:
+            raise ModelUnavailable(MIXED_SIZES)
+
+    def _best(self, scores: NDArray[Any], among: Mask, limit: int) -> Places:
+        places = np.flatnonzero(among)
+        if len(places) <= limit:
+            return places
+        scores = scores[places]
+        cut = np.partition(scores, -limit)[-limit]
+        above, tied = places[scores > cut], places[scores == cut]
+        room = limit - len(above)
+        if len(tied) > room:
+            # By time and id, not by place, which differs between a live table and a reloaded one.
+            tied = tied[self._at[tied] >= np.partition(self._at[tied], -room)[-room]]
+            ordered = sorted(tied.tolist(), key=lambda place: (-self._at[place], self._ids[place]))
+            tied = np.array(ordered[:room])
+        return np.concatenate([above, tied])
+
+    def _holding(self, terms: Iterable[str]) -> Mask:
+        """The records that hold any of the terms."""
+        mask = np.zeros(len(self._ids), np.bool_)
+        mask[self._postings.find(_keys(terms))[1]] = True
+        return mask
+
+    def _allowed(self, only: Filter) -> Mask:
+        if self._last_mask and self._last_mask[0] == only:
+            return self._last_mask[1]
+        used = len(self._ids)
+        mask = self._alive[:used] & self._holding(f"kind:{kind}" for kind in only.kinds)
+        for tag in only.tags:
+            mask &= self._holding([f"tag:{tag}"])
+        if only.since is not None:
+            mask &= self._at[:used] >= only.since
+        if only.until is not None:
+            mask &= self._at[:used] < only.until
+        self._last_mask = only, mask
+        return mask
+
+
+def _closest(matrix: Vectors, vector: Vectors, starts: Places, sizes: Places) -> Scores:
+    """For each group of rows, its highest cosine with the vector, and 0 if it has no rows."""
+    # Not BLAS, whose rounding depends on a row's place and whose threads spin on a busy machine.
+    cosines = np.einsum("ij,j->i", matrix, vector)
+    closest = np.zeros(len(sizes), np.float32)
+    if len(cosines):
+        filled = sizes > 0
+        closest[filled] = np.maximum.reduceat(cosines, starts[filled])
+    return closest
+
+
+def candidates_of(
+    documents: Mapping[str, Document], question: Question, only: Filter
+) -> Candidates:
+    """The documents that a server proposed, by id, as ranking takes them."""
+    table = Table()
+    table.update({id: Row.of(document) for id, document in documents.items()})
+    return table.candidates(question, only, limit=1, also=list(documents))

@@ -1,0 +1,55 @@
+"""A query, as the index and the embedder see it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from mnemolog.recall.dates import query_dates
+from mnemolog.recall.words import ASSISTANT, query_terms, speaker_term, terms
+
+_MAX_CHARACTERS = 1000
+_MAX_TERMS = 64
+_NAME = re.compile(r"\b(\w+)(?:['’]s)?\b ?")
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    words: tuple[str, ...]
+    dates: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str, today: date) -> "Question":
+        # Someone who pastes a page puts their request at one end of it or the other.
+        if len(text) > _MAX_CHARACTERS:
+            text = f"{text[: _MAX_CHARACTERS // 2]}\n{text[-_MAX_CHARACTERS // 2 :]}"
+        words = query_terms(text)
+        if len(words) > _MAX_TERMS:
+            words = words[: _MAX_TERMS // 2] + words[-_MAX_TERMS // 2 :]
+        return cls(text.strip(), tuple(words), tuple(query_dates(text, today)[:_MAX_TERMS]))
+
+    @property
+    def wanted(self) -> list[str]:
+        """The terms that make a record a candidate. Any word may be a speaker's name."""
+        return [*self.words, *map(speaker_term, self.words), *self.dates]
+
+    @property
+    def terms(self) -> list[str]:
+        """The terms that ranking needs to have counted in each candidate."""
+        return [*self.wanted, ASSISTANT]
+
+    def topic(self, speakers: Collection[str]) -> str:
+        """The text to embed: the query without those of its words that name a speaker.
+
+        People seldom say their own name, so it would draw the vector towards the greetings
+        that others address to them.
+        """
+
+        def unless_named(match: re.Match[str]) -> str:
+            named = match[1][0].isupper() and any(term in speakers for term in terms(match[1]))
+            return "" if named else match[0]
+
+        if not speakers or len(speakers) == len(self.words):
+            return self.text
+        return _NAME.sub(unless_named, self.text)

@@ -1,0 +1,77 @@
+"""Adds the signals up, and turns the sum into a score from 0 to 1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mnemolog.recall.signals import WEIGHTS, Evidence
+
+
+class Scale(NamedTuple):
+    """A logistic curve on which a sum of `related` scores 0.6, the customary threshold."""
+
+    related: float
+    spread: float
+
+    def score(self, total: float) -> float:
+        return round(1 / (1 + math.exp((self.related - total) / self.spread) / 1.5), 6)
+
+
+WITH_VECTORS = Scale(related=0.5, spread=0.2)
+KEYWORDS_ALONE = Scale(related=0.22, spread=0.1)
+
+# How far a reranker's verdict, from 0 to 1, moves the sum, in spreads.
+_RERANKER_SPREADS = 1.0
+
+
+class Ranked(NamedTuple):
+    id: str
+    at: float
+    # The sum of `signals`, which holds each signal's weighted value unless it is 0.
+    total: float
+    signals: dict[str, float]
+    scale: Scale
+
+    @property
+    def score(self) -> float:
+        return self.scale.score(self.total)
+
+
+def rank(evidence: Evidence, limit: int) -> list[Ranked]:
+    """The best candidates that pass the filter. Of two that are equal, the later comes first."""
+    candidates = evidence.candidates
+    if not candidates.ids:
+        return []
+    parts = {
+        signal.__name__: weight * values
+        for signal, weight in WEIGHTS.items()
+        if (values := signal(evidence)) is not None
+    }
+    table = np.array(list(parts.values()), np.float64).round(4)
+    totals = table.sum(axis=0).round(4)
+    places = np.flatnonzero(candidates.allowed)
+    if len(places) > limit:
+        places = places[totals[places] >= np.partition(totals[places], -limit)[-limit]]
+    scale = KEYWORDS_ALONE if evidence.similarities is None else WITH_VECTORS
+    ranked = [
+        Ranked(
+            candidates.ids[place],
+            float(candidates.at[place]),
+            float(totals[place]),
+            {name: value for name, value in zip(parts, column, strict=True) if value},
+            scale,
+        )
+        for place, column in zip(places.tolist(), table[:, places].T.tolist(), strict=True)
+    ]
+    return sorted(ranked, key=order)[:limit]
+
+
+def rerank(ranked: Ranked, relevance: float) -> Ranked:
+    """Add a reranker's verdict as one more signal. Alone, it would lose context and dates."""
+    gain = round(_RERANKER_SPREADS * ranked.scale.spread * relevance, 4)
+    return ranked._replace(total=ranked.total + gain, signals=ranked.signals | {"reranker": gain})
+
+
+def order(ranked: Ranked) -> tuple[float, float, str]:
+    return -ranked.score, -ranked.at, ranked.id

@@ -1,0 +1,105 @@
+"""Turns text into the terms that keyword search matches.
+
+Terms are stored in the index. After a change here, the keywords must be rebuilt.
+"""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+# Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their word.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff"
+    "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+)
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+# The vowel signs of Indic scripts are marks, which \w leaves out.
+_WORD = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:[-_./:@\\']{_WORD})*|[{_EMOJI}])")
+_JOINT = re.compile(r"[-_./:@\\]")
+_CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$|^(?:[cdjlmnst]|qu)'(?=\w\w)")
+# Latin, Greek and Cyrillic accents, and the optional vowel points of Hebrew and Arabic.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
+_MAX_TERM = 64
+
+_SCRIPTS = (
+    ("\u0370", "english"),
+    ("\u0400", "greek"),
+    ("\u0530", "russian"),
+    ("\u0600", None),
+    ("\u0700", "arabic"),
+    ("\u0900", None),
+    ("\u0980", "hindi"),
+)
+
+# English function words. A large space would learn that they say nothing; two notes cannot.
+_FUNCTION_WORDS = """
+    a an the this that these those some any each every all both either neither other such no not
+    i me my mine myself we us our ours you your yours he him his she her hers it its they them
+    their theirs who whom whose what which when where why how there here
+    am is are was were be been being do does did doing done have has had having can could may
+    might must shall should will would don't doesn't didn't isn't aren't wasn't weren't can't
+    won't haven't hasn't about above across after against along among around as at before behind
+    below between by down during for from in into of off on onto out over since through
+    throughout to toward towards under until up upon with within without and but or nor so if
+    then than because while though although also too very just only ever many much more most
+"""
+_COMMON = frozenset(_FUNCTION_WORDS.split())
+
+# Marks what an assistant said. No word of a text gives a term with a colon.
+ASSISTANT = "role:assistant"
+
+_local = threading.local()
+
+
+def speaker_term(word: str) -> str:
+    """The term of a message whose speaker has this word in their name."""
+    return f"by:{word}"
+
+
+def terms(text: str) -> list[str]:
+    """Return every term of a text, in order, with repeats."""
+    return [_stem(word) for word in _words(text)]
+
+
+def query_terms(text: str) -> list[str]:
+    """Return a query's distinct terms. Function words count only if it has no others."""
+    words = _words(text)
+    telling = [word for word in words if word not in _COMMON]
+    return list(dict.fromkeys(map(_stem, telling or words)))
+
+
+def _words(text: str) -> list[str]:
+    if not text.isascii():
+        bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+        text = unicodedata.normalize("NFC", bare).replace("’", "'")
+    words: list[str] = []
+    for run, token in _TOKEN.findall(text.casefold()):
+        if run:
+            # With no spaces to go by, single characters find short words and pairs keep order.
+            words += run
+            words += (run[at : at + 2] for at in range(len(run) - 1))
+        elif token.isalnum():
+            words.append(token[:_MAX_TERM])
+        else:
+            parts = [_CLITIC.sub("", part)[:_MAX_TERM] for part in _JOINT.split(token)]
+            words += parts
+            if len(parts) > 1:
+                # An identifier such as INV-2024-17 is found by its parts, and best as a whole.
+                words.append("".join(parts)[:_MAX_TERM])
+    return words
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    language = next((name for end, name in _SCRIPTS if word[0] < end), None)
+    if language is None:
+        return word
+    # A stemmer holds state, so each thread has its own.
+    stemmers = vars(_local)
+    if language not in stemmers:
+        stemmers[language] = Stemmer.Stemmer(language, 0)
+    return str(stemmers[language].stemWord(word)) or word
