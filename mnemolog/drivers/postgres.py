@@ -1,0 +1,185 @@
+"""A pool of Postgres connections to one schema, with a deadline and our own errors."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+
+from mnemolog.drivers.server import Server
+from mnemolog.errors import ConfigError
+
+if TYPE_CHECKING:
+    import asyncpg
+
+Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
+T = TypeVar("T")
+
+_CONNECTIONS = 8
+# SQLSTATEs that say nothing against the data: connection, read-only or idle transaction, missing
+# database or schema, deadlock, resources, lock, shutdown, I/O, privilege, missing table.
+_OUTAGES = ("08", "25", "3D", "3F", "40", "53", "55", "57", "58", "XX", "42501", "42P01")
+_MISSING = ("3F000", "42P01")
+
+
+class Tables(NamedTuple):
+    """Tables that belong together. `ddl` brings any earlier version up to date, and can repeat."""
+
+    name: str
+    ddl: str
+    version: int = 1
+
+
+class Postgres:
+    """Connects at first use. SQL names its tables without the schema."""
+
+    def __init__(self, url: str, *, schema: str, ca_file: Path | None, timeout: float) -> None:
+        self.server = Server("Postgres", url, ("postgresql", "postgres"))
+        if schema.startswith("pg_"):
+            raise ConfigError("Postgres keeps names that start with pg_. Use another namespace.")
+        self._schema = schema
+        self._url = url
+        self._ca_file = ca_file
+        self._timeout = timeout
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        self._current: set[Tables] = set()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        """The whole block must end within the timeout, so do long work a page at a time.
+
+        An outage raises StoreUnavailable. Session state is not reset between blocks.
+        """
+        pool = await self._open()
+        import asyncpg
+
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._timeout
+        try:
+            async with asyncio.timeout_at(deadline):
+                connection = await pool.acquire()
+        except TimeoutError as error:
+            raise self.server.silent(self._timeout) from error
+        except asyncpg.InvalidAuthorizationSpecificationError as error:
+            raise self.server.unavailable(f"it refused the credentials ({error})") from error
+        except ValueError:
+            raise ConfigError(f"{self.server.section}.url has an invalid option.") from None
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise self.server.unavailable(error) from error
+
+        # asyncpg's own timeout asks the server to cancel and waits, for ever if it is frozen.
+        watchdog = loop.call_at(deadline, _cut, connection)
+        try:
+            yield connection
+        except asyncio.CancelledError:
+            _cut(connection)
+            raise
+        except (OSError, asyncpg.InterfaceError, asyncpg.PostgresError) as error:
+            if loop.time() >= deadline:
+                raise self.server.silent(self._timeout) from error
+            if _is_lost(connection) or _sqlstate(error).startswith(_OUTAGES):
+                raise self.server.unavailable(error) from error
+            raise
+        finally:
+            watchdog.cancel()
+            await pool.release(connection)
+
+    async def run(self, tables: Tables, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Do `work`, making its tables at first use and again after a wipe. It may run twice."""
+        async with self.connection() as connection:
+            if tables not in self._current and not await self._is_current(connection, tables):
+                await self._create(connection, tables)
+            self._current.add(tables)
+            try:
+                return await work(connection)
+            except Exception as error:
+                if _sqlstate(error) not in _MISSING:
+                    raise
+            await self._create(connection, tables)
+            return await work(connection)
+
+    async def fetch(self, tables: Tables, sql: str, *values: Any) -> list[asyncpg.Record]:
+        return await self.run(tables, lambda connection: connection.fetch(sql, *values))
+
+    async def migrate(self, tables: Tables) -> None:
+        """Make the tables or bring them up to date. Raises FormatTooNew."""
+        async with self.connection() as connection:
+            await self._create(connection, tables)
+
+    async def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.terminate()
+
+    async def _open(self) -> asyncpg.Pool[asyncpg.Record]:
+        if self._pool is None:
+            self.server.require("asyncpg")
+            import asyncpg
+
+            # With no minimum this opens no connection, and so cannot race with another caller.
+            self._pool = await asyncpg.create_pool(
+                self._url,
+                min_size=0,
+                max_size=_CONNECTIONS,
+                reset=_keep_session,
+                ssl=self.server.trusting(self._ca_file) if self._ca_file else None,
+                server_settings={
+                    "application_name": "mnemolog",
+                    "search_path": f'"{self._schema}"',
+                    # A frozen worker must not keep its locks from the one that takes over.
+                    "idle_in_transaction_session_timeout": str(int(self._timeout * 1000) + 1),
+                },
+            )
+        return self._pool
+
+    async def _is_current(self, connection: Connection, tables: Tables) -> bool:
+        if not await connection.fetchval("SELECT to_regclass('layouts') IS NOT NULL"):
+            return False
+        found = await connection.fetchval(
+            "SELECT version FROM layouts WHERE name = $1", tables.name
+        )
+        self.server.check_layout(found or 0, tables.version)
+        return bool(found == tables.version)
+
+    async def _create(self, connection: Connection, tables: Tables) -> None:
+        async with connection.transaction():
+            # IF NOT EXISTS alone fails when two processes create the same thing at once.
+            await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", self._schema)
+            # Asked first, so that a role which may not create schemas can use one made for it.
+            exists = "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1"
+            if not await connection.fetchval(exists, self._schema):
+                await connection.execute(f'CREATE SCHEMA "{self._schema}"')
+            await connection.execute(
+                "CREATE TABLE IF NOT EXISTS layouts (name text PRIMARY KEY, version int NOT NULL)"
+            )
+            await self._is_current(connection, tables)
+            await connection.execute(tables.ddl)
+            await connection.execute(
+                "INSERT INTO layouts VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET version = $2",
+                tables.name,
+                tables.version,
+            )
+
+
+async def _keep_session(connection: object) -> None:
+    """Saves the round trip that asyncpg would spend on resetting a released connection."""
+
+
+def _sqlstate(error: Exception) -> str:
+    return getattr(error, "sqlstate", None) or ""
+
+
+def _is_lost(connection: Connection) -> bool:
+    import asyncpg
+
+    try:
+        return connection.is_closed()
+    except asyncpg.InterfaceError:  # The pool has already taken it back.
+        return True
+
+
+def _cut(connection: Connection) -> None:
+    if not _is_lost(connection):
+        connection.terminate()
