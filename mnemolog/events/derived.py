@@ -1,1 +1,92 @@
-"""The MemorySave events that enrichers publish."""
+"""Facts and summaries: the events that enrichers publish, and a fact stated by a caller."""
+
+from typing import Annotated, Literal, TypeGuard
+
+from pydantic import AfterValidator, Field
+
+from mnemolog.events.base import Derived, MemorySave, Origin, Value, Write
+from mnemolog.events.saves import MemorySaved, MessageAdded
+from mnemolog.events.usage import UsageMetrics
+from mnemolog.events.values import Name, Text
+
+# The subject of what is said in the first person by someone who has no name.
+USER = "user"
+# A fact with this predicate makes its subject and its object names of one entity.
+IS_CALLED = "is_called"
+
+# Why a chat model's reply was not used.
+Problem = Literal["refused", "truncated", "malformed", "too_long"]
+
+
+def _not_blank(name: str) -> str:
+    if not name.strip():
+        raise ValueError("must not be blank")
+    return name
+
+
+Word = Annotated[Name, AfterValidator(_not_blank)]
+
+
+class Claim(Value):
+    """One statement, with its names as they were written."""
+
+    subject: Word
+    predicate: Word
+    object: Word
+    subject_type: Name | None = None
+    object_type: Name | None = None
+    # Whether the predicate holds one value at a time. A change of settings changes no rebuild.
+    single: bool = False
+    quote: Text | None = None
+
+
+class FactStated(Write):
+    """It replaces any stated fact with the same `item`."""
+
+    type: Literal["fact.stated"] = "fact.stated"
+    version: Literal[1] = 1
+    claim: Claim
+
+
+class Enriched(Derived):
+    """`model` is None for the rules. With a `problem`, they stood in for the model's reply."""
+
+    model: Name | None = None
+    # The cost of a call that read several sources is on the first of its events.
+    usage: UsageMetrics = Field(default_factory=UsageMetrics)
+    problem: Problem | None = None
+
+
+class FactsExtracted(Enriched):
+    """All that one record states. A model's reading replaces that of the rules."""
+
+    type: Literal["facts.extracted"] = "facts.extracted"
+    version: Literal[1] = 1
+    origins: list[Origin] = Field(min_length=1, max_length=1)
+    claims: list[Claim] = Field(default_factory=list)
+    # Names of entities that the record mentions.
+    mentions: list[Word] = Field(default_factory=list)
+    importance: float | None = Field(default=None, ge=0, le=1)
+    # How many of the model's facts were dropped because the record does not bear them out.
+    unfounded: int = Field(default=0, ge=0)
+
+
+class SummaryMade(Enriched):
+    """Stands for its origins: a run of one conversation's messages."""
+
+    type: Literal["conversation.summarised"] = "conversation.summarised"
+    version: Literal[1] = 1
+    conversation: Name
+    text: Text
+
+
+def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
+    """Notes and what users say. Tool output and the assistant's words are no source of facts."""
+    if isinstance(event, MessageAdded):
+        return bool(event.message["role"] == "user")
+    return isinstance(event, MemorySaved)
+
+
+def is_by_rules(event: MemorySave) -> bool:
+    """A live read waits for such an event, so a view of the past counts it from its source on."""
+    return isinstance(event, FactsExtracted) and event.model is None
