@@ -1,12 +1,197 @@
-"""Changing which of a space's events count: rollback, revert and erase."""
+"""A space's history: looking at it, and changing which of its events count."""
 
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from mnemolog.client.changes import Change, Folded
+from mnemolog.client.erasure import Erasure, erase
 from mnemolog.client.handle import Handle
-from mnemolog.client.loop import Blocking
+from mnemolog.client.loop import Blocking, blocking, on_core
+from mnemolog.client.views import Past, Point, check_point
+from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
+from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
+from mnemolog.events.saves import RecordSaved, Reverted, RolledBack
+from mnemolog.events.survival import surviving
+from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.selection import (
+    Selector,
+    concerning,
+    in_parts,
+    rollback_target,
+    to_revert,
+)
+
+
+@dataclass(frozen=True)
+class Undone:
+    """What a rollback or a revert changed. `rollback(to=undo)` undoes it in turn."""
+
+    space: str
+    # Of the rollback or revert event. In a dry run, of the space's last event.
+    position: int
+    undo: int
+    dry_run: bool
+    changes: list[Change]
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One event of a history, and whether it counts."""
+
+    position: int
+    event: MemorySave
+    # False if it is rolled back or reverted, or was derived from what no longer counts.
+    counts: bool
+    # A record's text in this version.
+    text: str | None
+    source: str | None
+    recorded_at: datetime
 
 
 class AsyncTimeline(Handle):
-    pass
+    @on_core
+    async def rollback(self, *, to: Point, dry_run: bool = False) -> Undone:
+        """Return the whole space, in every tier, to how it was at a position or a recorded time.
+
+        The event at that position is kept, and position 0 is the empty space. Nothing is lost:
+        another rollback undoes this one. Raises NotFound for a position that is not the space's.
+        """
+        self._writable()
+        point = check_point("to", to)
+        if isinstance(point, datetime) and point > self._engine.clock():
+            raise NotFound(f"{point.isoformat()} is in the future. Nothing was changed.")
+        history = await self._history()
+        target = rollback_target(history, point)
+        draft = Draft(RolledBack, {"to": target.event.id if target else None})
+        return await self._undo("rollback", history, [draft], dry_run)
+
+    @on_core
+    async def revert(
+        self,
+        *,
+        ids: Sequence[str] | None = None,
+        conversation: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> Undone:
+        """Make chosen events stop counting, in every tier, and keep everything written since.
+
+        `ids` takes all versions of a record with its deletes and feedback, or a task with its
+        steps. A rollback undoes it. Raises NotFound if an id, or the selector, matches nothing.
+        """
+        self._writable()
+        selector = Selector.of(ids, conversation, source)
+        history = await self._history()
+        hidden = [event.id for _, event in to_revert(history, selector)]
+        drafts = [Draft(Reverted, {"events": part}) for part in in_parts(hidden)]
+        return await self._undo("revert", history, drafts, dry_run)
+
+    @on_core
+    async def erase(
+        self,
+        *,
+        ids: Sequence[str] | None = None,
+        conversation: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> Erasure:
+        """Destroy chosen events, and what came of them, in the log and every store. For good.
+
+        The selectors are those of `revert`, but they reach what is rolled back too. It needs no
+        worker and no model. The report's `pending` names each place that is not clean yet.
+        """
+        self._writable()
+        selector = Selector.of(ids, conversation, source)
+        return await erase(self._engine, self._space, selector, dry_run=dry_run)
+
+    @on_core
+    async def erase_all(self, *, dry_run: bool = False) -> Erasure:
+        """Destroy all of the space's content, and the records of its queries. See `erase`."""
+        self._writable()
+        return await erase(self._engine, self._space, Selector(), dry_run=dry_run)
+
+    @on_core
+    async def diff(self, start: Point, end: Point | None = None) -> list[Change]:
+        """What differs in each tier between two positions or times. By default, up to now."""
+        engine, view = self._engine, self._view
+        first = Past(engine, self._space, check_point("start", start))
+        before = await Folded.of(engine.parts, await first.history())
+        last = view if end is None else Past(engine, self._space, check_point("end", end))
+        after = await Folded.of(engine.parts, await last.history())
+        return before.changes_to(after, then=first.now(), now=last.now())
+
+    @on_core
+    async def history(
+        self, id: str | None = None, *, conversation: str | None = None, source: str | None = None
+    ) -> list[Revision]:
+        """Each version of a record or task, oldest first, with its source. Empty if there is none.
+
+        It can show a conversation's or a source's events instead or, given nothing, the space's.
+        """
+        history = await self._view.history()
+        if isinstance(self._view, Past):
+            end = await self._view.target()
+            shown = [entry for entry in history if entry.position <= end]
+        else:
+            shown = history
+        revisions = _revisions(shown, {position for position, _ in surviving(history)})
+        if (id, conversation, source) == (None, None, None):
+            return revisions
+        selector = Selector.of(None if id is None else [id], conversation, source)
+        wanted = {position for position, _ in concerning(shown, selector)}
+        return [revision for revision in revisions if revision.position in wanted]
+
+    async def _history(self) -> list[Entry]:
+        if history := await self._view.history():
+            return history
+        raise NotFound(f"There is no space called {self._space!r}. Nothing was changed.")
+
+    async def _undo(
+        self, operation: str, history: list[Entry], drafts: Sequence[Draft], dry_run: bool
+    ) -> Undone:
+        engine, last = self._engine, history[-1].position
+        if dry_run:
+            made = [Logged(last + 1, event) for event in stamp(drafts, self._space, engine.clock())]
+        else:
+            made = await engine.publish(self._space, operation, drafts)
+            # Writes that slipped in since the history was read belong in the report and the undo.
+            with contextlib.suppress(Unavailable, ProjectionBehind):
+                upto = made[0].position - 1
+                history = history + await engine.history.events(self._space, after=last, upto=upto)
+        before, after = (
+            await Folded.of(engine.parts, history),
+            await Folded.of(engine.parts, history + made),
+        )
+        now = engine.clock()
+        return Undone(
+            space=self._space,
+            position=last if dry_run else made[-1].position,
+            undo=next(p for p, event in reversed(history) if not isinstance(event, Derived)),
+            dry_run=dry_run,
+            changes=before.changes_to(after, then=now, now=now),
+        )
+
+
+def _revisions(history: Sequence[Entry], counting: set[int]) -> list[Revision]:
+    return [
+        Revision(
+            position=position,
+            event=event,
+            counts=position in counting or isinstance(event, Control),
+            text=event.words if isinstance(event, RecordSaved) else None,
+            source=event.source if isinstance(event, Write) else None,
+            recorded_at=event.recorded_at,
+        )
+        for position, event in history
+    ]
 
 
 class Timeline(Blocking[AsyncTimeline]):
-    pass
+    rollback = blocking(AsyncTimeline.rollback)
+    revert = blocking(AsyncTimeline.revert)
+    erase = blocking(AsyncTimeline.erase)
+    erase_all = blocking(AsyncTimeline.erase_all)
+    diff = blocking(AsyncTimeline.diff)
+    history = blocking(AsyncTimeline.history)

@@ -4,16 +4,26 @@ import asyncio
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
 from mnemolog.client.engine import Engine
 from mnemolog.errors import NotFound, SpaceParked
 from mnemolog.events.base import Entry
+from mnemolog.events.survival import recorded_by
+from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
 from mnemolog.workers.folding import Poisoned, describe, refold
 
 S_co = TypeVar("S_co", bound=Store, covariant=True)
+
+# A position, or a recorded time.
+Point = int | datetime | str
+
+
+def check_point(name: str, point: object) -> int | datetime:
+    if isinstance(point, int):
+        return check_count(name, point, least=0, most=2**63 - 1)
+    return moment(name, point)
 
 
 class Opened(NamedTuple, Generic[S_co]):
@@ -57,6 +67,10 @@ class Live:
         version = (name, scope, checkpoint.epoch, applied)
         return Opened(projector.store, scope, checkpoint.position, version)
 
+    async def history(self) -> list[Entry]:
+        await self.engine.log.open()
+        return await self.engine.history.events(self.space)
+
     @property
     def _sees_latest(self) -> bool:
         return not self.stale and self.engine.config.reads == "latest"
@@ -97,11 +111,13 @@ class Past:
             await log.open()
             head = await log.head(log.partition_of(self.space))
             await history.events(self.space, after=head, upto=head)  # Lets the index catch up.
-            erasures = await history.erasures(self.space)
-            if self._snapshot is None or self._snapshot.erasures != len(erasures):
+            # This looks again after loading, as an erasure may land in between.
+            while True:
+                erasures = await history.erasures(self.space)
+                if self._snapshot and self._snapshot.erasures == len(erasures):
+                    return self._snapshot.position
                 if isinstance(self.point, datetime):
-                    point, everything = self.point, await history.events(self.space, upto=head)
-                    events = list(takewhile(lambda e: e.event.recorded_at <= point, everything))
+                    events = recorded_by(await history.events(self.space, upto=head), self.point)
                     position = events[-1].position if events else 0
                 elif self.point > head:
                     raise NotFound(f"There is no position {self.point}: the log ends at {head}.")
@@ -111,7 +127,12 @@ class Past:
                 recorded_at = events[-1].event.recorded_at if events else self.engine.clock()
                 events += [entry for entry in erasures if entry.position > position]
                 self._snapshot = _Snapshot(position, len(erasures), recorded_at, events)
-            return self._snapshot.position
+
+    async def history(self) -> list[Entry]:
+        """The events up to the point, and the later erase events, as the survival rule needs."""
+        await self.target()
+        assert self._snapshot is not None
+        return self._snapshot.history
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projection = self.engine.projector(name).projection

@@ -42,3 +42,8 @@ class MemoryQuery(Event):
         """What an erasure leaves of the record: that a read happened, and when."""
         empty: dict[str, Any] = {"asked": {}, "returned": [], "details": {}, "error": None}
         return self.model_copy(update={**empty, "erased": True})
+
+
+def missed(query: MemoryQuery, space: str, position: int) -> bool:
+    """Whether a read may have been made without a space's event at a position."""
+    return query.positions.get(space, 0) < position

@@ -111,16 +111,21 @@ class SqliteLog:
         left = {position for (position,) in rows}
         return batch._replace(entries=[e for e in batch.entries if e.position in left])
 
-    async def scrub(self) -> None:
-        [(last, scrubbed)] = self._db.read(
-            "SELECT (SELECT max(position) FROM events INDEXED BY erasures "
-            "WHERE type = 'events.erased'), value FROM facts WHERE name = 'scrubbed'"
-        )
-        if last and last > scrubbed:
-            await self._db.scrub()
-            await self._db.write(
-                lambda db: db.execute("UPDATE facts SET value = ? WHERE name = 'scrubbed'", [last])
+    async def unscrubbed(self) -> list[Entry]:
+        """The erase events that were appended after the last scrub."""
+        return self._entries(
+            self._db.read(
+                "SELECT position, event FROM events INDEXED BY erasures "
+                "WHERE type = 'events.erased' AND position > "
+                "(SELECT value FROM facts WHERE name = 'scrubbed') ORDER BY position"
             )
+        )
+
+    async def scrub(self) -> None:
+        if erasures := await self.unscrubbed():
+            await self._db.scrub()
+            sql = "UPDATE facts SET value = max(value, ?) WHERE name = 'scrubbed'"
+            await self._db.write(lambda db: db.execute(sql, [erasures[-1].position]))
 
     async def close(self) -> None:
         self._db.close()

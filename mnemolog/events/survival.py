@@ -1,6 +1,8 @@
 """Which of a space's events count."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import takewhile
 
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Origin
 from mnemolog.events.saves import Erased, MemoryDeleted, RecordSaved, Reverted, RolledBack
@@ -45,6 +47,11 @@ def surviving(history: Sequence[Entry]) -> list[Entry]:
         return kept
     current = current_versions(kept)
     return [entry for entry in kept if _is_founded(entry.event, current)]
+
+
+def recorded_by(history: Sequence[Entry], moment: datetime) -> list[Entry]:
+    """The history as it stood at a time: up to the first event that was recorded later."""
+    return list(takewhile(lambda entry: entry.event.recorded_at <= moment, history))
 
 
 def current_versions(survivors: Iterable[Entry]) -> dict[str, RecordSaved]:

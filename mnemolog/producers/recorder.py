@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from mnemolog.errors import MnemologError
-from mnemolog.events.log import QueryLog
-from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.base import Entry
+from mnemolog.events.log import History, QueryLog
+from mnemolog.events.queries import MemoryQuery, missed
 
 logger = logging.getLogger("mnemolog")
 
@@ -20,11 +21,19 @@ _EXPIRE_EVERY = timedelta(hours=1)
 class QueryRecorder:
     """A read never waits for its record, and never fails because of it.
 
-    Through an outage the newest records wait in memory, up to a bound.
+    Through an outage the newest records wait in memory, up to a bound. A record that
+    an erasure overtook while it waited is emptied, as no one knows the erased text any more.
     """
 
-    def __init__(self, log: QueryLog, retention: timedelta, clock: Callable[[], datetime]) -> None:
+    def __init__(
+        self,
+        log: QueryLog,
+        retention: timedelta,
+        clock: Callable[[], datetime],
+        history: History | None = None,
+    ) -> None:
         self._log = log
+        self._history = history
         self._retention = retention
         self._clock = clock
         self._waiting: deque[MemoryQuery] = deque(maxlen=_BACKLOG)
@@ -44,7 +53,7 @@ class QueryRecorder:
             self._waiting.clear()
             try:
                 if queries:
-                    await self._log.append(queries)
+                    await self._write(queries)
             except BaseException:
                 self._waiting = deque([*queries, *self._waiting], maxlen=_BACKLOG)
                 raise
@@ -60,6 +69,27 @@ class QueryRecorder:
         if self._waiting:
             await self._try_flush()
 
+    async def _write(self, queries: Sequence[MemoryQuery]) -> None:
+        early = await self._overtaken(queries)
+        queries = [query.redacted() if query.id in early else query for query in queries]
+        await self._log.append(queries)
+        # An erasure that landed just now may have searched the stream before this append.
+        if late := await self._overtaken(queries):
+            await self._log.append([query.redacted() for query in queries if query.id in late])
+            await self._log.scrub()
+
+    async def _overtaken(self, queries: Sequence[MemoryQuery]) -> set[str]:
+        if self._history is None:
+            return set()
+        spaces = {space for query in queries for space in query.spaces}
+        erasures = {space: await self._history.erasures(space) for space in spaces}
+        return {
+            query.id
+            for query in queries
+            if not query.erased
+            and any(_precedes(query, e) for space in query.spaces for e in erasures[space][-1:])
+        }
+
     async def _drain(self) -> None:
         pause = _LINGER
         while self._waiting:
@@ -73,3 +103,11 @@ class QueryRecorder:
             logger.warning("%d query records are not written yet: %s", len(self._waiting), error)
             return False
         return True
+
+
+def _precedes(query: MemoryQuery, erasure: Entry) -> bool:
+    position, event = erasure
+    # The position of a failed read, or of a read of the past, does not say when it was made.
+    if event.space not in query.positions or "as_of" in query.details:
+        return query.recorded_at < event.recorded_at
+    return missed(query, event.space, position)

@@ -44,7 +44,9 @@ async def fold_onto(
     for entry in entries:
         while True:
             try:
-                changes |= _fold(projection, known, entry, complete=False)
+                made = fold_one(projection, known, entry, complete=False)
+                known |= made
+                changes |= made
                 break
             except NotLoaded as missing:
                 addresses = [Address(scope.space, key) for key in missing.keys]
@@ -57,7 +59,7 @@ async def refold(projection: Projection, history: Sequence[Entry]) -> dict[Key, 
     """The states that a space's history gives, expired ones included."""
     known: Changes = {}
     for count, entry in enumerate(surviving(history), 1):
-        _fold(projection, known, entry, complete=True)
+        known |= fold_one(projection, known, entry, complete=True)
         if count % _YIELD_EVERY == 0:
             await asyncio.sleep(0)
     return {key: state for key, state in known.items() if state is not None}
@@ -72,7 +74,8 @@ def difference(stored: Mapping[Key, State], wanted: Mapping[Key, State]) -> Chan
     return changes
 
 
-def _fold(projection: Projection, known: Changes, entry: Entry, *, complete: bool) -> Changes:
+def fold_one(projection: Projection, known: Changes, entry: Entry, *, complete: bool) -> Changes:
+    """The changes that one event makes to the states in `known`, which is left as it is."""
     states = States(known, complete=complete)
     try:
         projection.fold(states, entry)
@@ -80,5 +83,4 @@ def _fold(projection: Projection, known: Changes, entry: Entry, *, complete: boo
         raise
     except Exception as error:
         raise Poisoned(entry.position) from error
-    known |= states.changes
     return states.changes

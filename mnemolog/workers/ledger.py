@@ -42,6 +42,8 @@ class Checkpoint(Value):
     dirty: frozenset[str] = frozenset()
     # Spaces with an erasure whose remains may still be in the store's files and caches.
     unscrubbed: frozenset[str] = frozenset()
+    # Up to this position the log may still hand out events that have been erased.
+    wary_until: int = 0
     # States that expired before this may have been collected.
     horizon: datetime | None = None
     # Changes when states change without the position moving, as in a repair. Caches key on it.

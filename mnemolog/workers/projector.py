@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 
-from mnemolog.errors import CorruptData, FormatTooNew, ProjectionBehind, Unavailable
+from mnemolog.errors import CorruptData, FormatTooNew, NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Entry
 from mnemolog.events.log import Batch, History, Log, foldable
 from mnemolog.events.saves import Erased
 from mnemolog.events.values import new_id
 from mnemolog.projections.base import Address, Commit, Projection, Scope, State, Store
 from mnemolog.workers.folding import Changes, Poisoned, describe, difference, fold_onto, refold
-from mnemolog.workers.ledger import Checkpoint, Cursor, Ledger, Parked
+from mnemolog.workers.ledger import Checkpoint, Cursor, Generation, Ledger, Parked
 
 logger = logging.getLogger("mnemolog")
 
@@ -58,8 +58,6 @@ class Projector:
         batch = await self.log.read(partition, position, self.projection.batch_size)
         if batch.end == position and not (cursor.checkpoint.dirty or cursor.checkpoint.unscrubbed):
             return False
-        if generation is not None:
-            batch = await self.history.without_erased(batch)
         await self._apply(cursor, batch)
         return True
 
@@ -92,6 +90,17 @@ class Projector:
             pass
         await self.catch_up(partition, 0, generation)
 
+    async def purge(self, space: str, position: int) -> None:
+        """Leave nothing of the erasure at a position in any generation, with no worker or model."""
+        catalog = await self.ledger.catalog()
+        applied = [await self._empty_if_behind(known, space, position) for known in catalog]
+        partition = self.log.partition_of(space)
+        cursors = [await self.ledger.cursor(partition, known.number) for known in catalog]
+        # A projector that applied the erasure and then cleared its mark has scrubbed already.
+        if applied and all(applied) and not any(c.checkpoint.unscrubbed for c in cursors):
+            return
+        await self.store.scrub([space])
+
     async def disown_if_ahead(self) -> None:
         """Set aside a generation that is ahead of the log, which an older copy has replaced."""
         for generation in await self.ledger.catalog():
@@ -107,10 +116,13 @@ class Projector:
         if cursor.checkpoint.unscrubbed:
             await self._scrub(cursor)
             return
-        if self.model is not None:
+        wary_until = cursor.checkpoint.wary_until
+        if cursor.stored is None:
+            wary_until = await self.log.head(cursor.partition)
+        if self.model is not None or batch.start < wary_until:
             batch = await self.history.without_erased(batch)
         try:
-            commit = await self._plan(cursor, batch)
+            commit = await self._plan(cursor, batch, wary_until)
             committed = await self.store.commit(commit)
         except NOT_THE_EVENT:
             raise
@@ -120,7 +132,7 @@ class Projector:
         if committed and any(isinstance(event, Erased) for _, event in batch.entries):
             await self._scrub(await self.ledger.cursor(cursor.partition, cursor.generation))
 
-    async def _plan(self, cursor: Cursor, batch: Batch) -> Commit:
+    async def _plan(self, cursor: Cursor, batch: Batch, wary_until: int) -> Commit:
         old = cursor.checkpoint
         by_space = _by_space(batch.entries)
         refolded = old.dirty | {
@@ -160,6 +172,7 @@ class Projector:
             position=batch.end,
             parked=parked,
             unscrubbed=frozenset(erased),
+            wary_until=wary_until if wary_until > batch.end else 0,
             horizon=horizon,
             epoch=new_id() if old.dirty else old.epoch,
         )
@@ -219,23 +232,33 @@ class Projector:
         catalog = await self.ledger.catalog()
         for other in (g for g in catalog if g.number != cursor.generation):
             for space in spaces:
-                await self._empty_if_behind(other.number, space, other.log == self.log.identity)
+                erasures = await self.history.erasures(space)
+                position = erasures[-1].position if erasures else cursor.checkpoint.position
+                await self._empty_if_behind(other, space, position)
         await self.store.scrub(spaces)
         done = cursor.checkpoint.model_copy(update={"unscrubbed": frozenset()})
         await self.store.swap(cursor.move(done))
 
-    async def _empty_if_behind(self, generation: int, space: str, same_log: bool) -> None:
+    async def _empty_if_behind(self, generation: Generation, space: str, position: int) -> bool:
+        """Return True if there was no need, as the generation has applied the erasure."""
         # Refolding there could need a model that is gone. Its own projector does it, if ever.
-        erasures = await self.history.erasures(space)
+        scope, partition = Scope(generation.number, space), self.log.partition_of(space)
         while True:
-            cursor = await self.ledger.cursor(self.log.partition_of(space), generation)
-            if same_log and erasures and cursor.checkpoint.position >= erasures[-1].position:
-                return
-            if await self._mark(cursor, space, await self._emptied(Scope(generation, space))):
-                return
+            try:
+                cursor = await self.ledger.cursor(partition, generation.number)
+            except NotFound:  # It has been dropped meanwhile.
+                return False
+            if generation.log == self.log.identity and cursor.checkpoint.position >= position:
+                return True
+            if await self._mark(cursor, space, await self._emptied(scope), position):
+                return False
 
-    async def _mark(self, cursor: Cursor, space: str, changes: Changes) -> bool:
-        dirty = cursor.checkpoint.model_copy(update={"dirty": cursor.checkpoint.dirty | {space}})
+    async def _mark(self, cursor: Cursor, space: str, changes: Changes, erasure: int = 0) -> bool:
+        old = cursor.checkpoint
+        wary_until = old.wary_until if cursor.stored else await self.log.head(cursor.partition)
+        dirty = old.model_copy(
+            update={"dirty": old.dirty | {space}, "wary_until": max(wary_until, erasure)}
+        )
         addressed = {Address(space, key): state for key, state in changes.items()}
         return await self.store.commit(
             Commit(cursor.generation, cursor.partition, cursor.move(dirty), addressed)

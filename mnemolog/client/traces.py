@@ -1,0 +1,80 @@
+"""Telling which query records hold something of what is being erased."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from mnemolog.events.base import Control, Entry, MemorySave, Write
+from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.saves import MessageAdded
+from mnemolog.recall.words import query_terms, terms
+
+_NOT_CONTENT = {"type", "version", "id", "space", "recorded_at", "at", "ttl", "max_messages"}
+# Shorter numbers are limits and counts far more often than they are secrets.
+_TELLING_NUMBER = 1000
+
+
+class Traces:
+    """A record holds a trace if it names an erased item or conversation, or if what it asked
+    shares a word, or a pair of words, with the erased events and with none that are left."""
+
+    def __init__(
+        self, space: str, erased: Sequence[Entry], left: Sequence[Entry], conversation: str | None
+    ) -> None:
+        self._space = space
+        self._erased = [event for _, event in erased]
+        self._left = [event for _, event in left if not isinstance(event, Control)]
+        self._ids = {event.id for event in self._erased}
+        self._ids.update(event.item for event in self._erased if isinstance(event, Write))
+        self._conversation = conversation
+
+    def found_in(self, queries: Sequence[MemoryQuery]) -> list[MemoryQuery]:
+        asked = [_phrases(_strings(query.asked)) for query in queries]
+        wanted, telling = set[str]().union(*asked), set[str]()
+        for event in self._erased if wanted else ():
+            telling |= wanted & _phrases(_content(event))
+        for event in self._left:
+            if not telling:
+                break
+            telling -= _phrases(_content(event))
+        return [
+            query
+            for query, phrases in zip(queries, asked, strict=True)
+            if not telling.isdisjoint(phrases) or self._is_named_in(query)
+        ]
+
+    def _is_named_in(self, query: MemoryQuery) -> bool:
+        return (
+            any(item.space == self._space and item.id in self._ids for item in query.returned)
+            or not self._ids.isdisjoint(_strings([query.asked, query.details]))
+            or (bool(self._conversation) and query.asked.get("conversation") == self._conversation)
+        )
+
+
+def _content(event: MemorySave) -> Iterator[str]:
+    fields = event.model_dump(mode="json", exclude=_NOT_CONTENT)
+    if isinstance(event, MessageAdded):
+        del fields["message"]["role"]
+    for name, value in fields.items():
+        yield from _strings(value, keys=name != "message")
+
+
+def _strings(value: object, *, keys: bool = False) -> Iterator[str]:
+    """The texts in a JSON value. The keys of its outermost object count only if asked for."""
+    if isinstance(value, dict):
+        yield from value if keys else ()
+        for child in value.values():
+            yield from _strings(child, keys=True)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _strings(child, keys=keys)
+    elif isinstance(value, str) or (isinstance(value, int) and abs(value) >= _TELLING_NUMBER):
+        yield str(value)
+
+
+def _phrases(texts: Iterable[str]) -> set[str]:
+    phrases = set()
+    for text in texts:
+        telling = set(query_terms(text))
+        pairs = (pair for pair in pairwise(terms(text)) if not telling.isdisjoint(pair))
+        phrases |= {text, *telling, *map(" ".join, pairs)}
+    return phrases - {""}
