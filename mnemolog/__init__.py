@@ -11,6 +11,7 @@ from mnemolog.client.lifecycle import (
 )
 from mnemolog.client.memory import AsyncMemory, Memory
 from mnemolog.client.space import AsyncSpace, Space
+from mnemolog.context import fit
 from mnemolog.errors import MnemologError
 from mnemolog.events.usage import UsageMetrics
 
@@ -28,4 +29,5 @@ __all__ = [
     "MnemologError",
     "Space",
     "UsageMetrics",
+    "fit",
 ]

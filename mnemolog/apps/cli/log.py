@@ -1,0 +1,148 @@
+"""`log`."""
+
+import contextlib
+import json
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import click
+
+from mnemolog.apps.cli.options import Time, with_memory
+from mnemolog.apps.cli.output import brief, local, print_json, say, table, wants_json
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.client.memory import Memory
+from mnemolog.events.base import Event, Logged, Write
+from mnemolog.events.codec import save_types
+from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.saves import RecordSaved
+
+_POLL = 0.3
+_STAMP = {"type", "version", "id", "space", "recorded_at", "item", "ttl"}
+
+
+@dataclass
+class _Tail:
+    """Reads a stream from where it last stopped."""
+
+    memory: Memory
+    space: str | None
+    queries: bool
+    after: int
+    positions: dict[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        by_partition = self.space is None and not self.queries
+        partitions = len(self.memory.status().heads) if by_partition else 1
+        self.positions = dict.fromkeys(range(partitions), self.after)
+
+    def read(self, partition: int) -> Iterator[Logged[Event]]:
+        while page := self._page(partition):
+            yield from page
+            self.positions[partition] = page[-1].position
+
+    def _page(self, partition: int) -> Sequence[Logged[Event]]:
+        after = self.positions[partition]
+        if self.queries:
+            return self.memory.queries(self.space, after=after, limit=MAX_PAGE)
+        return self.memory.events(self.space, after=after, limit=MAX_PAGE, partition=partition)
+
+
+@click.command()
+@click.option("--space", "-s", help="By default, every space.")
+@click.option("--type", "types", multiple=True, help="Such as message.added, or just task.")
+@click.option("--id", "item", help="The events about one record or task.")
+@click.option("--conversation")
+@click.option("--source")
+@click.option("--since", type=Time(), help="By the time of recording.")
+@click.option("--until", type=Time())
+@click.option("--after", type=click.IntRange(0), default=0, help="A position.")
+@click.option("--limit", "-n", type=click.IntRange(0), default=50, help="The last N (50); 0: all.")
+@click.option("--queries", is_flag=True, help="Show reads instead of writes.")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing; with --json, one event a line.")
+@with_memory()
+def log(
+    memory: Memory,
+    space: str | None,
+    types: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
+    after: int,
+    limit: int,
+    queries: bool,
+    follow: bool,
+    **wanted: str | None,
+) -> None:
+    """Show the events in the log."""
+    for name in types:
+        if not queries and not any(_is_of(known, name) for known in save_types()):
+            raise click.BadParameter(f"use one of {', '.join(save_types())}", param_hint="--type")
+
+    def matches(logged: Logged[Event]) -> bool:
+        event = logged.event
+        kind = event.operation if isinstance(event, MemoryQuery) else event.type
+        return (
+            (not types or any(_is_of(kind, name) for name in types))
+            and (since is None or event.recorded_at >= since)
+            and (until is None or event.recorded_at < until)
+            and all(value in _values(event, name) for name, value in wanted.items() if value)
+        )
+
+    tail = _Tail(memory, space, queries, after)
+
+    def read(most: int | None) -> list[Logged[Event]]:
+        parts = [deque(filter(matches, tail.read(p)), maxlen=most) for p in tail.positions]
+        found = [logged for part in parts for logged in part]
+        if len(parts) > 1:
+            found.sort(key=lambda logged: logged.event.recorded_at)
+        return found[-most:] if most else found
+
+    found = read(limit or None)
+    if follow:
+        with contextlib.suppress(KeyboardInterrupt):
+            while True:
+                for logged in found:
+                    line = "  ".join(map(str, _row(logged)))
+                    say(json.dumps(_document(logged)) if wants_json() else line)
+                time.sleep(_POLL)
+                found = read(None)
+    elif wants_json():
+        print_json({"events": [_document(logged) for logged in found]})
+    elif found:
+        table(["Position", "Recorded", "Space", "Event", "Id", "Content"], map(_row, found))
+    else:
+        say("No event matches.")
+
+
+def _is_of(kind: str, name: str) -> bool:
+    return kind == name or kind.startswith(f"{name}.")
+
+
+def _values(event: Event, name: str) -> list[object]:
+    if isinstance(event, MemoryQuery):
+        returned = [event.id, *(item.id for item in event.returned)]
+        return [*returned] if name == "item" else [event.asked.get(name)]
+    fields = ("item", "task", "decision") if name == "item" else (name,)
+    return [getattr(event, field, None) for field in fields]
+
+
+def _document(logged: Logged[Event]) -> dict[str, Any]:
+    return {"position": logged.position, **logged.event.model_dump(mode="json")}
+
+
+def _row(logged: Logged[Event]) -> list[object]:
+    position, event = logged
+    stamp = [position, local(event.recorded_at), event.space]
+    if isinstance(event, MemoryQuery):
+        outcome = "erased" if event.erased else event.error or f"{len(event.returned)} returned"
+        asked = json.dumps(event.asked, ensure_ascii=False)
+        return [*stamp, event.operation, event.id, f"{brief(asked, 100)} → {outcome}"]
+    if isinstance(event, RecordSaved) and event.words:
+        content = event.words
+    else:
+        fields = event.model_dump(mode="json", exclude=_STAMP, exclude_defaults=True)
+        content = json.dumps(fields, ensure_ascii=False) if fields else ""
+    return [*stamp, event.type, event.item if isinstance(event, Write) else "", brief(content, 120)]

@@ -1,0 +1,119 @@
+"""`import` and `export`."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from mnemolog.apps.cli.options import space_option, with_memory
+from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
+from mnemolog.apps.cli.use import settle
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.client.memory import Memory
+from mnemolog.client.space import Space
+from mnemolog.client.transfer import exported
+from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.producers.importers import FORMATS
+
+_WARNINGS = 20
+
+
+@click.command("import")
+@click.argument("file", type=Path)
+@space_option
+@click.option("--format", type=click.Choice(list(FORMATS)), help="By default, detected.")
+@click.option("--encoding", help="Such as cp1251. By default, detected.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 01/02/2024.")
+@click.option("--timezone", help="For times that name none, such as Europe/Lisbon.")
+@click.option("--conversation", help="For messages that name none. By default, the file's name.")
+@click.option("--skip-bad-rows", is_flag=True, help="Import the rest, and list what was left out.")
+@with_memory(create=True)
+def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
+    """Import messages or notes from a file.
+
+    It reads JSON Lines, JSON, CSV, text and Markdown, and ChatGPT, Claude and mem0 exports.
+    Importing a file again adds nothing. With - for FILE, it reads standard input.
+    """
+    with _rereadable(file) as path, progress_bars() as progress:
+        report = memory.space(space).import_file(path, progress=progress, **options)
+    for problem in report.skipped[:_WARNINGS]:
+        warn(f"Left out {problem}")
+    if len(report.skipped) > _WARNINGS:
+        warn(f"{len(report.skipped) - _WARNINGS:,} more were left out. --json lists them all.")
+    settle(memory)
+    if wants_json():
+        print_json(report)
+        return
+    known = f", {report.unchanged:,} already there" if report.unchanged else ""
+    skipped = f", {plural(len(report.skipped), 'bad row')} left out" if report.skipped else ""
+    say(f"Imported {plural(report.added, 'item')} into {space}{known}{skipped}.")
+
+
+@contextmanager
+def _rereadable(file: Path) -> Iterator[Path]:
+    """An import reads its file twice, which a pipe cannot give."""
+    if (str(file) != "-" and not os.path.exists(file)) or file.is_file() or file.is_dir():
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "stdin")
+        with copy.open("wb") as spool, click.open_file(str(file), "rb") as pipe:
+            shutil.copyfileobj(pipe, spool)
+        yield copy
+
+
+@click.command()
+@click.argument("file", type=Path, required=False)
+@space_option
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@with_memory()
+def export(memory: Memory, file: Path | None, space: str, force: bool) -> None:
+    """Write a space's records as JSON Lines that import reads back.
+
+    Without FILE they go to standard output; with --json, as one array. For the whole log, with
+    its history, use backup.
+    """
+    if not memory.events(space, limit=1):
+        raise NotFound(f"Nothing has been saved in the space {space!r}.")
+    rows = _rows(memory.space(space))
+    if file is None or str(file) == "-":
+        _write(rows, sys.stdout, array=wants_json(), ascii=True)
+        return
+    if file.exists() and not force:
+        raise InvalidInput(f"{file} exists. Choose another name, or add --force.")
+    try:
+        # The file appears only once it is whole.
+        with tempfile.TemporaryDirectory(dir=file.absolute().parent) as folder:
+            with Path(folder, "export").open("w", encoding="utf-8") as output:
+                count = _write(rows, output, array=file.suffix.lower() == ".json", ascii=False)
+            os.replace(output.name, file)
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {file}: {error.strerror}.") from error
+    if wants_json():
+        print_json({"exported": count, "file": file})
+    else:
+        say(f"Exported {plural(count, 'record')} to {file}.")
+
+
+def _rows(space: Space) -> Iterator[dict[str, Any]]:
+    last = None
+    while page := space.list(limit=MAX_PAGE, after=last):
+        yield from map(exported, page)
+        last = page[-1]
+
+
+def _write(rows: Iterator[dict[str, Any]], output: TextIO, *, array: bool, ascii: bool) -> int:
+    count = 0
+    output.write("[" if array else "")
+    for count, row in enumerate(rows, 1):
+        line = json.dumps(row, ensure_ascii=ascii)
+        output.write(f"{',' if count > 1 else ''}\n{line}" if array else f"{line}\n")
+    output.write("\n]\n" if array else "")
+    return count

@@ -1,0 +1,111 @@
+"""`save` and `search`."""
+
+import sys
+from datetime import datetime
+from typing import Any
+
+import click
+
+from mnemolog.apps.cli.options import Point, Time, pairs, space_option, with_memory
+from mnemolog.apps.cli.output import (
+    brief,
+    local,
+    print_json,
+    progress_bars,
+    say,
+    table,
+    wants_json,
+)
+from mnemolog.client.memory import Memory
+from mnemolog.errors import InvalidInput
+from mnemolog.events.values import MAX_EVENT_BYTES
+
+
+def settle(memory: Memory) -> None:
+    """Embedded, no worker outlives this process, so its work is finished here."""
+    if memory.config.cluster is None:
+        with progress_bars() as progress:
+            memory.flush(progress=progress)
+
+
+@click.command()
+@click.argument("text")
+@space_option
+@click.option("--id", help="Names the note. Saving under a known id replaces it.")
+@click.option("--at", type=Time(), help="When it happened. By default, now.")
+@click.option("--metadata", "-m", multiple=True, callback=pairs, metavar="KEY=VALUE")
+@click.option("--source", help="Who or what wrote it, for revert and erase.")
+@with_memory(create=True)
+def save(memory: Memory, text: str, space: str, **options: Any) -> None:
+    """Save a note.
+
+    With - for TEXT, it is read from standard input.
+    """
+    saved = memory.space(space).save(_standard_input() if text == "-" else text, **options)
+    if wants_json():
+        print_json(saved)
+    else:
+        say(f"Saved {saved.id} at position {saved.position}.")
+    settle(memory)
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    try:
+        return data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError as error:
+        raise InvalidInput("Standard input is not UTF-8. Use `mnemolog import`.") from error
+
+
+@click.command()
+@click.argument("query")
+@click.option("--space", "-s", "spaces", required=True, multiple=True, help="May be repeated.")
+@click.option("--limit", "-n", default=5, show_default=True)
+@click.option("--threshold", "score_threshold", type=float, help="Drop scores below, such as 0.6.")
+@click.option("--where", multiple=True, callback=pairs, metavar="KEY=VALUE", help="On metadata.")
+@click.option("--kind", "kinds", multiple=True, help="note, message, decision, tool or system.")
+@click.option("--conversation")
+@click.option("--since", type=Time(), help="Only what happened from this time on.")
+@click.option("--until", type=Time(), help="Only what happened before this time.")
+@click.option("--as-of", type=Point(), help="Search one space as it was then.")
+@with_memory()
+def search(
+    memory: Memory,
+    query: str,
+    spaces: tuple[str, ...],
+    kinds: tuple[str, ...],
+    as_of: int | datetime | None,
+    **options: Any,
+) -> None:
+    """Find the memories that best answer a question."""
+    if as_of is not None and len(spaces) > 1:
+        raise click.UsageError("--as-of takes one --space.")
+    settle(memory)
+    view = memory.spaces(spaces) if as_of is None else memory.space(spaces[0]).as_of(as_of)
+    hits = view.search(query, kinds=kinds or None, **options)
+    if wants_json():
+        fields = ("id", "text", "score", "metadata", "at", "kind", "space")
+        fields_of_messages = ("conversation", "role", "name")
+        rows = [{f: getattr(hit, f) for f in (*fields, *fields_of_messages)} for hit in hits]
+        print_json({"hits": rows, "query_id": hits.query_id, "degraded": hits.degraded})
+        return
+    if not hits:
+        empty = [name for name in spaces if not memory.events(name, limit=1)]
+        say(f"Nothing has been saved in the space {empty[0]!r}." if empty else "Nothing matches.")
+        return
+    several = len(spaces) > 1
+    table(
+        ["Score", *["Space"] * several, "Id", "When", "From", "Text"],
+        (
+            [
+                f"{hit.score:.2f}",
+                *[hit.space] * several,
+                hit.id,
+                local(hit.at),
+                brief(hit.name or hit.role or hit.kind, 20),
+                brief(hit.text),
+            ]
+            for hit in hits
+        ),
+    )
+    say(f"\nQuery {hits.query_id}{', by keyword alone' if hits.degraded else ''}")

@@ -1,0 +1,1 @@
+"""A tour of mnemolog on a bundled conversation, which is fiction."""

@@ -1,0 +1,183 @@
+"""The command line's everyday subcommands."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from mnemolog.apps.cli.options import parse_time
+from tests.support.cli import run, run_json
+
+CHAT = "role,text\nUser,I bought a red kayak\nAssistant,Enjoy it\nUser,ok\nUser,ok\n"
+
+
+@pytest.fixture(autouse=True)
+def _no_model(monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
+
+
+@pytest.fixture
+def here(embedded):
+    return [*embedded.arguments(), "--space", "u"]
+
+
+def test_save_import_search_and_verify(profile, tmp_path):
+    where = profile.arguments()
+    (tmp_path / "chat.csv").write_text(CHAT)
+    saved = run_json("save", "A blue kayak", "-s", "u", "-m", "team=b", "-m", "n=1", *where)
+    first = run_json("import", tmp_path / "chat.csv", "-s", "u", *where)
+    again = run_json("import", tmp_path / "chat.csv", "-s", "u", *where)
+    assert (first["added"], again["added"], again["unchanged"]) == (4, 0, 4)
+
+    found = run_json("search", "red kayaks", "-s", "u", *where)
+    assert [hit["text"] for hit in found["hits"][:1]] == ["I bought a red kayak"]
+    assert (found["hits"][0]["conversation"], found["degraded"]) == ("chat", False)
+    filtered = run_json("search", "red kayak", "-s", "u", "-n", 1, "--where", "n=1", *where)
+    assert [hit["id"] for hit in filtered["hits"]] == [saved["id"]]
+
+    messages = run_json("log", "--type", "message", *where)["events"]
+    assert len(messages) == 4
+    assert run_json("log", "--queries", "-n", 2, *where)["events"][0]["id"] == found["query_id"]
+    assert run_json("verify", *where)["ok"]
+    assert run_json("status", *where)["projections"]["long_term"]["counts"]["record"] == 5
+    assert run_json("rebuild", "long_term", *where)["rebuilt"][0]["counts"]["record"] == 5
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.json"])
+def test_an_export_imports_back_the_same(embedded, tmp_path, name):
+    user = embedded.open().space("u")
+    user.save(" café\n\0 ", metadata={"a": [1.0, None], "e": ""}, source="me")
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    user.short_term.add_messages("chat", [{"role": "assistant", "tool_calls": [call]}])
+    user.long_term.store_decision("Go?", {"a": 1}, ["s"], [], metrics=["m"], id="d")
+    user.long_term.update_feedback("d", "good", 0)
+
+    where = embedded.arguments()
+    run("export", tmp_path / name, "-s", "u", *where)
+    run("import", tmp_path / name, "-s", "copy", *where)
+    assert run_json("export", "-s", "copy", *where) == run_json("export", "-s", "u", *where)
+    assert run_json("import", tmp_path / name, "-s", "copy", *where)["added"] == 0
+    assert "--force" in run("export", tmp_path / name, "-s", "u", *where, exit_code=1).stderr
+
+
+def test_a_bad_row_stops_an_import_before_anything_is_saved(embedded, here, tmp_path):
+    file = tmp_path / "chat.jsonl"
+    file.write_text('{"text": "fine"}\n{"text": "lone \\ud800"}\n{"text": "also fine"}\n')
+    error = run("import", file, *here, exit_code=1).stderr
+    assert all(part in error for part in ("line 2", "surrogate", "Nothing was imported"))
+    assert embedded.open().events() == []
+
+    result = run("import", file, "--skip-bad-rows", *here)
+    assert "line 2" in result.stderr
+    assert result.stdout == "Imported 2 items into u, 1 bad row left out.\n"
+
+
+def test_standard_input_can_be_saved_or_imported(here):
+    run("save", "-", *here, input="from a pipe\n")
+    run("import", "-", *here, input='{"text": "a piped message"}\n')
+    assert [row["text"] for row in run_json("export", *here)] == ["from a pipe", "a piped message"]
+
+
+def test_a_memory_is_printed_as_text(here):
+    run("save", "[bold]kayak[/nope] \x1b[2J :smile:", *here)
+    for command in (["search", "kayak"], ["log"]):
+        assert r"[bold]kayak[/nope] \x1b[2J :smile:" in run(*command, *here).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exit_code", "cause"),
+    [
+        (["save", " ", "-s", "u"], 1, "needs some text"),
+        (["save", "x", "-s", ""], 1, "must not be empty"),
+        (["save", "x", "-s", "u", "--at", "01/02/2024"], 2, "not a clear time"),
+        (["save", "x", "-s", "u", "-m", "novalue"], 2, "KEY=VALUE"),
+        (["search", "x", "-s", "u", "-n", "0"], 1, "limit"),
+        (["search", "x", "-s", "u", "--kind", "dream"], 1, "kinds"),
+        (["import", "absent.csv", "-s", "u"], 1, "absent.csv"),
+        (["export", "-s", "nobody"], 1, "nobody"),
+        (["export", "absent/out.jsonl", "-s", "u"], 1, "Cannot write"),
+        (["rebuild", "everything"], 1, "long_term"),
+        (["log", "--type", "dream"], 2, "message.added"),
+        (["status", "--config", "absent.toml"], 1, "absent.toml"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_no_traceback(embedded, arguments, exit_code, cause):
+    embedded.open().space("u").save("x")
+    assert cause in run(*arguments, *embedded.arguments(), exit_code=exit_code).stderr
+
+
+def test_reading_from_a_mistyped_folder_does_not_create_it(tmp_path):
+    failed = run_json("search", "x", "-s", "u", "--data", tmp_path / "typo", exit_code=1)
+    assert failed["error"] == "NotFound"
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM states",
+        "UPDATE states SET state = replace(state, 'kayak', 'canoe')",
+        "UPDATE states SET state = '{}'",
+    ],
+)
+def test_verify_exits_with_1_on_drift_and_repair_mends_it(embedded, here, damage):
+    run("save", "kayak", "--id", "n", *here)
+    with closing(sqlite3.connect(embedded.folder / "long_term.db")) as db, db:
+        db.execute(damage)
+    drift = run_json("verify", *embedded.arguments(), exit_code=1)["drift"]
+    assert [(d["projection"], d["space"]) for d in drift] == [("long_term", "u")]
+    assert "Repaired 1 difference" in run("verify", "--repair", *embedded.arguments()).stdout
+    assert embedded.open().space("u").get("n").text == "kayak"
+
+
+def test_log_filters(embedded):
+    memory = embedded.open()
+    memory.space("a").save("one", id="n", source="crm")
+    memory.space("b").short_term.add_message("chat", "user", "two")
+    memory.space("a").delete("n")
+
+    def positions(*filters):
+        return [e["position"] for e in run_json("log", *filters, *embedded.arguments())["events"]]
+
+    assert positions("-s", "a") == positions("--id", "n") == positions("--type", "memory") == [1, 3]
+    assert positions("--source", "crm") == [1]
+    assert positions("--conversation", "chat") == [2]
+    assert positions("-n", 2) == positions("--after", 1, "--since", "1h ago") == [2, 3]
+    assert positions("--until", "1h ago") == []
+
+
+def test_log_follow_prints_new_events_until_interrupted(embedded):
+    user = embedded.open().space("u")
+    user.save("first")
+    command = [sys.executable, "-m", "mnemolog", "log", "-f", "--json", *embedded.arguments()]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as follower:
+        assert json.loads(follower.stdout.readline())["text"] == "first"
+        user.save("second")
+        assert json.loads(follower.stdout.readline())["text"] == "second"
+        follower.send_signal(signal.SIGINT)
+    assert follower.returncode == 0
+
+
+def test_times_are_read_as_people_type_them():
+    now = datetime(2026, 3, 10, 12, tzinfo=UTC)
+    assert (
+        parse_time("2h ago", now) == parse_time("120 minutes ago", now) == now - timedelta(hours=2)
+    )
+    assert parse_time("a week ago", now) == now - timedelta(days=7)
+    local = datetime(2026, 3, 1, 14).astimezone()
+    assert parse_time("2026-03-01 14:00", now) == parse_time("1 March 2026 2pm", now) == local
+    assert parse_time("yesterday 14:00", now) == parse_time("14:00", now) - timedelta(days=1)
+
+
+def test_the_help_lists_every_subcommand():
+    listed = run("--help").stdout
+    assert all(f"\n  {name} " in listed for name in ("demo", "import", "rollback", "worker"))

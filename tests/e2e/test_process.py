@@ -1,0 +1,193 @@
+"""The embedded runtime among threads, processes, crashes and damaged files."""
+
+import asyncio
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+
+from mnemolog import AsyncMemory, Memory
+from mnemolog.errors import ConfigError, CorruptData, MemoryClosed
+from tests.support.fakes import WordEmbedder
+
+WRITER = """
+import itertools, sys
+from mnemolog import Memory, MemoryConfig
+user = Memory(MemoryConfig(data=sys.argv[1], embedder=None)).space("u")
+for n in itertools.count():
+    saved = user.save(f"note {n}", id=f"{sys.argv[2]}-{n}")
+    print(saved.id, flush=True)
+    if n % 3 == 0:
+        assert user.get(saved.id)
+"""
+
+
+def python(code, *arguments):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def test_every_acknowledged_save_survives_sigkill_once(embedded):
+    acknowledged = []
+    for round in range(2):
+        writers = [python(WRITER, embedded.folder, f"{name}{round}") for name in "ab"]
+        for writer in writers:
+            acknowledged += [writer.stdout.readline() for _ in range(40 + round)]
+            writer.kill()
+            acknowledged += writer.communicate()[0].splitlines(keepends=True)
+            assert writer.returncode == -signal.SIGKILL
+
+    memory = embedded.open()
+    saved, last = [], None
+    while page := memory.space("u").list(limit=1000, after=last):
+        saved, last = saved + [record.id for record in page], page[-1]
+    assert {line.strip() for line in acknowledged if line.endswith("\n")} <= set(saved)
+    assert len(saved) == memory.status().heads[0]
+    assert memory.verify().drift == []
+
+
+def test_a_read_sees_another_clients_write(profile):
+    one, other = profile.open().space("u"), profile.open().space("u")
+    for n in range(5):
+        one.save(f"kayak {n}", id="n")
+        assert [hit.text for hit in other.search("kayak")] == [f"kayak {n}"]
+
+
+def fill(user):
+    user.save_many([{"text": f"the {color} kayak"} for color in ("red", "blue", "old red")])
+    user.short_term.add_message("chat", "user", "Is the kayak red?")
+    user.working.create_task("paint", id="t")
+    user.long_term.store_decision("Paint?", {}, ["brush"], decision_type="art", metrics=["joy"])
+
+
+def everything(user):
+    return [
+        [(hit.id, hit.score) for hit in user.search("red kayak")],
+        user.list(),
+        user.short_term.get_context("chat"),
+        user.working.get_task("t"),
+        user.semantic.infer_decision_pattern("art"),
+    ]
+
+
+def test_every_tier_comes_back_from_the_log_alone(profile):
+    user = profile.open(embedder=WordEmbedder()).space("u")
+    fill(user)
+    before = everything(user)
+    assert all(before)
+
+    profile.wipe()
+    memory = profile.open(embedder=WordEmbedder())
+    assert everything(memory.space("u")) == before
+    assert memory.verify().drift == []
+
+
+def test_damaged_tier_files_are_made_again_and_a_damaged_log_is_refused(embedded):
+    with embedded.open(embedder=WordEmbedder()) as memory:
+        fill(memory.space("u"))
+        before = everything(memory.space("u"))
+    for file in embedded.folder.iterdir():
+        if file.name != "log.db":
+            file.write_bytes(b"not a database" * 500)
+    with embedded.open(embedder=WordEmbedder()) as memory:
+        assert everything(memory.space("u")) == before
+
+    (embedded.folder / "log.db").write_bytes(b"not a database" * 500)
+    with pytest.raises(CorruptData, match="mnemolog restore"):
+        embedded.open()
+    assert (embedded.folder / "log.db").read_bytes() == b"not a database" * 500
+
+
+@pytest.mark.parametrize("replacement", ["an older copy", "none"])
+def test_tiers_never_outlive_their_log(embedded, tmp_path, replacement):
+    log = embedded.folder / "log.db"
+    with embedded.open() as memory:
+        memory.space("u").save("old")
+    shutil.copy(log, tmp_path / "copy")
+    with embedded.open() as memory:
+        memory.space("u").save("lost")
+        memory.flush()
+    log.unlink()
+    if replacement == "an older copy":
+        shutil.copy(tmp_path / "copy", log)
+
+    user = embedded.open().space("u")
+    user.save("new")
+    assert [r.text for r in user.list()] == (["new"] if replacement == "none" else ["old", "new"])
+
+
+def test_opening_and_closing_leaks_no_thread_or_file(embedded):
+    def cycle():
+        with Memory(embedded.config(embedder=WordEmbedder())) as memory:
+            memory.space("u").save("kayak", id="n")
+            assert memory.space("u").search("kayak")
+        return threading.active_count(), psutil.Process().num_fds()
+
+    threads, files = cycle()
+    counts = [cycle() for _ in range(200)]
+    assert counts[-1][0] <= threads
+    assert counts[-1][1] <= files
+
+
+async def test_a_blocking_embedder_holds_up_nothing_else(profile):
+    entered, release = threading.Event(), threading.Event()
+
+    class Stuck(WordEmbedder):
+        def embed(self, texts):
+            entered.set()
+            release.wait()
+            return super().embed(texts)
+
+    memory = (await asyncio.to_thread(profile.open, embedder=Stuck())).aio
+    user = memory.space("u")
+    try:
+        await user.save("red kayak")
+        search = asyncio.create_task(user.search("kayak"))
+        await asyncio.to_thread(entered.wait)
+        assert (await user.get((await user.save("tax form")).id)).text == "tax form"
+        assert (await memory.status()).projections["vectors"].lag > 0
+    finally:
+        release.set()
+    assert (await search)[0].text == "red kayak"
+
+
+async def test_a_closed_memory_says_so(embedded):
+    async with AsyncMemory(embedded.config()) as memory:
+        await memory.space("u").save("x")
+    await memory.close()
+    with pytest.raises(MemoryClosed):
+        await memory.space("u").save("y")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_memory_from_before_a_fork_is_refused_and_does_not_hang(embedded):
+    user = embedded.open().space("u")
+    if (child := os.fork()) == 0:
+        try:
+            user.save("x")
+        except MemoryClosed:
+            os._exit(0)
+        os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_program_that_never_closes_exits_with_its_reads_recorded(embedded):
+    program = python(
+        "import sys; from mnemolog import *\n"
+        "Memory(MemoryConfig(data=sys.argv[1], embedder=None)).space('u').get('x')",
+        embedded.folder,
+    )
+    program.communicate()
+    assert program.returncode == 0
+    assert [query.asked for _, query in embedded.open().queries()] == [{"id": "x"}]
+
+
+def test_a_file_in_place_of_the_folder_is_a_clear_error(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ConfigError, match="it is a file"):
+        Memory(tmp_path / "file")
