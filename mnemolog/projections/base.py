@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from mnemolog.errors import CorruptData
 from mnemolog.events.base import Entry, MemorySave
 
 
@@ -30,7 +31,21 @@ class State(BaseModel):
         return Key(cls.KIND, name)
 
 
+class Damaged(State):
+    """Stands for a stored state that cannot be read, so that a refold can still replace it."""
+
+    KIND: ClassVar[str] = "damaged"
+
+
 S = TypeVar("S", bound=State)
+
+
+def intact(cls: type[S], state: State) -> S:
+    if not isinstance(state, cls):
+        raise CorruptData(
+            f"A stored {cls.KIND} is damaged. The log is whole: run `mnemolog verify --repair`."
+        )
+    return state
 
 
 class Key(NamedTuple):
@@ -74,8 +89,7 @@ class States:
         else:
             self.need([key])
             state = self._known.get(key)
-        assert state is None or isinstance(state, cls)
-        return state
+        return None if state is None else intact(cls, state)
 
     def need(self, keys: Iterable[Key]) -> None:
         """Say which states are about to be read, so that they are loaded in one round trip."""
@@ -111,7 +125,13 @@ class Projection:
     batch_size: int = 500
 
     def decode(self, kind: str, data: str | bytes) -> State:
-        return next(cls for cls in self.states if kind == cls.KIND).model_validate_json(data)
+        for cls in self.states:
+            if kind == cls.KIND:
+                try:
+                    return cls.model_validate_json(data)
+                except ValidationError:
+                    break
+        return Damaged()
 
 
 class Swap(NamedTuple):
@@ -175,4 +195,4 @@ async def load(store: Store, scope: Scope, cls: type[S], names: Iterable[str]) -
     """Load the states of one kind in one space, by name."""
     addresses = [Address(scope.space, cls.key(name)) for name in names]
     found = await store.load(scope.generation, addresses) if addresses else {}
-    return {a.key.name: state for a, state in found.items() if isinstance(state, cls)}
+    return {address.key.name: intact(cls, state) for address, state in found.items()}

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mnemolog.events.saves import Kind
-from mnemolog.projections.base import Scope, State
+from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
@@ -34,7 +34,7 @@ class SqliteRecordStore(SqliteStore):
             "AND (?4 IS NULL OR b IN (SELECT value FROM json_each(?4))) ORDER BY a LIMIT ?5",
             (*scope, after, None if kinds is None else json.dumps(list(kinds)), limit),
         )
-        return [Record.model_validate_json(data) for (data,) in rows]
+        return [_record(data) for (data,) in rows]
 
     async def transcript(
         self, scope: Scope, conversation: str, *, after: int, limit: int
@@ -44,4 +44,8 @@ class SqliteRecordStore(SqliteStore):
             "WHERE generation = ? AND space = ? AND c = ? AND a > ? ORDER BY a DESC LIMIT ?",
             (*scope, conversation, after, limit),
         )
-        return [Record.model_validate_json(data) for (data,) in reversed(rows)]
+        return [_record(data) for (data,) in reversed(rows)]
+
+
+def _record(data: str) -> Record:
+    return intact(Record, LONG_TERM.decode(Record.KIND, data))
