@@ -34,6 +34,13 @@ _MENTION = re.compile(
 )
 
 
+_ASKS_WHEN = re.compile(
+    r"(?i)(?:^\W*|[.,;!?] +)(?:when|since when) (?:am|is|are|was|were|do|does|did|will|ha[sdv]e?)\b"
+    r"|\bhow (?:long|many (?:day|week|month|year)s)\b|\b(?:what|which) (?:date|day|month|year)\b"
+)
+_DURATION = re.compile(rf"(?i)\b(?:ago|(?:\d+|{'|'.join(_NUMBERS)}) (?:day|week|month|year)s)\b")
+
+
 class _Period(NamedTuple):
     year: int | None
     month: int | None = None
@@ -57,6 +64,14 @@ def date_terms(text: str, said_on: date) -> list[str]:
 def query_dates(text: str, today: date) -> list[str]:
     """Return the terms for the dates that a query names."""
     return sorted({term for period in _mentions(text, today) for term in period.terms()})
+
+
+def asks_when(text: str) -> bool:
+    return bool(_ASKS_WHEN.search(text))
+
+
+def tells_when(text: str, said_on: date) -> bool:
+    return any(_mentions(text, said_on)) or bool(_DURATION.search(text))
 
 
 def _day(day: date) -> _Period:

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
-from mnemolog.recall.dates import query_dates
-from mnemolog.recall.words import ASSISTANT, query_terms, speaker_term, terms
+from mnemolog.recall.dates import asks_when, query_dates
+from mnemolog.recall.marks import MARKS, asked_about, spoken_by
+from mnemolog.recall.words import query_terms, terms
 
 _MAX_CHARACTERS = 1000
 _MAX_TERMS = 64
@@ -32,12 +33,16 @@ class Question:
     @property
     def wanted(self) -> list[str]:
         """The terms that make a record a candidate. Any word may be a speaker's name."""
-        return [*self.words, *map(speaker_term, self.words), *self.dates]
+        return [*self.words, *map(spoken_by, self.words), *self.dates]
 
     @property
     def terms(self) -> list[str]:
         """The terms that ranking needs to have counted in each candidate."""
-        return [*self.wanted, ASSISTANT]
+        return [*self.wanted, *map(asked_about, self.words), *MARKS]
+
+    @property
+    def asks_when(self) -> bool:
+        return asks_when(self.text)
 
     def topic(self, speakers: Collection[str]) -> str:
         """The text to embed: the query without those of its words that name a speaker.

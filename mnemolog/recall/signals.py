@@ -1,17 +1,20 @@
 """The reasons for which a record may answer a question. Each gives one value a candidate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mnemolog.recall import marks
 from mnemolog.recall.candidates import REACH, Candidates, Scores, Statistics, rarity, saturation
 from mnemolog.recall.question import Question
 
 # A message of this many words borrows half as much from its neighbours as a bare "yes" does.
 _SELF_CONTAINED_WORDS = 150
+# A long text matches too much to be a good witness: one of this many words lends half.
+_RAMBLING_WORDS = 600
 # What is left of a turn's match after each further step away from it.
 _FADE = 0.8
 _CHUNK_WORDS = 120
@@ -45,8 +48,22 @@ class Evidence:
 
     @cached_property
     def word_matches(self) -> Scores:
-        counts = self.candidates.counts[: len(self.question.words)]
+        counts = self.counts(self.question.words)
         return saturation(counts, self.candidates.lengths / self.statistics.mean_length)
+
+    def counts(self, terms: Iterable[str]) -> Scores:
+        """One row for each of these terms of the question: its count in each candidate."""
+        return self.candidates.counts[[self._rows[term] for term in terms]]
+
+    def mark(self, term: str) -> Scores:
+        counts: Scores = self.candidates.counts[self._rows[term]]
+        return counts
+
+    def previous(self, values: Scores) -> Scores:
+        """For each candidate, the values of the turn before it."""
+        places, shares = self._around
+        lent: Scores = values[..., places[REACH - 1]] * shares[REACH - 1]
+        return lent
 
     def borrowed(self, values: Scores) -> Scores:
         """What the best of the turns around each candidate has, and the candidate lacks."""
@@ -57,13 +74,18 @@ class Evidence:
         return gained
 
     @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {term: row for row, term in enumerate(self.question.terms)}
+
+    @cached_property
     def _around(self) -> tuple[NDArray[np.int64], Scores]:
         slots = self.candidates.slots
         steps = np.array([step for step in range(-REACH, REACH + 1) if step])[:, None]
         order = slots.argsort()
         places = order[np.minimum(slots[order].searchsorted(slots + steps), len(slots) - 1)]
         present = (slots[places] == slots + steps) & (slots > 0)
-        return places, (present * _FADE ** (abs(steps) - 1)).astype(np.float32)
+        trust = 1 / (1 + self.candidates.lengths[places] / _RAMBLING_WORDS)
+        return places, (present * trust * _FADE ** (abs(steps) - 1)).astype(np.float32)
 
 
 def meaning(evidence: Evidence) -> Scores | None:
@@ -87,26 +109,47 @@ def nearby_keywords(evidence: Evidence) -> Scores:
     return _weighted(evidence.word_weights, evidence.borrowed(evidence.word_matches))
 
 
+def answer(evidence: Evidence) -> Scores:
+    """The turn before it asked about the question's words."""
+    asked = evidence.previous(evidence.counts(map(marks.asked_about, evidence.question.words)))
+    return _weighted(evidence.word_weights, np.maximum(asked - evidence.word_matches, 0))
+
+
 def speaker(evidence: Evidence) -> Scores:
     """The question names the one who said it."""
-    words = len(evidence.question.words)
-    named: Scores = evidence.candidates.counts[words : 2 * words].max(axis=0, initial=0)
+    names = evidence.counts(map(marks.spoken_by, evidence.question.words))
+    named: Scores = names.max(axis=0, initial=0)
     return named
 
 
 def date(evidence: Evidence) -> Scores | None:
     """The record is from a date that the question names, or speaks of that date."""
-    if not evidence.question.dates:
+    if not (dates := evidence.question.dates):
         return None
-    rows = slice(2 * len(evidence.question.words), len(evidence.question.wanted))
-    weights = evidence.rarities[rows] * (evidence.statistics.holders[rows] > 0)
-    return _weighted(weights / max(float(weights.sum()), 1e-9), evidence.candidates.counts[rows])
+    weights = (evidence.rarities * (evidence.statistics.holders > 0))[-len(dates) :]
+    return _weighted(weights / max(float(weights.sum()), 1e-9), evidence.counts(dates))
+
+
+def timing(evidence: Evidence) -> Scores | None:
+    """The question asks when, and the record tells a time."""
+    return evidence.mark(marks.TIMED) if evidence.question.asks_when else None
 
 
 def assistant(evidence: Evidence) -> Scores:
     """An assistant mostly restates what it was told. The user's own words are the source."""
-    marks: Scores = evidence.candidates.counts[-1]
-    return marks
+    return evidence.mark(marks.ASSISTANT)
+
+
+def asking(evidence: Evidence) -> Scores:
+    """A turn that ends in a question resembles the query, but seldom holds its answer."""
+    return evidence.mark(marks.ASKS)
+
+
+def echo(evidence: Evidence) -> Scores:
+    """A turn that adds few words to those before it, such as "Nice kayak!", tells little."""
+    lack = np.log((1 + marks.MOST_NEWS) / (1 + evidence.mark(marks.NEWS)))
+    turns: Scores = lack * (evidence.candidates.slots > 0)
+    return turns
 
 
 def length(evidence: Evidence) -> Scores:
@@ -126,10 +169,14 @@ Signal = Callable[[Evidence], Scores | None]
 WEIGHTS: dict[Signal, float] = {
     meaning: 1.0,
     keywords: 0.4,
-    nearby_meaning: 0.6,
+    nearby_meaning: 0.75,
     nearby_keywords: 0.3,
+    answer: 0.25,
     speaker: 0.28,
     date: 0.28,
-    assistant: -0.15,
-    length: -0.13,
+    timing: 0.2,
+    assistant: -0.2,
+    asking: -0.05,
+    echo: -0.05,
+    length: -0.15,
 }

@@ -10,6 +10,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from mnemolog.recall.english import BASE_FORMS, FUNCTION_WORDS
+
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their word.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff"
@@ -35,29 +37,10 @@ _SCRIPTS = (
     ("\u0980", "hindi"),
 )
 
-# English function words. A large space would learn that they say nothing; two notes cannot.
-_FUNCTION_WORDS = """
-    a an the this that these those some any each every all both either neither other such no not
-    i me my mine myself we us our ours you your yours he him his she her hers it its they them
-    their theirs who whom whose what which when where why how there here
-    am is are was were be been being do does did doing done have has had having can could may
-    might must shall should will would don't doesn't didn't isn't aren't wasn't weren't can't
-    won't haven't hasn't about above across after against along among around as at before behind
-    below between by down during for from in into of off on onto out over since through
-    throughout to toward towards under until up upon with within without and but or nor so if
-    then than because while though although also too very just only ever many much more most
-"""
-_COMMON = frozenset(_FUNCTION_WORDS.split())
-
-# Marks what an assistant said. No word of a text gives a term with a colon.
-ASSISTANT = "role:assistant"
+_SENTENCE = re.compile(r"[^.!?\n。！？؟]+[?？؟]?")
+_QUESTION_MARKS = ("?", "？", "؟")
 
 _local = threading.local()
-
-
-def speaker_term(word: str) -> str:
-    """The term of a message whose speaker has this word in their name."""
-    return f"by:{word}"
 
 
 def terms(text: str) -> list[str]:
@@ -65,11 +48,25 @@ def terms(text: str) -> list[str]:
     return [_stem(word) for word in _words(text)]
 
 
+def telling_terms(text: str) -> list[str]:
+    """Return a text's distinct terms, less the function words."""
+    return list(dict.fromkeys(_stem(word) for word in _words(text) if word not in FUNCTION_WORDS))
+
+
 def query_terms(text: str) -> list[str]:
     """Return a query's distinct terms. Function words count only if it has no others."""
-    words = _words(text)
-    telling = [word for word in words if word not in _COMMON]
-    return list(dict.fromkeys(map(_stem, telling or words)))
+    return telling_terms(text) or list(dict.fromkeys(terms(text)))
+
+
+def questions(text: str) -> str:
+    """Return the sentences of a text that ask something."""
+    if not any(mark in text for mark in _QUESTION_MARKS):
+        return ""
+    return " ".join(each for each in _SENTENCE.findall(text) if each.endswith(_QUESTION_MARKS))
+
+
+def ends_asking(text: str) -> bool:
+    return text.rstrip().endswith(_QUESTION_MARKS)
 
 
 def _words(text: str) -> list[str]:
@@ -102,4 +99,4 @@ def _stem(word: str) -> str:
     stemmers = vars(_local)
     if language not in stemmers:
         stemmers[language] = Stemmer.Stemmer(language, 0)
-    return str(stemmers[language].stemWord(word)) or word
+    return str(stemmers[language].stemWord(BASE_FORMS.get(word, word))) or word

@@ -8,10 +8,14 @@ from mnemolog.events.base import Entry, MemorySave
 from mnemolog.events.saves import DecisionStored, Kind, MemoryDeleted, MessageAdded, RecordSaved
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.recall import marks
 from mnemolog.recall.chunks import split
-from mnemolog.recall.dates import date_terms
+from mnemolog.recall.dates import date_terms, tells_when
 from mnemolog.recall.filters import DEFAULT_KINDS, tags
-from mnemolog.recall.words import ASSISTANT, speaker_term, terms
+from mnemolog.recall.words import ends_asking, questions, telling_terms, terms
+
+_RECENT_TURNS = 2
+_RECENT_WORDS = 100
 
 
 class Indexed(State):
@@ -25,7 +29,7 @@ class Indexed(State):
 
 
 class Document(Indexed):
-    """A record's terms with their counts: its words, dates and speaker. None holds a space."""
+    """A record's terms with their counts: its words, dates and marks. None holds a space."""
 
     KIND: ClassVar[str] = "document"
 
@@ -36,11 +40,12 @@ class Document(Indexed):
 
 
 class Thread(State):
-    """How many turns a conversation has had."""
+    """How many turns a conversation has had, and the words of the last few."""
 
     KIND: ClassVar[str] = "thread"
 
-    turns: int
+    turns: int = 0
+    recent: tuple[tuple[str, ...], ...] = ()
 
 
 class Passages(Indexed):
@@ -68,31 +73,40 @@ def _fold_keywords(states: States, entry: Entry) -> None:
     if known and known.fingerprint == fingerprint:
         return
     text = searchable_text(event)
-    words = terms(text)
-    marks = [*date_terms(text, event.happened_at.date()), *_speaker_terms(event)]
+    words, day = terms(text), event.happened_at.date()
+    counts = Counter([*words, *date_terms(text, day), *_speaker_marks(event)])
+    if tells_when(text, day):
+        counts[marks.TIMED] = 1
+    slot = 0
+    if isinstance(event, MessageAdded) and event.kind == "message":
+        slot, news = _take_turn(states, event, known)
+        counts.update([marks.NEWS] * min(news, marks.MOST_NEWS))
+        counts.update(map(marks.asked_about, telling_terms(questions(text))))
+        if ends_asking(text):
+            counts[marks.ASKS] = 1
     document = Document(
         kind=event.kind,
         tags=_tags(event),
         at=event.happened_at.timestamp(),
         fingerprint=fingerprint,
-        terms=Counter(words + marks),
+        terms=counts,
         length=len(words),
-        slot=_take_slot(states, event, known),
+        slot=slot,
     )
     states.put(event.item, document)
 
 
-def _take_slot(states: States, event: RecordSaved, known: Document | None) -> int:
-    if not isinstance(event, MessageAdded) or event.kind != "message":
-        return 0
+def _take_turn(states: States, event: MessageAdded, known: Document | None) -> tuple[int, int]:
+    """Return a message's slot, and how many of its words the turns before it lack."""
     # 52 bits, so that a slot survives a store that keeps numbers as doubles.
     start = int(digest(event.conversation)[:13], 16)
-    thread = states.get(Thread, event.conversation)
-    turns = thread.turns if thread else 0
-    if known and start < known.slot <= start + turns:
-        return known.slot
-    states.put(event.conversation, Thread(turns=turns + 1))
-    return start + turns + 1
+    thread = states.get(Thread, event.conversation) or Thread()
+    words = telling_terms(event.words)
+    if known and start < known.slot <= start + thread.turns:
+        return known.slot, len(words)
+    recent = (*thread.recent, tuple(words[:_RECENT_WORDS]))[-_RECENT_TURNS:]
+    states.put(event.conversation, Thread(turns=thread.turns + 1, recent=recent))
+    return start + thread.turns + 1, len(set(words).difference(*thread.recent))
 
 
 def _vector_keys(event: MemorySave) -> Iterator[Key]:
@@ -147,11 +161,11 @@ def _tags(event: RecordSaved) -> tuple[str, ...]:
     return tags(conversation, event.metadata)
 
 
-def _speaker_terms(event: RecordSaved) -> Iterator[str]:
+def _speaker_marks(event: RecordSaved) -> Iterator[str]:
     if isinstance(event, MessageAdded):
-        yield from map(speaker_term, dict.fromkeys(terms(event.message.get("name") or "")))
+        yield from map(marks.spoken_by, dict.fromkeys(terms(event.message.get("name") or "")))
         if event.message["role"] == "assistant":
-            yield ASSISTANT
+            yield marks.ASSISTANT
 
 
 KEYWORDS = Projection("keywords", (Document, Thread), _keyword_keys, _fold_keywords)

@@ -13,7 +13,7 @@ from mnemolog.recall.ranking import Ranked, rank
 from mnemolog.recall.signals import Evidence
 
 # How many records each index proposes, at least.
-_DEPTH = 50
+_DEPTH = 30
 
 
 class Dense(NamedTuple):

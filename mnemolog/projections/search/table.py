@@ -204,13 +204,8 @@ class Table:
         self, question: Question, only: Filter, *, limit: int, also: Sequence[str]
     ) -> Candidates:
         terms, wanted = question.terms, len(question.wanted)
-        which, places, counts = self._postings.find(_keys(terms[:wanted]))
-        live = self._alive[places]
-        which, places, counts = which[live], places[live], counts[live]
-        holders = np.bincount(which, minlength=wanted).astype(np.float32)
-        relative = self._lengths[places].astype(np.float32) / self._mean_length
-        weights = rarity(len(self._places), holders)[which] * saturation(counts, relative)
-        bm25 = np.bincount(places, weights, minlength=len(self._ids))
+        which, places, counts = self._postings.find(_keys(terms))
+        bm25 = self._bm25(wanted, which, places, counts)
         allowed = self._allowed(only)
 
         chosen = np.zeros(len(self._ids), np.bool_)
@@ -222,10 +217,8 @@ class Table:
         pool = np.flatnonzero(chosen & self._alive[: len(chosen)])
 
         matrix = np.zeros((len(terms), len(pool)), np.float32)
-        inside = chosen[places]
+        inside = chosen[places] & self._alive[places]
         matrix[which[inside], pool.searchsorted(places[inside])] = counts[inside]
-        for row in range(wanted, len(terms)):
-            matrix[row] = self._holding(terms[row : row + 1])[pool]
         return Candidates(
             ids=[self._ids[place] for place in pool.tolist()],
             allowed=allowed[pool],
@@ -251,6 +244,15 @@ class Table:
         sizes = np.where(places < 0, 0, self._lengths[places])
         matrix = self._matrix[_ranges(self._starts[places], sizes)]
         return _closest(matrix, vector, sizes.cumsum() - sizes, sizes)
+
+    def _bm25(self, terms: int, which: Places, places: Places, counts: Scores) -> NDArray[Any]:
+        """Each record's score for the first `terms` keys of some postings."""
+        used = (which < terms) & self._alive[places]
+        which, places, counts = which[used], places[used], counts[used]
+        holders = np.bincount(which, minlength=terms).astype(np.float32)
+        relative = self._lengths[places].astype(np.float32) / self._mean_length
+        weights = rarity(len(self._places), holders)[which] * saturation(counts, relative)
+        return np.bincount(places, weights, minlength=len(self._ids))
 
     def _check_size(self, dimensions: int) -> None:
         if self._total_length and dimensions != self._matrix.shape[1]:
