@@ -1,0 +1,157 @@
+"""API keys: what one allows, and where they are kept."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, Self, get_args
+
+from mnemolog.apps.access.tables import open_table
+from mnemolog.client.config import MemoryConfig
+from mnemolog.drivers.sqlite import Row, Worth
+from mnemolog.errors import InvalidInput, MnemologError, NotFound
+from mnemolog.producers.drafts import check_name, check_names
+
+Role = Literal["read", "write", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_PREFIX = "mnk_"
+_DDL = """
+CREATE TABLE IF NOT EXISTS api_keys (
+    id text PRIMARY KEY,
+    hash text NOT NULL UNIQUE,
+    name text,
+    role text NOT NULL,
+    spaces text,
+    created_at text NOT NULL,
+    revoked_at text
+)
+"""
+_COLUMNS = "id, name, role, spaces, created_at, revoked_at"
+
+
+class Unauthorized(MnemologError):
+    """The request has no key, or one that is unknown or revoked. Send a valid one."""
+
+
+class Forbidden(MnemologError):
+    """The caller may not do this. Use a key that covers it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """What a caller may do. Each role includes those before it. No `spaces` means all."""
+
+    id: str
+    role: Role
+    spaces: tuple[str, ...] | None
+
+    def covers(self, spaces: Collection[str]) -> bool:
+        return self.spaces is None or set(spaces) <= set(self.spaces)
+
+    def require(self, role: Role, spaces: Collection[str] | None) -> None:
+        """Raise Forbidden unless the role is held in all of `spaces`. None is the whole memory."""
+        if spaces is None and self.spaces is not None:
+            raise Forbidden("This concerns the whole memory, so it needs a key for all spaces.")
+        if not self.covers(spaces or ()):
+            raise Forbidden("This key does not cover that space.")
+        if ROLES.index(self.role) < ROLES.index(role):
+            raise Forbidden(f"This needs a key with the role {role}, and this one has {self.role}.")
+
+
+# A caller on loopback, while the memory has never had a key.
+OWNER = Grant(id="", role="admin", spaces=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key(Grant):
+    name: str | None
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class Keys:
+    """Each call asks the database, so a revocation holds at once in every server process."""
+
+    def __init__(self, config: MemoryConfig) -> None:
+        self._table = open_table(config, "keys", _DDL, Worth.TRUTH)
+
+    async def create(
+        self, *, role: Role, spaces: Sequence[str] | None, name: str | None = None
+    ) -> tuple[Key, str]:
+        """Return the key and its secret, which is not kept and cannot be had again."""
+        if role not in ROLES:
+            raise InvalidInput(f"role must be one of: {', '.join(ROLES)}.")
+        scope = None if spaces is None else sorted(set(check_names("spaces", spaces)))
+        if scope == []:
+            raise InvalidInput("A key needs at least one space, or None for all of them.")
+        id = secrets.token_hex(6)
+        secret = f"{_PREFIX}{id}_{secrets.token_hex(24)}"
+        (row,) = await self._table.write(
+            f"INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5, $6, NULL) RETURNING {_COLUMNS}",
+            id,
+            _hash(secret),
+            None if name is None else check_name("name", name),
+            role,
+            None if scope is None else json.dumps(scope),
+            datetime.now(UTC).isoformat(),
+        )
+        return _key(row), secret
+
+    async def list(self) -> list[Key]:
+        """Oldest first, with the revoked ones."""
+        rows = await self._table.read(f"SELECT {_COLUMNS} FROM api_keys")
+        return sorted(map(_key, rows), key=lambda key: key.created_at)
+
+    async def revoke(self, id: str) -> Key:
+        """Revoke a key by its id or its secret. A repeat changes nothing."""
+        if check_name("id", id).startswith(_PREFIX):
+            id = id.split("_")[1]
+        rows = await self._table.write(
+            "UPDATE api_keys SET revoked_at = coalesce(revoked_at, $1) "
+            f"WHERE id = $2 RETURNING {_COLUMNS}",
+            datetime.now(UTC).isoformat(),
+            id,
+        )
+        if not rows:
+            raise NotFound("No key has that id. `mnemolog keys list` shows them.")
+        return _key(rows[0])
+
+    async def find(self, secret: str) -> Key | None:
+        """The key with this secret, unless it is revoked."""
+        rows = await self._table.read(
+            f"SELECT {_COLUMNS} FROM api_keys WHERE hash = $1 AND revoked_at IS NULL", _hash(secret)
+        )
+        return _key(rows[0]) if rows else None
+
+    async def ever_made(self) -> bool:
+        """Revoked keys count, so that revoking the last one does not open a server to all."""
+        return bool(await self._table.read("SELECT 1 FROM api_keys LIMIT 1"))
+
+    async def close(self) -> None:
+        await self._table.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _hash(secret: str) -> str:
+    # A secret has 192 random bits, so a slow hash or a salt would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _key(row: Row) -> Key:
+    id, name, role, spaces, created_at, revoked_at = row
+    return Key(
+        id=id,
+        name=name,
+        role=role,
+        spaces=None if spaces is None else tuple(json.loads(spaces)),
+        created_at=datetime.fromisoformat(created_at),
+        revoked_at=revoked_at and datetime.fromisoformat(revoked_at),
+    )

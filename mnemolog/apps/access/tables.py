@@ -1,0 +1,70 @@
+"""Small tables that are not projections, in the profile's own database.
+
+Their SQL is written once, in what SQLite and Postgres have in common, with $1 for a value.
+"""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from mnemolog.client.config import MemoryConfig
+from mnemolog.drivers.postgres import Postgres, Tables
+from mnemolog.drivers.sqlite import Database, Row, Worth
+from mnemolog.errors import ConfigError
+
+
+class Table(Protocol):
+    async def read(self, sql: str, *values: Any) -> list[Row]: ...
+
+    async def write(self, sql: str, *values: Any) -> list[Row]:
+        """Run one statement, alone among all processes, and give what it returns."""
+
+    async def close(self) -> None: ...
+
+
+def open_table(config: MemoryConfig, name: str, ddl: str, worth: Worth) -> Table:
+    """Nothing connects until the first use."""
+    if cluster := config.cluster:
+        server = Postgres(
+            cluster.postgres.url.get_secret_value(),
+            schema=cluster.namespace,
+            ca_file=cluster.postgres.ca_file,
+            timeout=config.timeout,
+        )
+        return _PostgresTable(server, Tables(name, ddl))
+    folder = config.data.expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error
+        raise ConfigError(f"Cannot use {folder} as the data folder: {reason}.") from error
+    # The log cannot give these back, so they take the prefix of the files that must be kept.
+    return _SqliteTable(folder / f"log.db.{name}", ddl, worth)
+
+
+class _SqliteTable:
+    def __init__(self, path: Path, ddl: str, worth: Worth) -> None:
+        self._database = Database(path, ddl, worth=worth)
+
+    async def read(self, sql: str, *values: Any) -> list[Row]:
+        return self._database.read(sql.replace("$", "?"), values)
+
+    async def write(self, sql: str, *values: Any) -> list[Row]:
+        statement = sql.replace("$", "?")
+        return await self._database.write(lambda db: db.execute(statement, values).fetchall())
+
+    async def close(self) -> None:
+        self._database.close()
+
+
+class _PostgresTable:
+    def __init__(self, server: Postgres, tables: Tables) -> None:
+        self._server = server
+        self._tables = tables
+
+    async def read(self, sql: str, *values: Any) -> list[Row]:
+        return [tuple(row) for row in await self._server.fetch(self._tables, sql, *values)]
+
+    write = read
+
+    async def close(self) -> None:
+        await self._server.close()

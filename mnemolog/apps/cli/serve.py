@@ -1,0 +1,154 @@
+"""`mnemolog serve` and `mnemolog keys`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import TypeVar
+
+import click
+
+from mnemolog.apps.access.keys import ROLES, Key, Keys, Role
+from mnemolog.apps.cli.options import Callback, with_config
+from mnemolog.apps.cli.output import local, print_json, say, table, wants_json
+from mnemolog.apps.http.address import Address
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.memory import Memory
+from mnemolog.errors import ConfigError, NotFound
+
+T = TypeVar("T")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ConfigError(f"This command needs an extra: pip install 'mnemolog[{extra}]'.")
+
+
+def host_options(callback: Callback) -> Callback:
+    host = click.option(
+        "--host",
+        default="127.0.0.1",
+        show_default=True,
+        help="The address to listen on. Any but loopback needs an API key.",
+    )
+    names = click.option(
+        "--allow-host",
+        "names",
+        multiple=True,
+        metavar="NAME",
+        help="A host name that a proxy passes on. It needs an API key. Repeatable.",
+    )
+    return host(names(callback))
+
+
+def announce(url: str) -> None:
+    if wants_json():
+        print_json({"url": url})
+    else:
+        say(f"Serving on {url} (Ctrl+C stops it)")
+
+
+@click.command()
+@click.option(
+    "--port",
+    "-p",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    help="0 takes any free port.",
+)
+@host_options
+@with_config
+def serve(config: MemoryConfig, host: str, port: int, names: tuple[str, ...]) -> None:
+    """Serve the HTTP API, for agents in any language.
+
+    /openapi.json describes it. Once the memory has an API key, every request needs one.
+    """
+    require_extra("server", "fastapi", "uvicorn")
+    address = Address(host=host, port=port, names=names)
+    asyncio.run(address.check(config))
+    from mnemolog.apps.http.app import create_app
+    from mnemolog.apps.http.listen import listen
+
+    with Memory(config) as memory:
+        listen(create_app(memory.aio, address=address), address, announce)
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke the API keys of `serve` and `mcp`."""
+
+
+@keys.command("create")
+@click.option("--space", "-s", "spaces", multiple=True, help="A space it covers. Repeatable.")
+@click.option("--all-spaces", is_flag=True, help="Cover every space, present and future.")
+@click.option(
+    "--role",
+    type=click.Choice(ROLES),
+    default="write",
+    show_default=True,
+    help="write also reads, rolls back and reverts; admin also erases.",
+)
+@click.option("--name", help="What the key is for.")
+@with_config
+def create_key(
+    config: MemoryConfig, spaces: tuple[str, ...], all_spaces: bool, role: Role, name: str | None
+) -> None:
+    """Make a key and print its secret, which is shown only now."""
+    if bool(spaces) == all_spaces:
+        raise click.UsageError("Give either --space NAME, once or more, or --all-spaces.")
+    key, secret = _on_keys(config, lambda k: k.create(role=role, spaces=spaces or None, name=name))
+    if wants_json():
+        print_json(asdict(key) | {"key": secret})
+        return
+    say(secret)
+    click.echo(
+        f"Key {key.id} was made. Keep it now: only its hash is stored. "
+        "From here on, every HTTP request to this memory needs a key.",
+        err=True,
+    )
+
+
+@keys.command("list")
+@with_config
+def list_keys(config: MemoryConfig) -> None:
+    """Show the keys, without their secrets."""
+    found = _on_keys(_existing(config), Keys.list)
+    if wants_json():
+        print_json({"keys": found})
+    elif found:
+        table(["Id", "Role", "Created", "Revoked", "Name", "Spaces"], map(_row, found))
+    else:
+        say("There are no keys. Make one with `mnemolog keys create`.")
+
+
+@keys.command("revoke")
+@click.argument("id")
+@with_config
+def revoke_key(config: MemoryConfig, id: str) -> None:
+    """Revoke a key. Running servers refuse it from their next request."""
+    key = _on_keys(_existing(config), lambda k: k.revoke(id))
+    if wants_json():
+        print_json(key)
+    else:
+        say(f"Key {key.id} is revoked.")
+
+
+def _existing(config: MemoryConfig) -> MemoryConfig:
+    if not config.cluster and not any(config.data.expanduser().glob("log.db*")):
+        raise NotFound(f"There is no memory in {config.data}. Name its folder with --data.")
+    return config
+
+
+def _on_keys(config: MemoryConfig, work: Callable[[Keys], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with Keys(config) as store:
+            return await work(store)
+
+    return asyncio.run(run())
+
+
+def _row(key: Key) -> list[str | None]:
+    spaces = "all" if key.spaces is None else ", ".join(map(repr, key.spaces))
+    revoked = local(key.revoked_at) if key.revoked_at else None
+    return [key.id, key.role, local(key.created_at), revoked, key.name, spaces]

@@ -1,0 +1,1 @@
+"""The HTTP API. `address` needs no extra; `errors`, `guard` and `listen` also serve MCP."""

@@ -1,0 +1,1 @@
+"""The API's routes, a module for each part of the client."""

@@ -1,0 +1,84 @@
+"""Saving, getting, listing and deleting records."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from mnemolog.apps.http.access import ReadSpace, WriteSpace
+from mnemolog.apps.http.routing import Ids, api_router
+from mnemolog.apps.http.shapes import (
+    Batch,
+    Body,
+    Limit,
+    Name,
+    NameParam,
+    Object,
+    Page,
+    Record,
+    Time,
+    present,
+)
+from mnemolog.client.handle import Saved
+from mnemolog.events.saves import Kind
+from mnemolog.projections.long_term import fold
+
+router = api_router("records")
+
+Cursor = Annotated[
+    str | None, Query(pattern=r"^[0-9]{1,18}:[\s\S]+$", description="The last page's `next`.")
+]
+
+
+class Note(Body):
+    text: str
+    id: Name | None = None
+    at: Time | None = None
+    metadata: Object | None = None
+    source: Name | None = None
+
+
+class Notes(Body):
+    notes: list[Note]
+
+
+@router.post("/records")
+async def save(space: WriteSpace, note: Note, ids: Ids) -> Saved:
+    """Save a note, and answer once it is durable. A known `id` replaces that record."""
+    return await space.save(**note.arguments(id=ids(note.id)))
+
+
+@router.post("/records/batch")
+async def save_many(space: WriteSpace, body: Notes, ids: Ids) -> Batch:
+    """Save notes in order. One bad note refuses them all."""
+    notes = (note.arguments(id=ids(note.id, index)) for index, note in enumerate(body.notes))
+    return Batch.of(await space.save_many(notes))
+
+
+@router.get("/records")
+async def list_records(
+    space: ReadSpace,
+    limit: Limit = 100,
+    after: Cursor = None,
+    kinds: Annotated[list[Kind] | None, Query()] = None,
+) -> Page[Record]:
+    """Notes, messages and decisions, in the order in which they were first saved."""
+    last = None
+    if after is not None:
+        # With its position, a cursor holds even if its record is erased or saved anew.
+        position, _, id = after.partition(":")
+        last = fold.Record.model_construct(id=id, position=int(position))  # type: ignore[call-arg]
+    page = await space.list(limit=limit, after=last, kinds=kinds)
+    cursor = f"{page[-1].position}:{page[-1].id}" if len(page) == limit else None
+    return Page[Record].model_validate({"items": page, "next": cursor})
+
+
+@router.get("/record")
+async def get_record(space: ReadSpace, id: NameParam) -> Record:
+    """The note, message or decision with this id."""
+    return Record.model_validate(present(await space.get(id), f"No record has the id {id!r}."))
+
+
+@router.delete("/record")
+async def delete_record(space: WriteSpace, id: NameParam, source: str | None = None) -> Saved:
+    """Delete a record from every tier. A rollback brings it back; to destroy it, erase it."""
+    return await space.delete(id, source=source)

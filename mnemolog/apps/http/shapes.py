@@ -1,0 +1,105 @@
+"""The JSON shapes that several routes share. Values are checked by the client, not here."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from mnemolog.client.handle import MAX_PAGE, SavedBatch
+from mnemolog.client.hits import Hits
+from mnemolog.errors import NotFound
+from mnemolog.events.saves import Kind
+
+T = TypeVar("T")
+
+Name = Annotated[str, Field(min_length=1)]
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+Count = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+Object = dict[str, Any]
+
+NameParam = Annotated[str, Query(min_length=1)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+
+
+class Body(BaseModel):
+    """A request. Its fields are the arguments of the client's method, under the same names."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    def arguments(self, **replaced: Any) -> dict[str, Any]:
+        return dict(self) | replaced
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(
+        from_attributes=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Items(Answer, Generic[T]):
+    items: list[T]
+
+
+class Page(Items[T], Generic[T]):
+    next: str | None = Field(description="Pass it as `after` for the next page. Null at the end.")
+
+
+class Batch(Answer):
+    """The ids of a batch, in order, and the position of its last write."""
+
+    ids: list[str]
+    position: int
+
+    @classmethod
+    def of(cls, saved: SavedBatch) -> "Batch":
+        return cls(ids=saved.ids, position=saved.position)
+
+
+class Record(Answer):
+    """A note, message or decision. The fields of the other kinds are empty."""
+
+    space: str
+    id: str
+    kind: Kind
+    text: str
+    metadata: Object
+    at: datetime
+    source: str | None
+    conversation: str | None
+    created_at: datetime
+    updated_at: datetime
+    position: int
+    event_id: str
+    message: Object | None
+    context: Object
+    skills_used: list[str]
+    result: Any
+    decision_type: str | None
+    metrics: list[str]
+    feedback: Any
+    outcome: Any
+
+
+class Hit(Record):
+    score: float
+    signals: dict[str, float]
+
+
+class Found(Answer):
+    """Best first. `degraded` says that a model was not to be had, and the search did without."""
+
+    hits: list[Hit]
+    query_id: str
+    degraded: bool
+
+    @classmethod
+    def of(cls, hits: Hits) -> "Found":
+        found = [Hit.model_validate(hit) for hit in hits]
+        return cls(hits=found, query_id=hits.query_id, degraded=hits.degraded)
+
+
+def present(value: T | None, otherwise: str) -> T:
+    if value is None:
+        raise NotFound(otherwise)
+    return value
