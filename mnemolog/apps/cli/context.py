@@ -1,0 +1,161 @@
+"""`mnemolog context`: what a model would be sent."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mnemolog.apps.cli.options import Point, with_config
+from mnemolog.apps.cli.output import brief, plural, print_json, say, table, wants_json
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.memory import Memory
+from mnemolog.context import (
+    Context,
+    Message,
+    SlidingWindow,
+    TokenAwareWindow,
+    TokenLimitWindow,
+    WholeWindow,
+    Window,
+    fit_context,
+)
+from mnemolog.context.messages import call_of, text_of
+from mnemolog.errors import InvalidInput, NotFound
+
+_WINDOWS: dict[str, type[Window]] = {
+    "token-aware": TokenAwareWindow,
+    "whole": WholeWindow,
+    "token-limit": TokenLimitWindow,
+    "sliding": SlidingWindow,
+}
+_SETTINGS = {"max_token_limit": "token-limit", "max_round": "sliding", "retained_round": "sliding"}
+_FILE_BUDGET = 4_000
+
+
+@click.command("context")
+@click.argument("source", metavar="CONVERSATION|FILE")
+@click.option("--space", "-s", help="The space of a stored conversation. Without it, read a file.")
+@click.option("--message", "-m", help="The user's next message. It is not stored.")
+@click.option("--system", help="The system prompt.")
+@click.option("--budget", type=int, help="In tokens. Default: the model's, or 4,000 for a file.")
+@click.option("--model", help="Chooses the tokeniser and the default budget.")
+@click.option("--window", type=click.Choice(list(_WINDOWS)), help="Default: token-aware.")
+@click.option("--max-token-limit", type=int, help="For the token-limit window.")
+@click.option("--max-round", type=int, help="For the sliding window.")
+@click.option("--retained-round", type=int, help="For the sliding window.")
+@click.option("--shared", multiple=True, metavar="SPACE", help="Also recall from this space.")
+@click.option("--as-of", type=Point(), help="Build it from the space as it was.")
+@click.option("--conversation", help="Which one, if the file holds several.")
+@click.option("--full", is_flag=True, help="Print each message whole.")
+@with_config
+def context(
+    config: MemoryConfig,
+    source: str,
+    space: str | None,
+    message: str | None,
+    system: str | None,
+    budget: int | None,
+    model: str | None,
+    window: str | None,
+    shared: tuple[str, ...],
+    as_of: Any,
+    conversation: str | None,
+    full: bool,
+    **settings: int | None,
+) -> None:
+    """Show a built context, with its tokens by section."""
+    chosen = _window(window, {name: value for name, value in settings.items() if value is not None})
+    if space is None:
+        if shared or as_of is not None or not Path(source).exists():
+            raise click.UsageError(
+                "Name a file that exists, or a stored conversation with --space, which "
+                "--shared and --as-of also need."
+            )
+        messages = [
+            *([{"role": "system", "content": system}] if system else []),
+            *_read(Path(source), conversation),
+            *([{"role": "user", "content": message}] if message else []),
+        ]
+        if budget is None and model is None and isinstance(chosen, TokenAwareWindow):
+            budget = _FILE_BUDGET
+        built = fit_context(messages, budget=budget, model=model, window=chosen)
+    else:
+        if not (config.cluster or (config.data.expanduser() / "log.db").exists()):
+            raise NotFound(f"There is no memory in {config.data}. Name its folder with --data.")
+        with Memory(config) as memory:
+            view = memory.space(space) if as_of is None else memory.space(space).as_of(as_of)
+            built = view.build_context(
+                source,
+                message=message,
+                system=system,
+                budget=budget,
+                model=model,
+                window=chosen,
+                shared=shared,
+            )
+        if message is None and not any(entry.ref for entry in built.report):
+            raise NotFound(f"The space {space!r} has no messages in the conversation {source!r}.")
+    if wants_json():
+        fields = ("messages", "tokens", "budget", "sections", "query_id", "degraded")
+        report = [asdict(entry) for entry in built.report]
+        print_json({name: getattr(built, name) for name in fields} | {"report": report})
+    else:
+        _show(built, full)
+
+
+def _window(name: str | None, settings: dict[str, int]) -> Window:
+    name = name or next((_SETTINGS[setting] for setting in settings), "token-aware")
+    for setting in settings:
+        if _SETTINGS[setting] != name:
+            option = setting.replace("_", "-")
+            raise click.UsageError(f"--{option} is for the {_SETTINGS[setting]} window.")
+    return _WINDOWS[name](**settings)
+
+
+def _read(file: Path, wanted: str | None) -> list[Message]:
+    from mnemolog.producers.importers.reading import read_items
+
+    found: dict[str | None, list[Message]] = {}
+    for item in read_items(file):
+        if item.message is not None:
+            found.setdefault(item.conversation, []).append(item.message)
+    if not found:
+        raise InvalidInput(f"{file} holds no chat messages. Each needs a role and content.")
+    if wanted is None and len(found) == 1:
+        return next(iter(found.values()))
+    if wanted not in found:
+        names = brief(", ".join(map(str, found)))
+        raise InvalidInput(f"Choose one of {file}'s conversations with --conversation: {names}")
+    return found[wanted]
+
+
+def _show(built: Context, full: bool) -> None:
+    entries = {entry.index: entry for entry in built.report}
+    sizes = dict.fromkeys(entries, 0)
+    for entry in built.report:
+        sizes[entry.index] += entry.tokens
+    rows = []
+    for index, message in enumerate(built.messages):
+        calls = ["{}({})".format(*call_of(call)) for call in message.get("tool_calls") or ()]
+        text = "\n".join(filter(None, [text_of(message), *calls]))
+        entry = entries[index]
+        spoken = entry.section in ("system", "conversation", "message")
+        state = entry.action if spoken else "recalled"
+        rows.append(
+            (message["role"], sizes[index], state, text if full or not spoken else brief(text, 120))
+        )
+    table(("Role", "Tokens", "State", "Content"), rows)
+    say()
+    table(("Section", "Tokens"), ((name, f"{size:,}") for name, size in built.sections.items()))
+    say()
+    limit = "" if built.budget is None else f" of {built.budget:,}"
+    say(
+        f"{built.tokens:,}{limit} tokens: {len(built.kept)} kept, "
+        f"{len(built.condensed)} condensed, {len(built.dropped)} dropped."
+    )
+    reasons = [entry.reason for entry in built.dropped]
+    for reason in dict.fromkeys(reasons):
+        say(f"Dropped {plural(reasons.count(reason), 'item')}: {reason}.")
+    if built.query_id:
+        say(f"Query id: {built.query_id}")

@@ -1,0 +1,99 @@
+"""Weighing the values of a history, and the note that names those that a cut would lose."""
+
+import re
+from collections.abc import Sequence
+
+from mnemolog.context.messages import RESULTS, Item
+from mnemolog.context.noise import Pruner, pruned
+from mnemolog.context.tokens import Counter
+from mnemolog.context.values import mentions, occurs
+
+# The note speaks as the assistant, so it takes single words from tools and never their sentences.
+_WORD = re.compile(r"[\w#$./@:+-]+")
+_HORIZON = 200  # messages; what is older than this is gone, the task aside
+_DELIBERATE = 3.0  # a value that the user gave, or the agent used, against one merely seen
+
+
+def recent(items: Sequence[Item], task: int | None) -> Sequence[int]:
+    """The messages whose values are weighed."""
+    last = range(max(0, len(items) - _HORIZON), len(items))
+    return last if task is None or task in last else [task, *last]
+
+
+def weigh(items: Sequence[Item], task: int | None) -> dict[str, float]:
+    """How likely each value is to be needed again: more if recent, repeated, asked for or used."""
+    worth: dict[str, float] = {}
+    so_far = worth.get
+    for index in recent(items, task):
+        item = items[index]
+        recency = max(8 / (8 + len(items) - index), 0.3 if index == task else 0.0)
+        weight = (
+            recency if item.role == "assistant" or item.role in RESULTS else recency * _DELIBERATE
+        )
+        for text in item.texts():
+            for value, share in mentions(text).weights.items():
+                worth[value] = so_far(value, 0.0) + weight * share
+            weight = recency * _DELIBERATE  # what follows the text is arguments
+    return worth
+
+
+def gap(messages: int) -> str:
+    return f"[{messages} message{'s' * (messages != 1)} cut]"
+
+
+def write_note(
+    items: Sequence[Item],
+    opening: str,
+    worth: dict[str, float],
+    shown: str,
+    limit: int,
+    count: Counter,
+    prune: Pruner,
+) -> str:
+    """`opening`, then the worthiest values not in `shown`, under who gave them and their keys."""
+    density = {value: weight / (len(value) + 8) for value, weight in worth.items()}
+    sizes: dict[str, int] = {}
+    room = limit - 16
+    for value in sorted(density, key=density.__getitem__, reverse=True):
+        if room < 2:
+            break
+        if _WORD.fullmatch(value) and not (value in shown and occurs(value, shown)):
+            shown += f" {value}"
+            sizes[value] = count(f" {value}")
+            room -= sizes[value]
+    origins = _origins(items, set(sizes), prune)
+    while sizes:
+        grouped: dict[str, dict[str, str]] = {}
+        for value, speaker, key in origins:
+            if value in sizes:
+                keys = grouped.setdefault(speaker, {})
+                keys[key] = f"{keys[key]} {value}" if key in keys else key + value
+        if not grouped:
+            break
+        lines = "\n".join(f"{who}: {'; '.join(keys.values())}" for who, keys in grouped.items())
+        note = f"{opening[:-1]}. Mentioned in what was cut:\n{lines}]"
+        over = count(note) - limit
+        if over <= 0:
+            return note
+        while sizes and over > 0:
+            over -= sizes.popitem()[1]
+    return opening
+
+
+def _origins(items: Sequence[Item], missing: set[str], prune: Pruner) -> list[tuple[str, str, str]]:
+    """Each value, who first gave it and under which key, in the order of the conversation."""
+    origins = []
+    for item in items:
+        if not missing:
+            break
+        for speaker, text in ((item.tool or item.role, item.text), *item.calls):
+            weights, keys, _ = mentions(text)
+            if not missing.isdisjoint(weights):
+                if text is item.text and (rest := pruned(item, prune)) is not None:
+                    weights, keys, _ = mentions(rest)
+                for value in filter(missing.__contains__, weights):
+                    missing.remove(value)
+                    key = keys.get(value, "")
+                    named = len(key) <= 40 and _WORD.fullmatch(key)
+                    origins.append((value, speaker, f"{key}=" if named else ""))
+    return origins
