@@ -1,12 +1,81 @@
 """Reading the log as a whole: explain, replay, backup and restore."""
 
-from mnemolog.client.loop import Blocking
+import os
+
+from mnemolog.client.backup import Backup, backup, check_path, restore
+from mnemolog.client.explain import Explanation, explain
+from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.operations import OnEngine
+from mnemolog.client.replay import Range, Step, replay
+from mnemolog.client.views import Point, check_point
+from mnemolog.errors import InvalidInput
+from mnemolog.producers.drafts import check_count, check_name
+from mnemolog.workers.rebuild import Progress
+
+File = str | os.PathLike[str]
 
 
 class AsyncArchive(OnEngine):
-    pass
+    @on_core
+    async def explain(self, query_id: str) -> Explanation:
+        """What a read asked and got, why each hit ranked where it did, and who wrote it.
+
+        The read is run again on the state that it saw and on today's. That writes nothing.
+        """
+        return await explain(self._engine, check_name("query_id", query_id))
+
+    @on_core
+    async def replay(
+        self,
+        space: str | None = None,
+        *,
+        conversation: str | None = None,
+        partition: int | None = None,
+        after: Point = 0,
+        upto: Point | None = None,
+        limit: int | None = None,
+        into: File | None = None,
+    ) -> list[Step]:
+        """Each event of a space, a conversation or the whole log, with what it changed.
+
+        It reads the log alone, and calls no model. `into` names a new folder, which becomes an
+        embedded memory with those spaces' whole histories as far as `upto`.
+        """
+        if conversation is not None and space is None:
+            raise InvalidInput("A conversation belongs to a space. Name the space too.")
+        wanted = Range(
+            space=None if space is None else check_name("space", space),
+            conversation=None if conversation is None else check_name("conversation", conversation),
+            partition=partition,
+            after=check_point("after", after),
+            upto=None if upto is None else check_point("upto", upto),
+        )
+        if limit is not None:
+            check_count("limit", limit, least=0, most=2**63 - 1)
+        folder = None if into is None else check_path("into", into)
+        return await replay(self._engine, wanted, limit, folder)
+
+    @on_core
+    async def backup(
+        self, file: File, *, overwrite: bool = False, progress: Progress | None = None
+    ) -> Backup:
+        """Write every event acknowledged so far to one checksummed file. Writers need not stop.
+
+        The file appears whole or not at all. It has no erased event and no query record.
+        """
+        return await backup(self._engine, check_path("file", file), overwrite, progress)
+
+    @on_core
+    async def restore(self, file: File, *, progress: Progress | None = None) -> Backup:
+        """Fill an empty memory, of either profile, from a backup. Positions are given anew.
+
+        The whole file is checked first: one that is cut short or damaged raises UnreadableFile.
+        """
+        return await restore(self._engine, check_path("file", file), progress)
 
 
 class Archive(Blocking[AsyncArchive]):
-    pass
+    explain = blocking(AsyncArchive.explain)
+    replay = blocking(AsyncArchive.replay)
+    backup = blocking(AsyncArchive.backup)
+    restore = blocking(AsyncArchive.restore)

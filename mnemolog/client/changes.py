@@ -99,7 +99,7 @@ def _compare(
         was, state = _shown(old, key, then), _shown(new, key, now)
         if was and state and was.model_dump_json() == state.model_dump_json():
             continue
-        before, after = was and _fields(was), state and _fields(state)
+        before, after = (_fields(each) if each else None for each in (was, state))
         # JSON is compared, as `==` takes 1 for True.
         if (latest := state or was) and json.dumps(before) != json.dumps(after):
             kind, name, summary = _describe(key, latest)

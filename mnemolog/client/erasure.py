@@ -20,7 +20,6 @@ from mnemolog.errors import MnemologError, ModelUnavailable, NotFound
 from mnemolog.events.base import Entry, Logged, Write
 from mnemolog.events.queries import MemoryQuery, missed
 from mnemolog.events.saves import Erased
-from mnemolog.events.sqlite import SqliteLog
 from mnemolog.producers.drafts import Draft
 from mnemolog.producers.selection import Selector, in_parts, removals, to_erase
 from mnemolog.workers.projector import Projector
@@ -106,6 +105,8 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
 
 async def resume(engine: Engine) -> None:
     """Finish the erasures of a folder that a crash cut short. On a cluster the workers do."""
+    from mnemolog.events.sqlite import SqliteLog
+
     log, queries = engine.log, engine.parts.queries
     if not isinstance(log, SqliteLog) or not (unfinished := await log.unscrubbed()):
         return

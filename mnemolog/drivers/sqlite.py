@@ -95,14 +95,22 @@ class Database:
 
     def _open(self) -> tuple[sqlite3.Connection, sqlite3.Connection]:
         if self._connections is None:
-            writer = self._connect()
             try:
-                self._prepare(writer)
-                self._connections = (self._connect() if self.path else writer, writer)
-            except BaseException:
-                writer.close()
-                raise
+                self._connections = self._connect_both()
+            except sqlite3.Error as error:
+                if not isinstance(self._translate(error), Replaced):
+                    raise
+                self._connections = self._connect_both()
         return self._connections
+
+    def _connect_both(self) -> tuple[sqlite3.Connection, sqlite3.Connection]:
+        writer = self._connect()
+        try:
+            self._prepare(writer)
+            return self._connect() if self.path else writer, writer
+        except BaseException:
+            writer.close()
+            raise
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(

@@ -55,6 +55,12 @@ class SqliteLog:
         encoded = [(event, encode(event).decode()) for event in events]
         return await self._db.write(lambda db: [_insert(db, *pair) for pair in encoded])
 
+    async def load(self, entries: Sequence[Entry]) -> None:
+        """Fill a new log with events at the positions that they have in another."""
+        await self._db.write(
+            lambda db: [_insert(db, event, encode(event).decode(), at) for at, event in entries]
+        )
+
     async def read(self, partition: int, after: int, limit: int) -> Batch:
         rows = self._db.read(
             "SELECT position, event FROM events WHERE position > ? ORDER BY position LIMIT ?",
@@ -143,12 +149,12 @@ class SqliteLog:
         return entries
 
 
-def _insert(db: sqlite3.Connection, event: MemorySave, data: str) -> int:
+def _insert(db: sqlite3.Connection, event: MemorySave, data: str, at: int | None = None) -> int:
     if isinstance(event, Derived) and _has_erased_origin(db, event):
         # It arrived after the erasure that would have removed it.
         return int(db.execute("SELECT max(position) FROM events").fetchone()[0])
     position = db.execute(
-        "INSERT INTO events (space, type, event) VALUES (?, ?, ?)", (event.space, event.type, data)
+        "INSERT INTO events VALUES (?, ?, ?, ?)", (at, event.space, event.type, data)
     ).lastrowid
     assert position is not None
     if isinstance(event, Derived):

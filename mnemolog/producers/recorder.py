@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 
 from mnemolog.errors import MnemologError
@@ -16,6 +18,8 @@ logger = logging.getLogger("mnemolog")
 _LINGER = 0.25
 _BACKLOG = 10_000
 _EXPIRE_EVERY = timedelta(hours=1)
+
+_diversion: ContextVar[list[MemoryQuery] | None] = ContextVar("diversion", default=None)
 
 
 class QueryRecorder:
@@ -42,9 +46,22 @@ class QueryRecorder:
         self._expired_at: datetime | None = None
 
     def record(self, query: MemoryQuery) -> None:
+        if (diverted := _diversion.get()) is not None:
+            diverted.append(query)
+            return
         self._waiting.append(query)
         if self._task is None or self._task.done():
             self._task = asyncio.get_running_loop().create_task(self._drain())
+
+    @contextmanager
+    def diverted(self) -> Iterator[list[MemoryQuery]]:
+        """Collect the records of this task's reads, and publish none of them."""
+        records: list[MemoryQuery] = []
+        token = _diversion.set(records)
+        try:
+            yield records
+        finally:
+            _diversion.reset(token)
 
     async def flush(self) -> None:
         """Write what is waiting, and forget what is past the retention."""

@@ -12,11 +12,13 @@ from mnemolog.events.base import Control, Derived, Entry, MemorySave, Write
 from mnemolog.events.saves import (
     ContextSaved,
     ConversationCleared,
+    EntityCreated,
     Erased,
     FeedbackGiven,
     MemoryDeleted,
     MessageAdded,
     RecordSaved,
+    RelationshipCreated,
     Removal,
     Reverted,
     RolledBack,
@@ -112,7 +114,8 @@ def to_revert(history: Sequence[Entry], selector: Selector) -> list[Entry]:
 def to_erase(history: Sequence[Entry], selector: Selector) -> list[Entry]:
     """The selected events of the whole history, with what was derived from them.
 
-    A delete or a clear goes only with the last of what it hides, so that nothing comes back.
+    A delete or a clear goes only with the last of what it hides, so that nothing comes back. An
+    entity that is erased by its id takes along the relationships that name it.
     """
     named = concerning(history, selector)
     if missing := _unmatched(named, selector):
@@ -125,6 +128,10 @@ def to_erase(history: Sequence[Entry], selector: Selector) -> list[Entry]:
             if ended in left:
                 ids.discard(event.id)
             elif ended in touched:
+                ids.add(event.id)
+        elif isinstance(event, RelationshipCreated) and selector.ids:
+            ends = (_entity(event.from_type, event.from_id), _entity(event.to_type, event.to_id))
+            if any(end in touched and end not in left for end in ends):
                 ids.add(event.id)
     if named and not ids:
         raise NotFound(
@@ -216,6 +223,12 @@ def _makes(event: MemorySave) -> Iterator[tuple[str, str]]:
         yield subject
     if isinstance(event, MessageAdded | ContextSaved):
         yield "conversation", event.conversation
+    if isinstance(event, EntityCreated):
+        yield _entity(event.entity_type, event.entity_id)
+
+
+def _entity(type: str, id: str) -> tuple[str, str]:
+    return f"entity {type}", id
 
 
 def _ends(event: MemorySave) -> tuple[str, str] | None:

@@ -94,12 +94,8 @@ class Projector:
         """Leave nothing of the erasure at a position in any generation, with no worker or model."""
         catalog = await self.ledger.catalog()
         applied = [await self._empty_if_behind(known, space, position) for known in catalog]
-        partition = self.log.partition_of(space)
-        cursors = [await self.ledger.cursor(partition, known.number) for known in catalog]
-        # A projector that applied the erasure and then cleared its mark has scrubbed already.
-        if applied and all(applied) and not any(c.checkpoint.unscrubbed for c in cursors):
-            return
-        await self.store.scrub([space])
+        if not (catalog and all(applied)):
+            await self.store.scrub([space])
 
     async def disown_if_ahead(self) -> None:
         """Set aside a generation that is ahead of the log, which an older copy has replaced."""
@@ -116,9 +112,7 @@ class Projector:
         if cursor.checkpoint.unscrubbed:
             await self._scrub(cursor)
             return
-        wary_until = cursor.checkpoint.wary_until
-        if cursor.stored is None:
-            wary_until = await self.log.head(cursor.partition)
+        wary_until = await self._wary_until(cursor)
         if self.model is not None or batch.start < wary_until:
             batch = await self.history.without_erased(batch)
         try:
@@ -216,6 +210,7 @@ class Projector:
                     "parked": old.parked | parked,
                     "dirty": frozenset(),
                     "unscrubbed": erased,
+                    "wary_until": await self._wary_until(cursor),
                 }
             )
             await self.store.commit(
@@ -240,7 +235,7 @@ class Projector:
         await self.store.swap(cursor.move(done))
 
     async def _empty_if_behind(self, generation: Generation, space: str, position: int) -> bool:
-        """Return True if there was no need, as the generation has applied the erasure."""
+        """Return True if the generation has applied the erasure, and scrubbed after it."""
         # Refolding there could need a model that is gone. Its own projector does it, if ever.
         scope, partition = Scope(generation.number, space), self.log.partition_of(space)
         while True:
@@ -249,13 +244,12 @@ class Projector:
             except NotFound:  # It has been dropped meanwhile.
                 return False
             if generation.log == self.log.identity and cursor.checkpoint.position >= position:
-                return True
+                return not cursor.checkpoint.unscrubbed
             if await self._mark(cursor, space, await self._emptied(scope), position):
                 return False
 
     async def _mark(self, cursor: Cursor, space: str, changes: Changes, erasure: int = 0) -> bool:
-        old = cursor.checkpoint
-        wary_until = old.wary_until if cursor.stored else await self.log.head(cursor.partition)
+        old, wary_until = cursor.checkpoint, await self._wary_until(cursor)
         dirty = old.model_copy(
             update={"dirty": old.dirty | {space}, "wary_until": max(wary_until, erasure)}
         )
@@ -263,6 +257,12 @@ class Projector:
         return await self.store.commit(
             Commit(cursor.generation, cursor.partition, cursor.move(dirty), addressed)
         )
+
+    async def _wary_until(self, cursor: Cursor) -> int:
+        """A new generation distrusts all that the log held when it began."""
+        if cursor.stored is None:
+            return await self.log.head(cursor.partition)
+        return cursor.checkpoint.wary_until
 
     async def _emptied(self, scope: Scope) -> Changes:
         return dict.fromkeys(await self.store.scan(scope))

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import ValidationError
-
 from mnemolog.events.log import foldable
 from mnemolog.projections.base import Key, Scope, State
 from mnemolog.workers.folding import Poisoned, describe, difference, refold
@@ -19,7 +17,7 @@ class Drift:
 
     projection: str
     space: str
-    problem: Literal["missing", "unexpected", "different", "parked", "unreadable"]
+    problem: Literal["missing", "unexpected", "different", "parked"]
     kind: str = ""
     name: str = ""
 
@@ -33,10 +31,7 @@ async def verify_space(projector: Projector, space: str) -> list[Drift]:
         checkpoint = cursor.checkpoint
         if parked := checkpoint.parked.get(space):
             return [Drift(projector.name, space, "parked", name=parked.reason)]
-        try:
-            stored = await projector.store.scan(Scope(cursor.generation, space))
-        except ValidationError as error:
-            return [Drift(projector.name, space, "unreadable", name=describe(error))]
+        stored = await projector.store.scan(Scope(cursor.generation, space))
         after = await ledger.cursor(partition)
         if after.generation != cursor.generation or after.checkpoint.epoch != checkpoint.epoch:
             continue

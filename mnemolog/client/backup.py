@@ -1,0 +1,185 @@
+"""Copying the log to one file while it is in use, and filling an empty log from that file."""
+
+import asyncio
+import contextlib
+import heapq
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from mnemolog.client.engine import Engine
+from mnemolog.errors import InvalidInput, StoreUnavailable, Unavailable, UnreadableFile
+from mnemolog.events.backup import BackupReader, BackupWriter
+from mnemolog.events.base import MemorySave
+from mnemolog.events.saves import Erased
+from mnemolog.workers.rebuild import Progress
+
+_PAGE = 500
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Backup:
+    """A backup file that was written or restored."""
+
+    path: Path
+    events: int
+    spaces: int
+    # Of the uncompressed lines before the last.
+    sha256: str
+
+
+def check_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or "\0" in os.fspath(value) or not value:
+        raise InvalidInput(f"{name} must be a path.")
+    return Path(value).expanduser()
+
+
+async def backup(engine: Engine, path: Path, overwrite: bool, progress: Progress | None) -> Backup:
+    try:
+        if path.is_dir():
+            raise InvalidInput(
+                f"{path} is a folder. Name a file, such as {path / 'memory.backup'}."
+            )
+        if path.exists() and not overwrite:
+            raise InvalidInput(f"{path} exists. Choose another name, or ask to overwrite it.")
+        if path.exists() and not (path.is_file() and _is_gzip(path)):
+            raise InvalidInput(f"{path} is not a backup, so it stays. Choose another name.")
+        for _ in range(_ATTEMPTS):
+            if made := await _write(engine, path, progress):
+                return made
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {path}: {error.strerror}. No backup was made.") from error
+    raise StoreUnavailable("Erasures kept overtaking the backup, so none was made. Try again.")
+
+
+async def restore(engine: Engine, path: Path, progress: Progress | None) -> Backup:
+    try:
+        with path.open("rb") as file:
+            reader = BackupReader(file, str(path))
+            count, spaces = await asyncio.to_thread(_survey, reader)
+            if any(await engine.heads()):
+                raise InvalidInput(
+                    "This memory already has events, and a restore needs an empty one. Use a new "
+                    "folder, or a new namespace on a cluster. Nothing was restored."
+                )
+            await _append_all(engine, iter(reader), count, progress)
+    except OSError as error:
+        raise UnreadableFile(f"Cannot read {path}: {error.strerror}.") from error
+    return Backup(path, count, spaces, reader.checksum)
+
+
+def verified(path: Path) -> Backup:
+    """Read a whole backup, and raise as `restore` would if it is not sound."""
+    try:
+        with path.open("rb") as file:
+            reader = BackupReader(file, str(path))
+            return Backup(path, *_survey(reader), reader.checksum)
+    except OSError as error:
+        raise UnreadableFile(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def for_another_log(event: MemorySave) -> MemorySave:
+    """An erase event's positions are those of the log that it was written to."""
+    if not isinstance(event, Erased):
+        return event
+    removed = [removal.model_copy(update={"position": 0}) for removal in event.removed]
+    return event.model_copy(update={"removed": removed})
+
+
+async def _write(engine: Engine, path: Path, progress: Progress | None) -> Backup | None:
+    """Return None, leaving nothing, if an erasure landed meanwhile: the file might hold it."""
+    heads = await engine.heads()
+    handle, draft = tempfile.mkstemp(prefix=f".{path.name[:100]}.", dir=path.parent)
+    try:
+        with open(handle, "wb") as file:
+            with contextlib.closing(BackupWriter(file, engine.clock())) as writer:
+                page: list[MemorySave] = []
+                async for event in _by_time(engine, heads):
+                    page.append(event)
+                    if len(page) == _PAGE:
+                        await asyncio.to_thread(writer.write, page)
+                        page = []
+                        if progress:
+                            progress("backup", writer.events, sum(heads))
+                await asyncio.to_thread(writer.write, page)
+                checksum = writer.finish()
+            await asyncio.to_thread(_sync, file)
+        for partition, head in enumerate(await engine.heads()):
+            async for event in _between(engine, partition, heads[partition], head):
+                if isinstance(event, Erased):
+                    return None
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    return Backup(path, writer.events, len(writer.spaces), checksum)
+
+
+async def _by_time(engine: Engine, heads: Sequence[int]) -> AsyncIterator[MemorySave]:
+    """Merge the partitions by recorded time. Each keeps its own order, and so does each space."""
+    streams = [_between(engine, partition, 0, head) for partition, head in enumerate(heads)]
+    heap = []
+    for partition, stream in enumerate(streams):
+        if first := await anext(stream, None):
+            heap.append((first.recorded_at, partition, first))
+    heapq.heapify(heap)
+    while heap:
+        _, partition, event = heapq.heappop(heap)
+        yield event
+        if following := await anext(streams[partition], None):
+            heapq.heappush(heap, (following.recorded_at, partition, following))
+
+
+async def _between(
+    engine: Engine, partition: int, after: int, upto: int
+) -> AsyncIterator[MemorySave]:
+    while after < upto:
+        batch = await engine.log.read(partition, after, _PAGE)
+        if batch.end == after:
+            raise StoreUnavailable(f"The log cannot be read past {after}. No backup was made.")
+        for position, event in (await engine.history.without_erased(batch)).entries:
+            if position <= upto:
+                yield event
+        after = batch.end
+
+
+async def _append_all(
+    engine: Engine, events: Iterator[MemorySave], total: int, progress: Progress | None
+) -> None:
+    done = 0
+    try:
+        # The workers are not told until the end, or an enricher would redo what is still to come.
+        while page := await asyncio.to_thread(lambda: list(islice(events, _PAGE))):
+            await engine.log.append([for_another_log(event) for event in page])
+            done += len(page)
+            if progress:
+                progress("restore", done, total)
+    except Unavailable as error:
+        raise StoreUnavailable(
+            f"The restore stopped after {done:,} of {total:,} events. Do not use this memory: "
+            f"restore into a new one. {error}"
+        ) from error
+    engine.written.update(enumerate(await engine.heads()))
+    engine.runtime.notify()
+
+
+def _survey(reader: BackupReader) -> tuple[int, int]:
+    count, spaces = 0, set()
+    for event in reader:
+        count += 1
+        spaces.add(event.space)
+    return count, len(spaces)
+
+
+def _is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) in (b"\x1f\x8b", b"")
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
