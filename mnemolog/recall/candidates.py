@@ -43,7 +43,7 @@ def rarity(records: int, holders: Scores) -> Scores:
 
 def saturation(counts: Scores, relative_lengths: Scores) -> Scores:
     """BM25's weight of a term's count: 1 for one mention in a record of the usual length."""
-    k1, b = 0.8, 0.6
+    k1, b = 1.2, 0.75
     # Capped, or a word in a long document could never count beside short notes.
     damping = k1 * (1 - b + b * np.minimum(relative_lengths, 4))
     weights: Scores = counts * (k1 + 1) / (counts + damping)

@@ -11,6 +11,9 @@ from mnemolog.recall.words import query_terms, terms
 
 _MAX_CHARACTERS = 1000
 _MAX_TERMS = 64
+_YOU_IN_THE_PAST = re.compile(
+    r"(?i)\b(?:(?:did|have|had) you|you(?:'ve| have| had)? (?:\w{2,}[^\We]ed|said|told|gave|wrote))\b"
+)
 _NAME = re.compile(r"\b(\w+)(?:['’]s)?\b ?")
 
 
@@ -43,6 +46,10 @@ class Question:
     @property
     def asks_when(self) -> bool:
         return asks_when(self.text)
+
+    @property
+    def asks_what_you_said(self) -> bool:
+        return bool(_YOU_IN_THE_PAST.search(self.text))
 
     def topic(self, speakers: Collection[str]) -> str:
         """The text to embed: the query without those of its words that name a speaker.

@@ -18,8 +18,8 @@ class Scale(NamedTuple):
         return round(1 / (1 + math.exp((self.related - total) / self.spread) / 1.5), 6)
 
 
-WITH_VECTORS = Scale(related=0.5, spread=0.2)
-KEYWORDS_ALONE = Scale(related=0.22, spread=0.1)
+WITH_VECTORS = Scale(related=0.35, spread=0.2)
+KEYWORDS_ALONE = Scale(related=0.0, spread=0.1)
 
 # How far a reranker's verdict, from 0 to 1, moves the sum, in spreads.
 _RERANKER_SPREADS = 1.0

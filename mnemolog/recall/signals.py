@@ -1,5 +1,6 @@
 """The reasons for which a record may answer a question. Each gives one value a candidate."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ _SELF_CONTAINED_WORDS = 150
 _RAMBLING_WORDS = 600
 # What is left of a turn's match after each further step away from it.
 _FADE = 0.8
-_CHUNK_WORDS = 120
+_CHUNK_WORDS = 100
 
 
 @dataclass
@@ -50,6 +51,21 @@ class Evidence:
     def word_matches(self) -> Scores:
         counts = self.counts(self.question.words)
         return saturation(counts, self.candidates.lengths / self.statistics.mean_length)
+
+    @cached_property
+    def borrowed_matches(self) -> Scores:
+        return self.borrowed(self.word_matches)
+
+    def keyword_score(self, matches: Scores) -> Scores:
+        """Weigh one row of matches a word. A word or two out of many is likely to be chance."""
+        return _weighted(self.word_weights, matches) * self._coverage
+
+    @cached_property
+    def _coverage(self) -> Scores:
+        held = np.minimum(self.word_matches + self.borrowed_matches, 1)
+        total = max(float(self.word_weights.sum()), 1e-9)
+        coverage: Scores = np.sqrt(_weighted(self.word_weights / total, held))
+        return coverage
 
     def counts(self, terms: Iterable[str]) -> Scores:
         """One row for each of these terms of the question: its count in each candidate."""
@@ -95,7 +111,7 @@ def meaning(evidence: Evidence) -> Scores | None:
 
 def keywords(evidence: Evidence) -> Scores:
     """BM25, in which rare words and whole identifiers count most."""
-    return _weighted(evidence.word_weights, evidence.word_matches)
+    return evidence.keyword_score(evidence.word_matches)
 
 
 def nearby_meaning(evidence: Evidence) -> Scores | None:
@@ -106,20 +122,23 @@ def nearby_meaning(evidence: Evidence) -> Scores | None:
 
 def nearby_keywords(evidence: Evidence) -> Scores:
     """The question's words that a message lacks, and that the turns around it supply."""
-    return _weighted(evidence.word_weights, evidence.borrowed(evidence.word_matches))
+    return evidence.keyword_score(evidence.borrowed_matches)
 
 
 def answer(evidence: Evidence) -> Scores:
     """The turn before it asked about the question's words."""
     asked = evidence.previous(evidence.counts(map(marks.asked_about, evidence.question.words)))
-    return _weighted(evidence.word_weights, np.maximum(asked - evidence.word_matches, 0))
+    return evidence.keyword_score(np.maximum(asked - evidence.word_matches, 0))
 
 
-def speaker(evidence: Evidence) -> Scores:
-    """The question names the one who said it."""
-    names = evidence.counts(map(marks.spoken_by, evidence.question.words))
-    named: Scores = names.max(axis=0, initial=0)
-    return named
+def speaker(evidence: Evidence) -> Scores | None:
+    """The question names a speaker: for their turns, against the others, and nothing to notes."""
+    words = evidence.question.words
+    if not evidence.statistics.holders[len(words) : 2 * len(words)].any():
+        return None
+    named = evidence.counts(map(marks.spoken_by, words)).max(axis=0)
+    sides: Scores = (2 * named - 1) * (evidence.candidates.slots > 0)
+    return sides
 
 
 def date(evidence: Evidence) -> Scores | None:
@@ -131,13 +150,14 @@ def date(evidence: Evidence) -> Scores | None:
 
 
 def timing(evidence: Evidence) -> Scores | None:
-    """The question asks when, and the record tells a time."""
-    return evidence.mark(marks.TIMED) if evidence.question.asks_when else None
+    """The question asks when, and a record on its subject tells a time."""
+    own = meaning(evidence) if evidence.question.asks_when else None
+    return None if own is None else own * evidence.mark(marks.TIMED)
 
 
-def assistant(evidence: Evidence) -> Scores:
-    """An assistant mostly restates what it was told. The user's own words are the source."""
-    return evidence.mark(marks.ASSISTANT)
+def assistant(evidence: Evidence) -> Scores | None:
+    """An assistant mostly restates what it was told, unless the question is what it said."""
+    return None if evidence.question.asks_what_you_said else evidence.mark(marks.ASSISTANT)
 
 
 def asking(evidence: Evidence) -> Scores:
@@ -158,6 +178,16 @@ def length(evidence: Evidence) -> Scores:
     return chunks
 
 
+def chance(evidence: Evidence) -> Scores:
+    """What luck alone would score: more in a large space, and with many words that it knows.
+
+    It is the same for every candidate, so it moves the threshold and not the order.
+    """
+    statistics, weights = evidence.statistics, evidence.word_weights
+    known = weights[statistics.holders[: len(weights)] > 0].sum()
+    return np.full_like(evidence.candidates.lengths, known + math.log(statistics.records) / 10)
+
+
 def _weighted(weights: Scores, rows: Scores) -> Scores:
     total: Scores = (weights[:, None] * rows).sum(axis=0)
     return total
@@ -168,15 +198,16 @@ Signal = Callable[[Evidence], Scores | None]
 # In units of cosine.
 WEIGHTS: dict[Signal, float] = {
     meaning: 1.0,
-    keywords: 0.4,
+    keywords: 0.5,
     nearby_meaning: 0.75,
-    nearby_keywords: 0.3,
-    answer: 0.25,
-    speaker: 0.28,
-    date: 0.28,
-    timing: 0.2,
+    nearby_keywords: 0.35,
+    answer: 0.35,
+    speaker: 0.15,
+    date: 0.25,
+    timing: 0.35,
     assistant: -0.2,
     asking: -0.05,
     echo: -0.05,
     length: -0.15,
+    chance: -0.1,
 }
