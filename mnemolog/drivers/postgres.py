@@ -108,6 +108,16 @@ class Postgres:
         async with self.connection() as connection:
             await self._create(connection, tables)
 
+    async def check(self) -> None:
+        """Refuse a database that cannot hold every text."""
+        async with self.connection() as connection:
+            encoding = await connection.fetchval("SHOW server_encoding")
+        if encoding != "UTF8":
+            raise ConfigError(
+                f"The database on {self.server.label} is encoded in {encoding}, which cannot hold "
+                "every text. Create one with ENCODING 'UTF8'."
+            )
+
     async def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool is not None:
@@ -115,7 +125,8 @@ class Postgres:
 
     async def _open(self) -> asyncpg.Pool[asyncpg.Record]:
         if self._pool is None:
-            self.server.require("asyncpg")
+            await self.server.require("asyncpg")
+        if self._pool is None:
             import asyncpg
 
             # With no minimum this opens no connection, and so cannot race with another caller.

@@ -1,8 +1,9 @@
 """What the drivers for servers share: naming a server in an error, and keeping its secrets out."""
 
+import asyncio
 import re
 import ssl
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -36,9 +37,14 @@ class Server:
         known = (*secrets, *options, parts.password, unquote(parts.password or ""))
         self._secrets = [secret for secret in known if secret]
 
-    def require(self, module: str) -> None:
-        if find_spec(module) is None:
-            raise ConfigError(f"{self.name} needs an extra: pip install 'mnemolog[cluster]'.")
+    async def require(self, module: str) -> None:
+        """Import a driver, off the event loop because that can take a second."""
+        try:
+            await asyncio.to_thread(import_module, module)
+        except ImportError as error:
+            raise ConfigError(
+                f"{self.name} needs an extra: pip install 'mnemolog[cluster]'."
+            ) from error
 
     def trusting(self, ca_file: Path) -> ssl.SSLContext:
         try:

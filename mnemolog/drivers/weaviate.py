@@ -1,0 +1,140 @@
+"""A Weaviate client, with a deadline and our own errors."""
+
+from __future__ import annotations
+
+import asyncio
+import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from mnemolog.drivers.server import Server
+from mnemolog.errors import ConfigError
+
+if TYPE_CHECKING:
+    from weaviate import WeaviateAsyncClient
+
+# Importing the client adds this filter, which overrides all of the application's own.
+_SHOW_ALL_WARNINGS = ("default", None, Warning, None, 0)
+
+
+class Weaviate:
+    """Connects at first use, and calls no other host."""
+
+    def __init__(
+        self, url: str, *, grpc_port: int, api_key: str | None, ca_file: Path | None, timeout: float
+    ) -> None:
+        self.server = Server("Weaviate", url, ("http", "https"), api_key)
+        if "@" in self.server.url.netloc:
+            raise ConfigError("Give Weaviate's key as cluster.weaviate.api_key, not in url.")
+        if api_key and not (api_key.isascii() and api_key.isprintable() and " " not in api_key):
+            raise ConfigError("cluster.weaviate.api_key holds a space or a line break. Remove it.")
+        if ca_file and self.server.url.scheme != "https":
+            raise self.server.needs_tls("https")
+        self._grpc_port = grpc_port
+        self._api_key = api_key
+        self._ca_file = ca_file
+        self._timeout = timeout
+        self._client: WeaviateAsyncClient | None = None
+        self._connecting = asyncio.Lock()
+        self._imported = False
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[WeaviateAsyncClient]:
+        """The whole block must end within the timeout. Any refusal raises StoreUnavailable."""
+        await self._import()
+        import grpc
+        import httpx
+        from weaviate.exceptions import WeaviateBaseError
+
+        try:
+            async with asyncio.timeout(self._timeout):
+                yield self._client or await self._connect()
+        except TimeoutError as error:
+            raise self.server.silent(self._timeout) from error
+        except (OSError, WeaviateBaseError, httpx.HTTPError, grpc.RpcError) as error:
+            if getattr(error, "status_code", None) in (401, 403):
+                raise self.server.refused_login() from error
+            raise self.server.unavailable(error) from error
+
+    async def has_tenant(self, collection: str, tenant: str) -> bool:
+        async with self.client() as client:
+            from weaviate.exceptions import WeaviateBaseError
+
+            tenants = client.collections.use(collection).tenants
+            # gRPC is cheaper, but it retries a refused connection for half a minute.
+            with suppress(TimeoutError, WeaviateBaseError):
+                async with asyncio.timeout(self._timeout / 20):
+                    if await tenants.get_by_names([tenant]):
+                        return True
+            if not await client.is_ready():
+                raise self.server.unavailable("it is down or still starting")
+            return await client.collections.exists(collection) and await tenants.exists(tenant)
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+    async def _import(self) -> None:
+        if not self._imported:
+            chosen = _SHOW_ALL_WARNINGS in warnings.filters
+            await self.server.require("weaviate")
+            if not chosen and _SHOW_ALL_WARNINGS in warnings.filters:
+                cast(list[object], warnings.filters).remove(_SHOW_ALL_WARNINGS)
+            self._imported = True
+
+    async def _connect(self) -> WeaviateAsyncClient:
+        async with self._connecting:
+            if self._client is None:
+                client = self._new_client()
+                try:
+                    await client.connect()
+                except BaseException:
+                    await client.close()
+                    raise
+                self._client = client
+            return self._client
+
+    def _new_client(self) -> WeaviateAsyncClient:
+        import grpc
+        import httpx
+        from weaviate import WeaviateAsyncClient
+        from weaviate.classes.init import AdditionalConfig, Auth, GrpcConfig, Timeout
+        from weaviate.connect import ConnectionParams
+
+        context = credentials = None
+        if self._ca_file:
+            context = self.server.trusting(self._ca_file)
+            credentials = grpc.ssl_channel_credentials(self._ca_file.expanduser().read_bytes())
+        try:
+            address = ConnectionParams.from_url(self.server.url.geturl(), self._grpc_port)
+        except ValueError:
+            raise ConfigError(
+                "cluster.weaviate needs a url with a host, and a grpc_port other than the url's."
+            ) from None
+        # Our own deadline comes first.
+        later = 2 * self._timeout
+        client = WeaviateAsyncClient(
+            address,
+            auth_client_secret=Auth.api_key(self._api_key) if self._api_key else None,
+            additional_config=AdditionalConfig(
+                timeout=Timeout(query=later, insert=later, init=later),
+                grpc_config=GrpcConfig(
+                    credentials=credentials,
+                    channel_options=[
+                        ("grpc.max_reconnect_backoff_ms", 1000),
+                        # The REST half ignores the environment's proxy too.
+                        ("grpc.enable_http_proxy", 0),
+                    ],
+                ),
+            ),
+            # The checks ask a package registry for the client's latest version.
+            skip_init_checks=True,
+        )
+        if context is not None:
+            # The client has a setting for gRPC's certificate authority, and none for REST's.
+            mounts = {"https://": httpx.AsyncHTTPTransport(verify=context)}
+            vars(client._connection)["_make_mounts"] = lambda colour: mounts
+        return client

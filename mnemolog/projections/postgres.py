@@ -1,0 +1,202 @@
+"""The Store port over Postgres. A projection's adapter adds its columns, indexes and queries.
+
+It is for states that never expire, and so it collects nothing.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar
+
+from mnemolog.drivers.postgres import Connection, Postgres, Tables
+from mnemolog.projections.base import Address, Commit, Key, Projection, Scope, State, Swap
+
+_PAGE = 2000
+_DROPPED = 20_000
+
+# A state is text, because jsonb refuses NUL and reorders keys.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS registers (
+    store text, name text, value text NOT NULL, PRIMARY KEY (store, name)
+);
+DELETE FROM registers WHERE store = '{store}' AND to_regclass('{table}') IS NULL;
+CREATE TABLE IF NOT EXISTS {table} (
+    generation int, space text COLLATE "C", kind text COLLATE "C", name text COLLATE "C",
+    state text NOT NULL, {columns}
+    PRIMARY KEY (generation, space, kind, name)
+);
+"""
+
+_THE_REGISTER = "store = $1 AND name = $2"
+# Each gives a row if the swap is made. The keys say whether $3, the expected value, and $4, the
+# new one, are there. All name both, so that they take the same arguments.
+_SWAPS = {
+    (
+        True,
+        True,
+    ): f"UPDATE registers SET value = $4 WHERE {_THE_REGISTER} AND value = $3 RETURNING 1",
+    (True, False): f"DELETE FROM registers WHERE {_THE_REGISTER} AND value = $3 "
+    "AND $4::text IS NULL RETURNING 1",
+    (False, True): "INSERT INTO registers SELECT $1, $2, $4 WHERE $3::text IS NULL "
+    "ON CONFLICT DO NOTHING RETURNING 1",
+    (False, False): f"SELECT 1 WHERE NOT EXISTS (SELECT FROM registers WHERE {_THE_REGISTER}) "
+    "AND $3::text IS NULL AND $4::text IS NULL",
+}
+
+# One statement, so that a worker which freezes holds no lock.
+_CHANGES = """
+deleted AS (
+    DELETE FROM {table} WHERE EXISTS (SELECT FROM moved) AND cardinality($6::text[]) > 0
+    AND generation = $5
+    AND (space, kind, name) IN (SELECT * FROM unnest($6::text[], $7::text[], $8::text[]))
+), put AS (
+    INSERT INTO {table} SELECT $5, * FROM unnest({arrays}) WHERE EXISTS (SELECT FROM moved)
+    ON CONFLICT (generation, space, kind, name) DO UPDATE SET {updates}
+)
+"""
+
+
+class PostgresStore:
+    """Whoever makes the connection pool closes it."""
+
+    # Further columns with their types, which `columns` fills.
+    COLUMNS: ClassVar[Mapping[str, str]] = {}
+    # Indexes and views over the table, which is named after the projection: `long_term_states`.
+    SCHEMA: ClassVar[str] = ""
+
+    def __init__(self, projection: Projection, postgres: Postgres) -> None:
+        self.projection = projection
+        self._postgres = postgres
+        self._table = f"{projection.name}_states"
+        columns = "".join(f"{name} {type}, " for name, type in self.COLUMNS.items())
+        schema = _SCHEMA.format(store=projection.name, table=self._table, columns=columns)
+        self._tables = Tables(projection.name, schema + self.SCHEMA)
+        types = ["text"] * 4 + list(self.COLUMNS.values())
+        self._changes = _CHANGES.format(
+            table=self._table,
+            arrays=", ".join(f"${place}::{type}[]" for place, type in enumerate(types, 9)),
+            updates=", ".join(f"{name} = excluded.{name}" for name in ("state", *self.COLUMNS)),
+        )
+
+    def columns(self, state: State) -> Sequence[object]:
+        """The values by which the adapter's queries find a state."""
+        return [None] * len(self.COLUMNS)
+
+    async def fetch(self, sql: str, *values: object) -> Sequence[Any]:
+        return await self._postgres.fetch(self._tables, sql, *values)
+
+    async def init(self) -> None:
+        await self._postgres.check()
+        await self._postgres.migrate(self._tables)
+
+    async def registers(self, names: Sequence[str]) -> list[str | None]:
+        # It names the states' table so as to notice if that alone was dropped.
+        rows = await self.fetch(
+            "SELECT name, value FROM registers WHERE store = $1 AND name = ANY($2) "
+            f"AND NOT EXISTS (SELECT FROM {self._table} WHERE false)",
+            self.projection.name,
+            names,
+        )
+        found = dict(rows)
+        return [found.get(name) for name in names]
+
+    async def swap(self, swap: Swap) -> bool:
+        return bool(await self.fetch(_swap(swap), self.projection.name, *swap))
+
+    async def load(self, generation: int, addresses: Collection[Address]) -> dict[Address, State]:
+        # The LIMIT makes each a lookup by key, whatever the planner believes of a new table.
+        rows = await self.fetch(
+            "SELECT * FROM unnest($2::text[], $3::text[], $4::text[]) asked (space, kind, name), "
+            f"LATERAL (SELECT state FROM {self._table} WHERE generation = $1 "
+            "AND (space, kind, name) = (asked.space, asked.kind, asked.name) LIMIT 1) found",
+            generation,
+            *_arrays([(space, *key) for space, key in addresses], 3),
+        )
+        return {
+            Address(space, Key(kind, name)): self.projection.decode(kind, data)
+            for space, kind, name, data in rows
+        }
+
+    async def commit(self, commit: Commit) -> bool:
+        puts: list[Sequence[object]] = []
+        deletes: list[Sequence[object]] = []
+        for (space, key), state in commit.changes.items():
+            if state is None:
+                deletes.append((space, *key))
+            else:
+                puts.append((space, *key, state.model_dump_json(), *self.columns(state)))
+        moved = await self.fetch(
+            f"WITH moved AS ({_swap(commit.checkpoint)}), {self._changes} SELECT 1 FROM moved",
+            self.projection.name,
+            *commit.checkpoint,
+            commit.generation,
+            *_arrays(deletes, 3),
+            *_arrays(puts, 4 + len(self.COLUMNS)),
+        )
+        return bool(moved)
+
+    async def scan(self, scope: Scope) -> dict[Key, State]:
+        states: dict[Key, State] = {}
+        last = Key("", "")
+        while True:
+            rows = await self.fetch(
+                f"SELECT kind, name, state FROM {self._table} WHERE generation = $1 AND space = $2 "
+                f"AND (kind, name) > ($3, $4) ORDER BY kind, name LIMIT {_PAGE}",
+                *scope,
+                *last,
+            )
+            for kind, name, data in rows:
+                last = Key(kind, name)
+                states[last] = self.projection.decode(kind, data)
+            if len(rows) < _PAGE:
+                return states
+
+    async def spaces(self, generation: int) -> list[str]:
+        # From each space to the next through the index, so the cost follows the spaces.
+        following = f"SELECT min(space) FROM {self._table} WHERE generation = $1"
+        rows = await self.fetch(
+            f"WITH RECURSIVE found (name) AS ({following} UNION ALL "
+            f"SELECT ({following} AND space > found.name) FROM found WHERE name IS NOT NULL) "
+            "SELECT name FROM found WHERE name IS NOT NULL",
+            generation,
+        )
+        return [space for (space,) in rows]
+
+    async def counts(self, generation: int) -> dict[str, int]:
+        sql = f"SELECT kind, count(*) FROM {self._table} WHERE generation = $1 GROUP BY kind"
+        return dict(await self.fetch(sql, generation))
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        """No query can reach a deleted row. The server's files are its operator's."""
+
+    async def drop(self, generation: int) -> None:
+        while await self.fetch(
+            f"DELETE FROM {self._table} WHERE ctid = ANY(ARRAY("
+            f"SELECT ctid FROM {self._table} WHERE generation = $1 LIMIT {_DROPPED})) RETURNING 1",
+            generation,
+        ):
+            pass
+
+    async def reset(self, register: str, expected: str) -> bool:
+        """Remove every state and register, if this register still holds what is expected."""
+
+        async def work(connection: Connection) -> bool:
+            store = self.projection.name
+            async with connection.transaction():
+                await connection.execute(f"LOCK {self._table}")
+                if not await connection.fetch(_SWAPS[True, False], store, register, expected, None):
+                    return False
+                await connection.execute(f"TRUNCATE {self._table}")
+                await connection.execute("DELETE FROM registers WHERE store = $1", store)
+                return True
+
+        return await self._postgres.run(self._tables, work)
+
+    async def close(self) -> None:
+        pass
+
+
+def _swap(swap: Swap) -> str:
+    return _SWAPS[swap.expected is not None, swap.value is not None]
+
+
+def _arrays(rows: Sequence[Sequence[object]], width: int) -> list[Sequence[object]]:
+    return list(zip(*rows, strict=True)) if rows else [()] * width

@@ -1,0 +1,94 @@
+"""What search keeps in Postgres: the keyword index's states, and the embedding cache."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from mnemolog.drivers.postgres import Postgres, Tables
+from mnemolog.projections.base import Scope, State, intact
+from mnemolog.projections.postgres import PostgresStore
+from mnemolog.projections.search.folds import KEYWORDS, Document
+
+_AROUND = f"""
+WITH asked AS (
+    SELECT found.* FROM unnest($3::text[]) id, LATERAL (
+        SELECT name, state, slot FROM keywords_states
+        WHERE generation = $1 AND space = $2 AND kind = '{Document.KIND}' AND name = id LIMIT 1
+    ) found
+), slots AS (
+    SELECT slot + step AS slot FROM asked, generate_series(-$4::int, $4) step WHERE slot > 0
+    EXCEPT SELECT slot FROM asked
+)
+SELECT name, state FROM asked
+UNION ALL
+SELECT found.* FROM slots, LATERAL (
+    SELECT name, state FROM keywords_states
+    WHERE generation = $1 AND space = $2 AND slot = slots.slot LIMIT 1
+) found
+"""
+
+_CACHE = Tables(
+    "embeddings",
+    'CREATE TABLE IF NOT EXISTS embeddings (space text COLLATE "C", key text COLLATE "C", '
+    "vector bytea NOT NULL, PRIMARY KEY (space, key))",
+)
+
+
+class PostgresDocuments(PostgresStore):
+    COLUMNS = {"slot": "bigint", "length": "int"}
+    SCHEMA = """
+    CREATE INDEX IF NOT EXISTS keywords_by_slot ON keywords_states (generation, space, slot)
+    INCLUDE (length) WHERE slot IS NOT NULL;
+    """
+
+    def __init__(self, postgres: Postgres) -> None:
+        super().__init__(KEYWORDS, postgres)
+
+    def columns(self, state: State) -> Sequence[object]:
+        return (state.slot, state.length) if isinstance(state, Document) else super().columns(state)
+
+    async def totals(self, scope: Scope) -> tuple[int, int]:
+        """How many documents a space has, and how many words."""
+        ((records, length),) = await self.fetch(
+            "SELECT count(*), coalesce(sum(length), 0) FROM keywords_states "
+            "WHERE generation = $1 AND space = $2 AND slot IS NOT NULL",
+            *scope,
+        )
+        return records, length
+
+    async def around(self, scope: Scope, ids: Collection[str], reach: int) -> dict[str, Document]:
+        """These documents, and the turns within `reach` slots of them, by id."""
+        rows = await self.fetch(_AROUND, *scope, sorted(ids), reach)
+        return {id: intact(Document, KEYWORDS.decode(Document.KIND, data)) for id, data in rows}
+
+
+class PostgresEmbeddingCache:
+    """Whoever makes the connection pool closes it."""
+
+    def __init__(self, postgres: Postgres) -> None:
+        self._postgres = postgres
+
+    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]:
+        sql = (
+            "SELECT asked, vector FROM unnest($2::text[]) asked, "
+            "LATERAL (SELECT vector FROM embeddings WHERE space = $1 AND key = asked LIMIT 1) found"
+        )
+        rows = await self._postgres.fetch(_CACHE, sql, space, list(keys))
+        return dict(rows)
+
+    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None:
+        # In order, so that two workers with the same texts cannot deadlock.
+        sql = (
+            "INSERT INTO embeddings SELECT $1, * FROM unnest($2::text[], $3::bytea[]) ORDER BY 2 "
+            "ON CONFLICT (space, key) DO UPDATE SET vector = excluded.vector"
+        )
+        await self._postgres.fetch(_CACHE, sql, space, list(vectors), list(vectors.values()))
+
+    async def keys(self, space: str) -> list[str]:
+        sql = "SELECT key FROM embeddings WHERE space = $1"
+        return [key for (key,) in await self._postgres.fetch(_CACHE, sql, space)]
+
+    async def remove(self, space: str, keys: Collection[str]) -> None:
+        sql = "DELETE FROM embeddings WHERE space = $1 AND key = ANY($2)"
+        await self._postgres.fetch(_CACHE, sql, space, list(keys))
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,187 @@
+"""The keyword and vector indexes in Weaviate. It proposes records; `recall` scores them."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+
+from mnemolog.drivers.postgres import Postgres
+from mnemolog.drivers.weaviate import Weaviate
+from mnemolog.models.embedder import Vectors
+from mnemolog.projections.base import Address, Commit, Scope, State, Swap
+from mnemolog.projections.postgres import PostgresStore
+from mnemolog.projections.search.embeddings import Embeddings
+from mnemolog.projections.search.folds import VECTORS, Document, Passages
+from mnemolog.projections.search.postgres import PostgresDocuments
+from mnemolog.projections.search.table import candidates_of
+from mnemolog.projections.search.weaviate_objects import (
+    MAX_RESULTS,
+    Part,
+    among,
+    except_for,
+    passing,
+    schema,
+)
+from mnemolog.projections.search.weaviate_store import Changes, Parts, WeaviateStore
+from mnemolog.recall.candidates import REACH, Candidates, Scores, Statistics
+from mnemolog.recall.filters import Filter
+from mnemolog.recall.question import Question
+
+_KEYWORDS = schema(
+    "MnemologKeywords",
+    {
+        "name": "terms",
+        "dataType": ["text"],
+        "tokenization": "whitespace",
+        "indexFilterable": False,
+        "indexSearchable": True,
+    },
+    vectorIndexConfig={"skip": True},
+    invertedIndexConfig={"stopwords": {"preset": "none"}, "bm25": {"k1": 1.2, "b": 0.4}},
+)
+# Vectors have length 1, so their dot product is their cosine.
+_VECTORS = schema("MnemologVectors", vectorIndexType="hnsw", vectorIndexConfig={"distance": "dot"})
+
+# BM25 gives next to nothing for further mentions.
+_MENTIONS = 16
+
+
+class WeaviateKeywords(WeaviateStore):
+    INDEXED = Document
+
+    def __init__(self, weaviate: Weaviate, postgres: Postgres, *, namespace: str) -> None:
+        self._documents = PostgresDocuments(postgres)
+        super().__init__(weaviate, self._documents, _KEYWORDS, namespace)
+
+    def size(self, state: State | None) -> int:
+        return int(isinstance(state, Document))
+
+    def may_shrink(self, state: State | None) -> bool:
+        return not self.size(state)
+
+    async def parts(self, generation: int, changes: Changes) -> Parts:
+        return {
+            address: [Part({"terms": _text(address.space, state.terms.items())})]
+            for address, state in changes.items()
+            if isinstance(state, Document)
+        }
+
+    async def commit(self, commit: Commit) -> bool:
+        return await self.write(commit, await self.parts(commit.generation, commit.changes))
+
+    async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
+        records, length = await self._documents.totals(scope)
+        holders = [0] * len(terms)
+        if records and (objects := await self.objects(scope.generation)):
+            async with objects.open() as collection:
+                from weaviate.classes.query import Filter as Where
+
+                filters = (Where.by_property("terms").equal(_token(scope.space, t)) for t in terms)
+                counts = await asyncio.gather(
+                    *(collection.aggregate.over_all(filters=f, total_count=True) for f in filters)
+                )
+            # Objects run ahead of states while a commit is under way.
+            holders = [min(count.total_count or 0, records) for count in counts]
+        return Statistics(records, max(length, 1) / max(records, 1), np.array(holders, np.float32))
+
+    async def candidates(
+        self, scope: Scope, question: Question, only: Filter, *, limit: int, also: Sequence[str]
+    ) -> Candidates:
+        ids = {*also, *await self._best(scope, question.wanted, only, limit)}
+        documents = await self._documents.around(scope, ids, REACH)
+        return candidates_of(documents, question, only)
+
+    async def _best(self, scope: Scope, terms: list[str], only: Filter, limit: int) -> list[str]:
+        if not (terms and only.kinds and (objects := await self.objects(scope.generation))):
+            return []
+        async with objects.open() as collection:
+            found = await collection.query.bm25(
+                _text(scope.space, ((term, 1) for term in terms)),
+                query_properties=["terms"],
+                filters=passing(scope.space, only),
+                limit=min(limit, MAX_RESULTS),
+                return_properties=["record"],
+            )
+        return [str(each.properties["record"]) for each in found.objects]
+
+
+class WeaviateVectors(WeaviateStore):
+    INDEXED = Passages
+
+    def __init__(
+        self, weaviate: Weaviate, postgres: Postgres, embeddings: Embeddings, *, namespace: str
+    ) -> None:
+        super().__init__(weaviate, PostgresStore(VECTORS, postgres), _VECTORS, namespace)
+        self._embeddings = embeddings
+
+    def size(self, state: State | None) -> int:
+        return len(state.texts) if isinstance(state, Passages) else 0
+
+    async def parts(self, generation: int, changes: Changes) -> Parts:
+        async def keep(vectors: Mapping[Address, Vectors]) -> bool:
+            made.update(vectors)
+            return True
+
+        made: dict[Address, Vectors] = {}
+        commit = Commit(generation, 0, Swap("", None, None), changes)
+        await self._embeddings.commit(self, commit, keep, remember=False)
+        return _parts(made)
+
+    async def commit(self, commit: Commit) -> bool:
+        return await self._embeddings.commit(
+            self, commit, lambda vectors: self.write(commit, _parts(vectors))
+        )
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        generations = await self._tenants.generations()
+        for space in spaces:
+            await self._embeddings.prune(self._states, generations, space)
+        await super().scrub(spaces)
+
+    async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        return list(await self._closest(scope, vector, only, limit)) if only.kinds else []
+
+    async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
+        closest = await self._closest(scope, vector, ids, len(set(ids)))
+        return np.array([closest.get(id, 0) for id in ids], np.float32)
+
+    async def _closest(
+        self, scope: Scope, vector: Vectors, which: Filter | Sequence[str], limit: int
+    ) -> dict[str, float]:
+        """The most similar records. One with many passages may fill a page, so ask again."""
+        found: dict[str, float] = {}
+        objects = await self.objects(scope.generation)
+        while objects and len(found) < limit:
+            size = min(2 * (limit - len(found)), MAX_RESULTS)
+            async with objects.open() as collection:
+                space = scope.space
+                where = passing(space, which) if isinstance(which, Filter) else among(space, which)
+                page = await collection.query.near_vector(
+                    vector.tolist(),
+                    filters=where & except_for(space, list(found)) if found else where,
+                    limit=size,
+                    return_properties=["record"],
+                    return_metadata=["distance"],
+                )
+            for each in page.objects:
+                if len(found) < limit:
+                    found.setdefault(str(each.properties["record"]), -(each.metadata.distance or 0))
+            if len(page.objects) < size:
+                break
+        return found
+
+
+def _parts(vectors: Mapping[Address, Vectors]) -> Parts:
+    return {a: [Part(vector=row) for row in rows.tolist()] for a, rows in vectors.items()}
+
+
+@lru_cache(maxsize=50_000)
+def _token(space: str, term: str) -> str:
+    """Spelled for one space alone, so that a term's count of holders is that space's."""
+    return blake2b(f"{space}\0{term}".encode(), digest_size=8).hexdigest()
+
+
+def _text(space: str, counts: Iterable[tuple[str, int]]) -> str:
+    return "".join(f"{_token(space, term)} " * min(count, _MENTIONS) for term, count in counts)

@@ -1,0 +1,281 @@
+"""The graph in Neo4j, as labelled nodes and typed relationships.
+
+Every node has the label `_Mnemolog` and a unique `_key`, `namespace/generation/space/kind/name`,
+whose one index also serves every scan. `_state` holds a state exactly; the other properties are
+for people. Labels, types and properties are parameters, and never part of a statement's text.
+"""
+
+import json
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any, Literal
+
+from mnemolog.drivers.neo4j import Neo4j
+from mnemolog.events.values import digest
+from mnemolog.projections.base import Address, Commit, Key, Scope, State, Swap, intact
+from mnemolog.projections.semantic.fold import SEMANTIC, Edge, Node, Ref
+
+_LAYOUT = 1
+_PAGE = 2000
+# Neo4j never forgets a property's name, so a map keyed by data must not become properties whole.
+_PROPERTIES = 64
+_PROPERTY_NAME = 100
+
+_CONSTRAINT = (
+    "CREATE CONSTRAINT mnemolog_key IF NOT EXISTS FOR (n:_Mnemolog) REQUIRE n._key IS UNIQUE"
+)
+
+# Reads see other transactions' commits, so the register is locked, by a write, before comparing.
+_SWAP = """
+MERGE (register:_Mnemolog {_key: $register})
+SET register._lock = true REMOVE register._lock
+WITH register WHERE register._value = $expected OR (register._value IS NULL AND $expected IS NULL)
+SET register._value = $value
+WITH register
+"""
+
+# An index cannot span relationship types. So an edge is found by key through a pointer: a node
+# that names its ends. An end that is missing is a node with no `_state` and no label of its own.
+_FOLLOW = """
+MATCH (from:_Mnemolog {_key: pointer._from}) WITH * SKIP 0
+MATCH (to:_Mnemolog {_key: pointer._to}) WITH * SKIP 0
+MATCH (from)-[edge]->(to) WHERE edge._key = pointer._key
+"""
+
+_COMMIT = f"""{_SWAP}
+CALL () {{
+    UNWIND $unlinked AS key MATCH (pointer:_Mnemolog {{_key: key}})
+    {_FOLLOW}
+    DELETE edge
+    RETURN collect(from._key) + collect(to._key) AS ends
+}}
+CALL () {{
+    UNWIND $deleted AS key MATCH (node:_Mnemolog {{_key: key}})
+    REMOVE node:$([label IN labels(node) WHERE label <> '_Mnemolog'])
+    SET node = {{_key: key}}
+}}
+CALL () {{
+    UNWIND $nodes AS row MERGE (node:_Mnemolog {{_key: row.properties._key}})
+    SET node = row.properties SET node:$(row.labels)
+}}
+CALL () {{
+    UNWIND $edges AS row
+    MERGE (from:_Mnemolog {{_key: row.from}}) MERGE (to:_Mnemolog {{_key: row.to}})
+    MERGE (pointer:_Mnemolog {{_key: row.properties._key}})
+    SET pointer._from = row.from, pointer._to = row.to
+    CREATE (from)-[edge:$(row.type)]->(to) SET edge = row.properties
+}}
+CALL (ends) {{
+    UNWIND ends + $deleted AS key WITH DISTINCT key MATCH (node:_Mnemolog {{_key: key}})
+    WHERE node._state IS NULL AND COUNT {{ (node)--() }} = 0
+    DELETE node
+}}
+RETURN 1
+"""
+
+_LOAD = f"""
+UNWIND $nodes AS key MATCH (node:_Mnemolog {{_key: key}}) WHERE node._state IS NOT NULL
+RETURN key, node._state AS state
+UNION ALL
+UNWIND $edges AS key MATCH (pointer:_Mnemolog {{_key: key}})
+{_FOLLOW}
+RETURN key, edge._state AS state
+"""
+
+_RANGE = "MATCH (node:_Mnemolog) WHERE node._key > $after AND node._key < $before"
+_SCAN = f"""
+{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE}
+RETURN node._key, coalesce(
+    node._state, head(COLLECT {{ WITH node AS pointer {_FOLLOW} RETURN edge._state }})
+)
+"""
+
+
+class Neo4jGraphStore:
+    """Whoever makes the connection pool closes it. No state of the graph expires."""
+
+    def __init__(self, neo4j: Neo4j, *, namespace: str) -> None:
+        self.projection = SEMANTIC
+        self._neo4j = neo4j
+        self._namespace = namespace
+
+    async def init(self) -> None:
+        await self._neo4j.check()
+        await self.registers([])
+        await self.swap(Swap("layout", None, str(_LAYOUT)))
+
+    async def registers(self, names: Sequence[str]) -> list[str | None]:
+        keys = [self._register(name) for name in ("layout", *names)]
+        rows = await self._neo4j.run(
+            "UNWIND $keys AS key MATCH (node:_Mnemolog {_key: key}) RETURN key, node._value",
+            keys=keys,
+        )
+        layout, *values = map(dict(rows).get, keys)
+        self._neo4j.server.check_layout(int(layout or 0), _LAYOUT)
+        return values
+
+    async def swap(self, swap: Swap) -> bool:
+        return await self._write(f"{_SWAP} RETURN 1", swap)
+
+    async def load(self, generation: int, addresses: Collection[Address]) -> dict[Address, State]:
+        asked = {self._key(Scope(generation, a.space), a.key): a for a in addresses}
+        rows = await self._neo4j.run(
+            _LOAD,
+            patience=1 + len(asked) // _PAGE,
+            nodes=[key for key, address in asked.items() if address.key.kind != Edge.KIND],
+            edges=[key for key, address in asked.items() if address.key.kind == Edge.KIND],
+        )
+        return {asked[key]: self.projection.decode(asked[key].key.kind, data) for key, data in rows}
+
+    async def commit(self, commit: Commit) -> bool:
+        unlinked, deleted, nodes, edges = [], [], [], []
+        for (space, key), state in commit.changes.items():
+            scope = Scope(commit.generation, space)
+            name = self._key(scope, key)
+            if key.kind == Edge.KIND:
+                unlinked.append(name)
+            if state is None:
+                deleted.append(name)
+                continue
+            own = {
+                "_key": name,
+                "_namespace": self._namespace,
+                "_generation": scope.generation,
+                "_space": space,
+                "_state": state.model_dump_json(),
+            }
+            if isinstance(state, Edge):
+                start, type, end = state.link
+                ends = {"from": self._entity(scope, start), "to": self._entity(scope, end)}
+                edges.append(ends | {"type": type, "properties": _shown(state.properties) | own})
+            elif isinstance(state, Node):
+                properties = _shown(state.properties) | {"id": state.ref.id} | own
+                nodes.append({"labels": [state.ref.type], "properties": properties})
+            else:
+                nodes.append({"labels": [], "properties": own})
+        return await self._write(
+            _COMMIT,
+            commit.checkpoint,
+            patience=1 + len(commit.changes) // _PAGE,
+            unlinked=unlinked,
+            deleted=deleted,
+            nodes=nodes,
+            edges=edges,
+        )
+
+    async def scan(self, scope: Scope) -> dict[Key, State]:
+        return {key: state async for key, state in self._states(self._prefix(scope))}
+
+    async def of_kind(self, scope: Scope, kind: str) -> list[State]:
+        return [state async for _, state in self._states(f"{self._prefix(scope)}{kind}/")]
+
+    async def edges(
+        self,
+        scope: Scope,
+        refs: Collection[Ref],
+        *,
+        direction: Literal["out", "in"],
+        types: Collection[str] | None,
+    ) -> list[Edge]:
+        pattern = "-[edge]->" if direction == "out" else "<-[edge]-"
+        rows = await self._neo4j.run(
+            "UNWIND $keys AS key MATCH (node:_Mnemolog {_key: key}) WITH node SKIP 0 "
+            f"MATCH (node){pattern}() WHERE edge._state IS NOT NULL "
+            "AND ($types IS NULL OR type(edge) IN $types) RETURN edge._state",
+            keys=list({self._entity(scope, ref) for ref in refs}),
+            types=None if types is None else list(types),
+        )
+        return [intact(Edge, SEMANTIC.decode(Edge.KIND, data)) for (data,) in rows]
+
+    async def spaces(self, generation: int) -> list[str]:
+        # A space may have only edges, whose ends and pointers do not name it.
+        rows = await self._neo4j.run(
+            f"{_RANGE} WITH DISTINCT coalesce(node._space, "
+            "head(COLLECT { MATCH (node)-[edge]->() RETURN edge._space LIMIT 1 })) AS space "
+            "WHERE space IS NOT NULL RETURN space",
+            **_under(f"{self._namespace}/{generation}/"),
+        )
+        return [space for (space,) in rows]
+
+    async def counts(self, generation: int) -> dict[str, int]:
+        rows = await self._neo4j.run(
+            f"{_RANGE} AND (node._state IS NOT NULL OR node._from IS NOT NULL) "
+            "RETURN split(node._key, '/')[3], count(*)",
+            **_under(f"{self._namespace}/{generation}/"),
+        )
+        return dict(rows)
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        """No query can reach a deleted state. The server's files are its operator's."""
+
+    async def drop(self, generation: int) -> None:
+        cypher = f"{_RANGE} WITH node LIMIT {_PAGE} DETACH DELETE node RETURN count(*)"
+        while await self._neo4j.run(cypher, **_under(f"{self._namespace}/{generation}/")) != [[0]]:
+            pass
+
+    async def close(self) -> None:
+        pass
+
+    async def _write(self, cypher: str, swap: Swap, **values: Any) -> bool:
+        if swap.expected is None:
+            # A first write may be to a new server, where nothing yet keeps MERGE from doubling.
+            await self._neo4j.run(_CONSTRAINT)
+        values |= {"expected": swap.expected, "value": swap.value}
+        return bool(await self._neo4j.run(cypher, register=self._register(swap.register), **values))
+
+    async def _states(self, prefix: str) -> AsyncIterator[tuple[Key, State]]:
+        bounds = _under(prefix)
+        while True:
+            rows = await self._neo4j.run(_SCAN, **bounds)
+            for key, data in rows:
+                if data is not None:
+                    kind, name = key.split("/", 4)[3:]
+                    yield Key(kind, name), self.projection.decode(kind, data)
+            if len(rows) < _PAGE:
+                return
+            bounds["after"] = rows[-1][0]
+
+    def _register(self, name: str) -> str:
+        return f"{self._namespace}/registers/{name}"
+
+    def _prefix(self, scope: Scope) -> str:
+        return f"{self._namespace}/{scope.generation}/{_token(scope.space)}/"
+
+    def _key(self, scope: Scope, key: Key) -> str:
+        return f"{self._prefix(scope)}{key.kind}/{key.name}"
+
+    def _entity(self, scope: Scope, ref: Ref) -> str:
+        return self._key(scope, Node.key(ref.name))
+
+
+@lru_cache(maxsize=1024)
+def _token(space: str) -> str:
+    return digest(space)
+
+
+def _under(prefix: str) -> dict[str, Any]:
+    """The bounds of the keys that start with a prefix. It ends in "/", after which comes "0"."""
+    return {"after": prefix, "before": f"{prefix[:-1]}0"}
+
+
+def _shown(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """The properties as Neo4j can hold them: what is not a plain value or list becomes JSON."""
+    named = (
+        (name, value)
+        for name, value in properties.items()
+        if value is not None and 0 < len(name) <= _PROPERTY_NAME
+        if name[0] != "_" and "\0" not in name
+    )
+    return {
+        name: value if _is_plain(value) else json.dumps(value, ensure_ascii=False)
+        for name, value in islice(named, _PROPERTIES)
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    items = value if isinstance(value, list) else [value]
+    types = set(map(type, items))
+    if types == {int}:
+        return all(item < 2**63 for item in items)
+    return len(types) <= 1 and types <= {str, float, bool}

@@ -1,0 +1,75 @@
+"""What every store of long-term records promises."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from mnemolog.projections.base import Scope
+from mnemolog.projections.long_term.fold import Cleared, Record
+from tests.support.states import record
+from tests.support.stores import BACK_ENDS, at, open_store, write
+
+USER = Scope(1, "user")
+
+
+@pytest.fixture(params=BACK_ENDS)
+async def store(request, tmp_path):
+    async with open_store(request.param, "long_term", tmp_path) as store:
+        yield store
+
+
+def message(id, position, conversation, kind="message"):
+    envelope = {"role": "user", "content": ""}
+    return record(
+        id, id, position=position, kind=kind, conversation=conversation, envelope=envelope
+    )
+
+
+async def put(store, *records, space="user", generation=1):
+    await write(store, {at(space, r.id, Record): r for r in records}, generation=generation)
+
+
+def ids(records):
+    return [each.id for each in records]
+
+
+async def test_page_follows_positions_and_filters_before_its_limit(store):
+    decision = record("decision", "x", position=2**40, kind="decision")
+    await put(store, decision, message("z", 3, "chat"), record("note", "x", position=20))
+    await write(store, {at("user", "chat", Cleared): Cleared(position=4)})
+    await put(store, record("theirs", "x", position=5), space="other")
+    await put(store, record("rebuilt", "x", position=5), generation=2)
+
+    async def page(kinds=None, after=0, limit=10):
+        return ids(await store.page(USER, kinds=kinds, after=after, limit=limit))
+
+    assert await page() == ["z", "note", "decision"]
+    assert await page(after=3, limit=1) == ["note"]
+    assert await page(["decision"], limit=1) == ["decision"]
+    assert await page(["decision", "message"]) == ["z", "decision"]
+    assert await page([]) == await page(after=2**40) == []
+
+
+async def test_transcript_is_the_last_messages_of_one_conversation(store):
+    await put(
+        store,
+        *(message(f"m{position}", position, "chat") for position in (10, 2, 1)),
+        message("tool", 11, "chat", kind="tool"),
+        message("elsewhere", 12, "chat2"),
+        record("decision", "x", position=13, kind="decision", conversation="chat"),
+    )
+    await put(store, message("theirs", 14, "chat"), space="other")
+    assert ids(await store.transcript(USER, "chat", after=0, limit=3)) == ["m2", "m10", "tool"]
+    assert ids(await store.transcript(USER, "chat", after=2, limit=9)) == ["m10", "tool"]
+
+    await put(store, record("m10", "now a note", position=10))
+    await write(store, {at("user", "tool", Record): None})
+    assert ids(await store.transcript(USER, "chat", after=0, limit=9)) == ["m1", "m2"]
+
+
+async def test_any_time_that_an_event_may_hold_comes_back_with_its_offset(store):
+    zone = timezone(timedelta(hours=23, minutes=59))
+    times = [datetime(2, 1, 1, tzinfo=zone), datetime(9000, 12, 31, 1, 2, 3, 4, tzinfo=zone)]
+    await put(store, *(record(str(n), "x", position=n, at=t) for n, t in enumerate(times, 1)))
+    page = await store.page(USER, kinds=None, after=0, limit=9)
+    assert [each.at.isoformat() for each in page] == [time.isoformat() for time in times]
