@@ -1,0 +1,102 @@
+"""What only a cluster has: setting it up, its workers, and their part of the status."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+from mnemolog.client.cluster_config import ClusterConfig
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.engine import Engine
+from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.client.wiring.servers import server_stores
+from mnemolog.errors import ConfigError, MnemologError
+from mnemolog.events import postgres
+from mnemolog.events.kafka import queries
+from mnemolog.events.kafka.topics import Layout
+from mnemolog.events.kafka.wire import Malformed
+from mnemolog.events.postgres import PostgresHistory
+from mnemolog.models.settings import EmbedderSettings
+from mnemolog.workers.history import HISTORY, HistoryWorker
+from mnemolog.workers.runtime import Worker
+
+_MALFORMED_SHOWN = 100
+
+
+@dataclass(frozen=True)
+class ClusterStatus:
+    """A part that could not be read is left empty, and `errors` says why."""
+
+    # The processes in each worker's consumer group, history's included.
+    workers: dict[str, int] = field(default_factory=dict)
+    history_lag: int | None = None
+    # How many records of the log are no events, and the latest of them.
+    malformed_count: int = 0
+    malformed: list[Malformed] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+async def init_cluster(config: MemoryConfig, cluster: ClusterConfig) -> Layout:
+    """Make or migrate the topics and every store's schema. It is safe to repeat."""
+    layout = await init_topics(config, cluster)
+    embedder = config.embedder
+    built = embedder.build() if isinstance(embedder, EmbedderSettings) else embedder
+    servers = server_stores(cluster, built, config.timeout)
+    try:
+        await servers.init()
+        for tables in (postgres.TABLES, queries.TABLES):
+            await servers.postgres.migrate(tables)
+    finally:
+        await servers.close()
+    return layout
+
+
+async def init_topics(config: MemoryConfig, cluster: ClusterConfig) -> Layout:
+    topics, wanted = kafka_topics(cluster, config.timeout), cluster.kafka
+    try:
+        made = await topics.kafka.describe(topics.saves)
+        asked = "partitions" in wanted.model_fields_set
+        if made and asked and (await topics.recorded(made) or made.partitions) != wanted.partitions:
+            raise ConfigError(
+                f"cluster.kafka.partitions is {wanted.partitions}, but {made.name} was made with "
+                "another count, and changing it would move spaces away from their events. Remove "
+                "the setting, or `mnemolog backup` and restore into a new namespace."
+            )
+        return await topics.init(
+            partitions=wanted.partitions,
+            replication_factor=wanted.replication_factor,
+            compaction_lag=wanted.compaction_lag,
+            query_retention=config.query_retention,
+        )
+    finally:
+        await topics.kafka.close()
+
+
+def cluster_workers(engine: Engine) -> dict[str, Worker]:
+    return {HISTORY: HistoryWorker(history_of(engine)), **engine.workers}
+
+
+async def cluster_status(engine: Engine) -> ClusterStatus:
+    """Call it on the engine's loop. It waits for no worker, and an outage does not raise."""
+    history = history_of(engine)
+
+    async def index() -> ClusterStatus:
+        try:
+            positions = await history.positions()
+            lag = sum(max(0, h - p) for h, p in zip(await engine.heads(), positions, strict=True))
+            return ClusterStatus({}, lag, *await history.malformed(_MALFORMED_SHOWN))
+        except MnemologError as error:
+            return ClusterStatus(errors=[str(error)])
+
+    async def groups() -> ClusterStatus:
+        try:
+            return ClusterStatus(await history.log.topics.workers([HISTORY, *engine.workers]))
+        except MnemologError as error:
+            return ClusterStatus(errors=[str(error)])
+
+    indexed, joined = await asyncio.gather(index(), groups())
+    errors = list(dict.fromkeys(indexed.errors + joined.errors))
+    return replace(indexed, workers=joined.workers, errors=errors)
+
+
+def history_of(engine: Engine) -> PostgresHistory:
+    assert isinstance(engine.history, PostgresHistory), "the engine must be a cluster's"
+    return engine.history

@@ -1,0 +1,1 @@
+"""The log on Kafka. docs/wire-format.md describes what is stored there."""

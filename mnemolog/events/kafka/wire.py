@@ -1,0 +1,91 @@
+"""How events become Kafka records, and which records are events. Every reader uses these rules."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pydantic.json_schema import models_json_schema
+
+from mnemolog.drivers.kafka import Fetched, Record
+from mnemolog.errors import CorruptData, FormatTooNew
+from mnemolog.events.base import Logged, MemorySave
+from mnemolog.events.codec import decode, save_types
+from mnemolog.events.log import Batch
+from mnemolog.events.values import MAX_EVENT_BYTES
+
+MIN_KEY_BYTES = 16
+
+# Tells a later release's event, which must be waited for, from another producer's mistake.
+_OURS = b"mnemolog/"
+
+
+class Malformed(NamedTuple):
+    """A record that is no event, and that every reader skips. The reason quotes no content."""
+
+    partition: int
+    position: int
+    reason: str
+
+
+def partition_of(space: str, partitions: int) -> int:
+    return zlib.crc32(space.encode()) % partitions
+
+
+def fresh_keys(count: int) -> list[bytes]:
+    """Compaction keeps one record a key, so a key is used once, and again only to erase."""
+    stem = _OURS + os.urandom(12).hex().encode()
+    return [b"%b/%x" % (stem, number) for number in range(count)]
+
+
+def parse(fetched: Fetched, partitions: int) -> Iterator[tuple[Record, MemorySave | Malformed]]:
+    """Each record but the tombstones, with what it holds. Raises FormatTooNew."""
+    for record in fetched.records:
+        if record.value is None:
+            continue
+        try:
+            yield record, _event(record.key or b"", record.value, fetched.partition, partitions)
+        except (CorruptData, FormatTooNew) as error:
+            if isinstance(error, FormatTooNew) and (record.key or b"").startswith(_OURS):
+                raise
+            reason = str(error).encode("unicode_escape").decode()
+            yield record, Malformed(fetched.partition, record.position, reason)
+
+
+def batch_of(fetched: Fetched, partitions: int) -> Batch:
+    entries = [
+        Logged(record.position, event)
+        for record, event in parse(fetched, partitions)
+        if not isinstance(event, Malformed)
+    ]
+    return Batch(fetched.partition, fetched.start, fetched.end, entries)
+
+
+def _event(key: bytes, value: bytes, partition: int, partitions: int) -> MemorySave:
+    if len(value) > MAX_EVENT_BYTES:
+        raise CorruptData(f"An event is over the limit of {MAX_EVENT_BYTES:,} bytes.")
+    event = decode(value)
+    if (right := partition_of(event.space, partitions)) != partition:
+        raise CorruptData(f"The event's space belongs in partition {right}.")
+    if len(key) < MIN_KEY_BYTES or key == event.space.encode():
+        raise CorruptData(
+            f"The record's key must be used only once, and have {MIN_KEY_BYTES} bytes or more."
+        )
+    return event
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a record's value on the saves topic."""
+    classes = [cls for _, cls in sorted(save_types().items())]
+    references, schema = models_json_schema([(cls, "validation") for cls in classes])
+    for cls in classes:
+        definition = schema["$defs"][references[cls, "validation"]["$ref"].rpartition("/")[2]]
+        # These have defaults in Python, but a stored event spells them out.
+        named = [name for name in ("type", "version", "id", "item") if name in cls.model_fields]
+        definition["required"] = list(dict.fromkeys([*named, *definition["required"]]))
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A mnemolog MemorySave event",
+        "oneOf": list(references.values()),
+        **schema,
+    }
