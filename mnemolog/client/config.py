@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,7 +22,10 @@ from mnemolog.client.cluster_config import ClusterConfig
 from mnemolog.errors import ConfigError
 from mnemolog.events.codec import problems
 from mnemolog.events.values import Seconds
+from mnemolog.models.chat import ChatModel, ChatSettings
 from mnemolog.models.embedder import Embedder
+from mnemolog.models.external import ExternalMemory
+from mnemolog.models.external_mem0 import Mem0
 from mnemolog.models.reranker import Reranker
 from mnemolog.models.settings import EmbedderSettings, RerankerSettings
 
@@ -67,6 +71,45 @@ class SemanticConfig(TierConfig):
     token_budget: int = Field(default=500, ge=0)
 
 
+class FactsConfig(TierConfig):
+    # Further predicates that hold one value at a time, as lives_in does.
+    single_valued: tuple[str, ...] = ()
+
+
+class SummariesConfig(TierConfig):
+    token_budget: int = Field(default=500, ge=0)
+
+
+class ExternalConfig(Section):
+    provider: Literal["mem0", "none"] | ExternalMemory = "none"
+    # What mem0's `Memory.from_config` takes, and whether its own chat model sifts each text.
+    options: dict[str, Any] = Field(default_factory=dict, repr=False)
+    infer: bool = True
+    # Whether notes and users' messages are copied to it.
+    save: bool = True
+    token_budget: int = Field(default=500, ge=0)
+    timeout: Duration = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, value: object) -> object:
+        return value if isinstance(value, Mapping | cls) else {"provider": value or "none"}
+
+    @field_validator("provider", mode="plain")
+    @classmethod
+    def _provider(cls, value: object) -> object:
+        if isinstance(value, ExternalMemory) or value in ("mem0", "none"):
+            return value
+        raise ValueError('must be "mem0", or an object with `save` and `search`')
+
+    def build(self) -> ExternalMemory | None:
+        if not isinstance(self.provider, str):
+            return self.provider
+        if self.provider == "mem0" and find_spec("mem0") is None:
+            raise ConfigError('Mem0 needs: pip install "mnemolog[mem0]"')
+        return Mem0(self.options, infer=self.infer) if self.provider == "mem0" else None
+
+
 class MemoryConfig(Section):
     """Every setting. Made in code, it reads no file and no variable: `load` does that.
 
@@ -81,6 +124,12 @@ class MemoryConfig(Section):
     semantic: SemanticConfig = SemanticConfig()
     embedder: EmbedderSettings | Embedder = EmbedderSettings()
     reranker: RerankerSettings | Reranker = RerankerSettings()
+    chat: ChatSettings | ChatModel = ChatSettings(provider="none")
+    # The tokens that the enrichers of all processes may spend in a day, by UTC.
+    daily_token_cap: int | None = Field(default=None, ge=0)
+    facts: FactsConfig = FactsConfig()
+    summaries: SummariesConfig = SummariesConfig()
+    external: ExternalConfig = ExternalConfig()
     # What a read waits for: every acknowledged write, this client's own, or none.
     reads: Literal["latest", "own", "stale"] = "latest"
     timeout: Duration = 30
@@ -102,6 +151,13 @@ class MemoryConfig(Section):
     @classmethod
     def _reranker(cls, value: Any) -> object:
         return value if isinstance(value, Reranker) else _provider(RerankerSettings, value)
+
+    @field_validator("chat", mode="plain")
+    @classmethod
+    def _chat(cls, value: Any) -> object:
+        if isinstance(value, str) and value.lower() not in ("none", "openai"):
+            value = {"model": value}
+        return value if isinstance(value, ChatModel) else _provider(ChatSettings, value)
 
     @classmethod
     def load(cls, file: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:

@@ -1,5 +1,6 @@
 """One open memory: its parts, and what every handle shares."""
 
+import asyncio
 import atexit
 import sys
 import threading
@@ -13,6 +14,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mnemolog.client.config import MemoryConfig
+from mnemolog.client.enrichment import EnricherWaiter, enrichers
+from mnemolog.client.erasure import resume
 from mnemolog.client.lifecycle import (
     Lifecycle,
     MemorySaveCompleted,
@@ -27,9 +30,14 @@ from mnemolog.errors import ConfigError, MnemologWarning, TierDisabled
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import new_id
+from mnemolog.models.chat import ChatSettings
+from mnemolog.models.chat_openai import OpenAIChat
 from mnemolog.models.settings import EmbedderSettings, RerankerSettings
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.recorder import QueryRecorder
+from mnemolog.projections.semantic.book import Book
+from mnemolog.workers.enrichers.base import Host
+from mnemolog.workers.enrichers.spending import Metered
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.rebuild import Progress
 from mnemolog.workers.runtime import Worker
@@ -52,19 +60,31 @@ class Engine:
             else embedder
         )
         self.reranker = reranker.build() if isinstance(reranker, RerankerSettings) else reranker
+        self.chat = config.chat.build() if isinstance(config.chat, ChatSettings) else config.chat
+        self.external = config.external.build()
 
         self.parts = parts = wire(config, self.embedder, clock)
         self.log, self.history = parts.log, parts.history
-        self.workers: dict[str, Worker] = dict(parts.projectors)
+        host = Host(self._append_derived, lambda *where: self.waiter.reach(*where), clock)
+        cap = config.daily_token_cap
+        chat = Metered(self.chat, cap=cap, on_usage=self.add_usage) if self.chat else None
+        self.enrichers = enrichers(config, host, parts.projectors, chat, self.external)
+        self.workers: dict[str, Worker] = {**parts.projectors, **self.enrichers}
         self.runtime = parts.runtime({n: partial(w.step, 0) for n, w in self.workers.items()})
         self.waiter = Waiter(self.runtime, config.timeout, in_process=config.cluster is None)
+        self.enriching = EnricherWaiter(self.runtime, config.timeout)
         self.recorder = QueryRecorder(
-            parts.queries, timedelta(seconds=config.query_retention), clock
+            parts.queries, timedelta(seconds=config.query_retention), clock, parts.history
         )
         self.lifecycle = Lifecycle()
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
+        # The facts of the spaces that were read last, and when they are next worth waiting for.
+        self.books: dict[str, Book] = {}
+        self.facts_due = 0.0
+        # Searches of the external memory that have not returned.
+        self.consulting: set[asyncio.Task[Any]] = set()
         self._warned: set[str] = set()
 
         self.core = CoreLoop()
@@ -133,9 +153,13 @@ class Engine:
 
     async def flush(self, progress: Progress | None = None) -> None:
         heads = await self.heads()
-        for projector in self.parts.projectors.values():
-            if reason := await self.waiter.drain(projector, heads, progress):
-                self.warn_degraded(reason)
+        await self._drain(heads, progress)
+        waiter = self.enriching
+        done = [e for e in self.enrichers.values() if await waiter.drain(e, heads, progress)]
+        if (later := await self.heads()) != heads:  # They have added events.
+            await self._drain(later, None)
+            for enricher in done:
+                await waiter.drain(enricher, later)
         await self.recorder.flush()
 
     async def cached(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
@@ -153,6 +177,7 @@ class Engine:
 
     def clear_cache(self) -> None:
         self._cache.clear()
+        self.books.clear()
 
     def warn_degraded(self, reason: Exception) -> None:
         """Say once why search is by keyword alone."""
@@ -177,6 +202,20 @@ class Engine:
         await self.log.open()
         for projector in self.parts.projectors.values():
             await projector.disown_if_ahead()
+        for enricher in self.enrichers.values():
+            await enricher.restart_if_ahead()
+        await resume(self)
+
+    async def _drain(self, heads: Sequence[int], progress: Progress | None) -> None:
+        for projector in self.parts.projectors.values():
+            if reason := await self.waiter.drain(projector, heads, progress):
+                self.warn_degraded(reason)
+
+    async def _append_derived(self, events: Sequence[MemorySave]) -> None:
+        """These are not the client's own writes, so its reads need not wait for them."""
+        if events:
+            await self.log.append(events)
+            self.runtime.notify()
 
     async def _close_parts(self) -> None:
         await self.runtime.close()
@@ -187,6 +226,8 @@ class Engine:
         await self.log.close()
         for close in self.parts.closers:
             await close()
+        if self.chat is not self.config.chat and isinstance(self.chat, OpenAIChat):
+            self.chat.close()
 
     def _count_embedding(self, tokens: int) -> None:
         self.add_usage(

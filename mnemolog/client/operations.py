@@ -12,6 +12,7 @@ from mnemolog.errors import EmbedderChanged, InvalidInput
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.producers.drafts import check_count, check_name, check_names
+from mnemolog.workers.enrichers.base import EnricherStatus
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.rebuild import Progress, Rebuilt, rebuild, switch_back
 from mnemolog.workers.status import ParkedSpace, ProjectionStatus, projection_status
@@ -24,6 +25,7 @@ class Status:
     # The last position in each partition of the log.
     heads: list[int]
     projections: dict[str, ProjectionStatus]
+    enrichers: dict[str, EnricherStatus]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class OnEngine:
 class AsyncOperations(OnEngine):
     @on_core
     async def flush(self, *, progress: Progress | None = None) -> None:
-        """Wait until every tier has applied every earlier write, and queries are recorded.
+        """Wait until every earlier write is enriched and in every tier, and queries are recorded.
 
         Work that lacks its model is not waited for: one warning says so, and `status` shows it.
         """
@@ -64,7 +66,7 @@ class AsyncOperations(OnEngine):
 
     @on_core
     async def status(self) -> Status:
-        """Each projection's lag, counts and parked spaces. It waits for none of them."""
+        """Each projection's and enricher's lag, counts and errors. It waits for none of them."""
         engine = self._engine
         heads = await engine.heads()
         found = await asyncio.gather(
@@ -74,7 +76,11 @@ class AsyncOperations(OnEngine):
             )
         )
         profile: Literal["embedded", "cluster"] = "cluster" if engine.config.cluster else "embedded"
-        return Status(profile, heads, {status.name: status for status in found})
+        enrichers = {
+            name: await enricher.status(heads, engine.runtime.failure(name))
+            for name, enricher in engine.enrichers.items()
+        }
+        return Status(profile, heads, {status.name: status for status in found}, enrichers)
 
     @on_core
     async def rebuild(
@@ -132,6 +138,7 @@ class AsyncOperations(OnEngine):
         if retry:
             for parked in await self.parked():
                 await self._engine.projector(parked.projection).repair(parked.space)
+            self._engine.runtime.notify()
         statuses = (await self.status()).projections.values()
         return [parked for status in statuses for parked in status.parked]
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.derived import SummaryMade
 from mnemolog.events.saves import (
     ConversationCleared,
     DecisionStored,
@@ -16,6 +17,8 @@ from mnemolog.events.saves import (
 )
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.long_term import summaries
+from mnemolog.projections.long_term.summaries import Span, Spans, Summary
 from mnemolog.projections.message import Message
 
 
@@ -81,8 +84,11 @@ class Cleared(State):
 
 
 def keys(event: MemorySave) -> Iterator[Key]:
-    if isinstance(event, RecordSaved):
+    if isinstance(event, RecordSaved | MemoryDeleted):
         yield Record.key(event.item)
+    elif isinstance(event, SummaryMade):
+        yield Spans.key(event.conversation)
+        yield from (Record.key(origin.item) for origin in event.origins)
     elif isinstance(event, FeedbackGiven):
         yield Record.key(event.decision)
 
@@ -93,6 +99,7 @@ def fold(states: States, entry: Entry) -> None:
         case RecordSaved():
             known, fingerprint = states.get(Record, event.item), event.fingerprint()
             if known is None or known.fingerprint != fingerprint:
+                _retract_summaries(states, known)
                 record = Record(
                     space=event.space,
                     id=event.item,
@@ -111,7 +118,10 @@ def fold(states: States, entry: Entry) -> None:
                 states.put(record.id, record)
         case FeedbackGiven():
             _give_feedback(states, event)
+        case SummaryMade():
+            _summarise(states, position, event)
         case MemoryDeleted():
+            _retract_summaries(states, states.get(Record, event.item))
             states.delete(Record, event.item)
         case ConversationCleared():
             states.put(event.conversation, Cleared(position=position))
@@ -138,4 +148,32 @@ def _give_feedback(states: States, event: FeedbackGiven) -> None:
         states.put(decision.id, decision.model_copy(update=changes))
 
 
-LONG_TERM = Projection("long_term", (Record, Cleared), keys, fold)
+def _summarise(states: States, position: int, event: SummaryMade) -> None:
+    states.need(keys(event))
+    messages = []
+    for origin in event.origins:
+        record = states.get(Record, origin.item)
+        if not record or (record.event_id, record.conversation) != (
+            origin.event,
+            event.conversation,
+        ):
+            return
+        messages.append(record)
+    messages.sort(key=lambda record: record.position)
+    summary = Summary(
+        id=event.id,
+        text=event.text,
+        messages=[record.id for record in messages],
+        at=messages[-1].at,
+        model=None if event.problem else event.model,
+    )
+    span = Span(messages[0].position, messages[-1].position, position, event.id)
+    summaries.add(states, event.conversation, span, summary)
+
+
+def _retract_summaries(states: States, record: Record | None) -> None:
+    if record and record.conversation is not None:
+        summaries.retract(states, record.conversation, record.id, record.position)
+
+
+LONG_TERM = Projection("long_term", (Record, Cleared, Summary, Spans), keys, fold)

@@ -1,9 +1,10 @@
-"""Entities and relationships, declared by a caller or implied by a stored decision."""
+"""Entities and relationships: declared by a caller, or implied by a decision or a fact."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.derived import FactsExtracted, FactStated, bears_facts
 from mnemolog.events.saves import (
     DecisionStored,
     EntityCreated,
@@ -11,62 +12,13 @@ from mnemolog.events.saves import (
     RecordSaved,
     RelationshipCreated,
 )
-from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.semantic import facts
+from mnemolog.projections.semantic.facts import Source, Testimony, testimony_name
+from mnemolog.projections.semantic.graph import Edge, Link, Node, Part, Ref, edge_of, imply, node_of
+from mnemolog.projections.semantic.names import Naming, declared_names, name_key
 
-
-class Ref(NamedTuple):
-    """Names an entity within a space."""
-
-    type: str
-    id: str
-
-    @property
-    def name(self) -> str:
-        return digest(*self)
-
-
-class Link(NamedTuple):
-    """Names a relationship within a space."""
-
-    start: Ref
-    type: str
-    end: Ref
-
-    @property
-    def name(self) -> str:
-        return digest(*self)
-
-
-class Part(State):
-    """A part of the graph. It exists while it is declared, or while something implies it."""
-
-    declared: dict[str, Any] | None = None
-    implied: int = 0
-
-
-class Node(Part):
-    KIND: ClassVar[str] = "entity"
-
-    ref: Ref
-    # A decision's context, if this is its node.
-    context: dict[str, Any] = {}
-
-    @property
-    def properties(self) -> dict[str, Any]:
-        return self.context | (self.declared or {})
-
-
-class Edge(Part):
-    """It is stored even while an end is missing. Reads hide it until both exist."""
-
-    KIND: ClassVar[str] = "relationship"
-
-    link: Link
-
-    @property
-    def properties(self) -> dict[str, Any]:
-        return self.declared or {}
+__all__ = ["SEMANTIC", "Edge", "Implied", "Link", "Node", "Part", "Ref"]
 
 
 class Implied(State):
@@ -78,38 +30,126 @@ class Implied(State):
 
 
 def keys(event: MemorySave) -> Iterator[Key]:
-    if isinstance(event, EntityCreated):
-        yield Node.key(Ref(event.entity_type, event.entity_id).name)
-    elif isinstance(event, RelationshipCreated):
-        yield Edge.key(_link(event).name)
-    elif isinstance(event, RecordSaved | MemoryDeleted):
-        yield Implied.key(event.item)
-        if isinstance(event, DecisionStored):
-            yield from _part_keys(event.item, _decision_links(event))
+    match event:
+        case RecordSaved():
+            yield from (Implied.key(event.item), Source.key(event.item))
+            if isinstance(event, DecisionStored):
+                yield from _part_keys(event.item, _decision_links(event))
+        case MemoryDeleted():
+            yield from (Implied.key(event.item), Source.key(event.item))
+            yield Testimony.key(testimony_name(event.item, stated=True))
+        case EntityCreated():
+            ref = Ref(event.entity_type, event.entity_id)
+            yield Node.key(ref.name)
+            yield from (Naming.key(name_key(n)) for n in declared_names(ref, event.properties))
+        case RelationshipCreated():
+            yield Edge.key(_link(event).name)
+        case FactStated():
+            yield from facts.likely_keys(testimony_name(event.item, stated=True), [event.claim])
+        case FactsExtracted():
+            item = event.origins[0].item
+            yield Source.key(item)
+            yield from facts.likely_keys(testimony_name(item, stated=False), event.claims)
 
 
 def fold(states: States, entry: Entry) -> None:
-    event = entry.event
+    position, event = entry
     match event:
+        case RecordSaved() | MemoryDeleted():
+            _track_decision(states, event)
+            _track_source(states, position, event)
+            if isinstance(event, MemoryDeleted):
+                facts.replace(states, testimony_name(event.item, stated=True), None)
         case EntityCreated():
-            ref = Ref(event.entity_type, event.entity_id)
-            _declare(states, ref.name, _node(states, ref), event.properties)
+            _declare_entity(states, position, event)
         case RelationshipCreated():
             link = _link(event)
-            _declare(states, link.name, _edge(states, link), event.properties)
-        case RecordSaved() | MemoryDeleted():
-            if old := states.get(Implied, event.item):
-                _imply(states, event.item, old.links, {}, by=-1)
-                states.delete(Implied, event.item)
-            if isinstance(event, DecisionStored):
-                links = _decision_links(event)
-                _imply(states, event.item, links, event.context, by=1)
-                states.put(event.item, Implied(links=links))
+            states.put(link.name, _declared(edge_of(states, link), event.properties))
+        case FactStated():
+            _state(states, position, event)
+        case FactsExtracted():
+            _extract(states, event)
 
 
 def _link(event: RelationshipCreated) -> Link:
     start, end = Ref(event.from_type, event.from_id), Ref(event.to_type, event.to_id)
     return Link(start, event.relationship_type, end)
+
+
+def _declared(part: Part, properties: dict[str, Any]) -> Part:
+    return part.model_copy(update={"declared": (part.declared or {}) | properties})
+
+
+def _declare_entity(states: States, position: int, event: EntityCreated) -> None:
+    ref = Ref(event.entity_type, event.entity_id)
+    old = node_of(states, ref)
+    states.put(ref.name, new := _declared(old, event.properties))
+    names = set() if old.declared is None else declared_names(ref, old.declared)
+    facts.declare(states, ref, position, names, declared_names(ref, new.declared or {}))
+
+
+def _track_source(states: States, position: int, event: RecordSaved | MemoryDeleted) -> None:
+    """A record's facts go with the version that they came from."""
+    known = states.get(Source, event.item)
+    fingerprint = event.fingerprint() if bears_facts(event) else None
+    if fingerprint == (known and known.fingerprint):
+        return
+    if known and known.read_by:
+        facts.replace(states, testimony_name(event.item, stated=False), None)
+    if fingerprint is None:
+        states.delete(Source, event.item)
+    else:
+        at = event.happened_at
+        states.put(
+            event.item, Source(event=event.id, fingerprint=fingerprint, at=at, position=position)
+        )
+
+
+def _state(states: States, position: int, event: FactStated) -> None:
+    name, version = testimony_name(event.item, stated=True), event.fingerprint()
+    known = states.get(Testimony, name)
+    if known is None or known.version != version:
+        testimony = Testimony(
+            item=event.item,
+            at=event.happened_at,
+            position=position,
+            version=version,
+            claims=[event.claim],
+            stated=True,
+        )
+        facts.replace(states, name, testimony)
+
+
+def _extract(states: States, event: FactsExtracted) -> None:
+    [origin] = event.origins
+    source = states.get(Source, origin.item)
+    if source is None or source.event != origin.event:
+        return
+    if source.read_by == "model" or (source.read_by and event.model is None):
+        return
+    read = {"read_by": "model" if event.model else "rules", "importance": event.importance}
+    states.put(origin.item, source.model_copy(update=read))
+    testimony = Testimony(
+        item=origin.item,
+        at=source.at,
+        position=source.position,
+        version=event.id,
+        claims=event.claims,
+        mentions=event.mentions,
+        model=None if event.problem else event.model,
+    )
+    name = testimony_name(origin.item, stated=False)
+    facts.replace(states, name, testimony if event.claims or event.mentions else None)
+
+
+def _track_decision(states: States, event: RecordSaved | MemoryDeleted) -> None:
+    if old := states.get(Implied, event.item):
+        _imply_decision(states, event.item, old.links, {}, by=-1)
+        states.delete(Implied, event.item)
+    if isinstance(event, DecisionStored):
+        links = _decision_links(event)
+        _imply_decision(states, event.item, links, event.context, by=1)
+        states.put(event.item, Implied(links=links))
 
 
 def _decision_links(event: DecisionStored) -> list[Link]:
@@ -126,38 +166,18 @@ def _decision_links(event: DecisionStored) -> list[Link]:
 def _part_keys(decision: str, links: list[Link]) -> Iterator[Key]:
     yield Node.key(Ref("Decision", decision).name)
     for link in links:
-        yield Edge.key(link.name)
-        yield Node.key(link.end.name)
+        yield from (Edge.key(link.name), Node.key(link.end.name))
 
 
-def _node(states: States, ref: Ref) -> Node:
-    return states.get(Node, ref.name) or Node(ref=ref)
-
-
-def _edge(states: States, link: Link) -> Edge:
-    return states.get(Edge, link.name) or Edge(link=link)
-
-
-def _declare(states: States, name: str, part: Part, properties: dict[str, Any]) -> None:
-    states.put(name, part.model_copy(update={"declared": (part.declared or {}) | properties}))
-
-
-def _imply(
+def _imply_decision(
     states: States, decision: str, links: list[Link], context: dict[str, Any], *, by: int
 ) -> None:
     states.need(_part_keys(decision, links))
-    ref = Ref("Decision", decision)
-    _count(states, ref.name, _node(states, ref).model_copy(update={"context": context}), by)
+    node = node_of(states, Ref("Decision", decision))
+    imply(states, node.model_copy(update={"context": context}), by)
     for link in links:
-        _count(states, link.name, _edge(states, link), by)
-        _count(states, link.end.name, _node(states, link.end), by)
+        imply(states, edge_of(states, link), by)
+        imply(states, node_of(states, link.end), by)
 
 
-def _count(states: States, name: str, part: Part, by: int) -> None:
-    if part.implied + by > 0 or part.declared is not None:
-        states.put(name, part.model_copy(update={"implied": part.implied + by}))
-    else:
-        states.delete(type(part), name)
-
-
-SEMANTIC = Projection("semantic", (Node, Edge, Implied), keys, fold)
+SEMANTIC = Projection("semantic", (Node, Edge, Implied, *facts.STATES), keys, fold)

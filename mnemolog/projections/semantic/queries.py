@@ -1,14 +1,16 @@
 """Walks over the graph. A store supplies single hops, so every store gives the same answer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
 from mnemolog.events.values import canonical
 from mnemolog.projections.base import Scope, load
-from mnemolog.projections.semantic.fold import Edge, Node, Ref
+from mnemolog.projections.semantic import drawing
+from mnemolog.projections.semantic.graph import Edge, Node, Ref
+from mnemolog.projections.semantic.names import UNTYPED, resolve
 from mnemolog.projections.semantic.store import GraphStore
 
 Direction = Literal["out", "in", "both"]
@@ -47,6 +49,20 @@ class RelatedEntity(Entity):
 
 
 @dataclass(frozen=True)
+class Graph:
+    entities: list[Entity]
+    relationships: list[Relationship]
+    # Whether the limit left entities out.
+    truncated: bool
+
+    def to_mermaid(self) -> str:
+        return drawing.mermaid(self)
+
+    def to_graphml(self) -> str:
+        return drawing.graphml(self)
+
+
+@dataclass(frozen=True)
 class DecisionPattern:
     skill: str
     metric: str
@@ -69,9 +85,81 @@ async def related(
     limit: int,
 ) -> list[RelatedEntity]:
     """Breadth first: nearer entities come first, then by relationship type and name."""
+    found = []
+    async for entity in _walk(store, scope, start, types, direction, depth):
+        found.append(entity)
+        if len(found) == limit:
+            break
+    return found
+
+
+async def path(
+    store: GraphStore,
+    scope: Scope,
+    start: Ref,
+    end: Ref,
+    *,
+    types: Collection[str] | None,
+    direction: Direction,
+    depth: int,
+) -> list[Relationship] | None:
+    if start == end:
+        return [] if await nodes(store, scope, [start]) else None
+    async for entity in _walk(store, scope, start, types, direction, depth):
+        if (entity.type, entity.id) == end:
+            return list(entity.path)
+    return None
+
+
+async def find(store: GraphStore, scope: Scope, ref: Ref) -> Node | None:
+    """An entity by its id, or else by a name or alias in any case, if it has the right type."""
+    if node := (await nodes(store, scope, [ref])).get(ref):
+        return node
+    named = (await resolve(store, scope, [ref.id])).get(ref.id)
+    if named is None or named.type not in (ref.type, UNTYPED):
+        return None
+    return (await nodes(store, scope, [named])).get(named)
+
+
+async def subgraph(
+    store: GraphStore,
+    scope: Scope,
+    around: Ref | None,
+    *,
+    types: Collection[str] | None,
+    direction: Direction,
+    depth: int,
+    limit: int,
+) -> Graph:
+    """The entities nearest to one, or else any, with every relationship among them."""
+    if around is None:
+        every = [n for n in await store.of_kind(scope, Node.KIND) if isinstance(n, Node)]
+        every.sort(key=lambda node: (node.ref.type == "Decision", node.ref))
+    else:
+        every = list((await nodes(store, scope, [around])).values())
+    entities = [Entity(*node.ref, node.properties) for node in every[: limit + 1]]
+    if around is not None:
+        walk = await related(
+            store, scope, around, types=types, direction=direction, depth=depth, limit=limit
+        )
+        entities += [Entity(each.type, each.id, each.properties) for each in walk]
+    refs = {Ref(entity.type, entity.id) for entity in entities[:limit]}
+    edges = await store.edges(scope, refs, direction="out", types=types) if refs else []
+    inner = sorted((edge for edge in edges if edge.link.end in refs), key=lambda edge: edge.link)
+    relationships = [Relationship(*edge.link, edge.properties) for edge in inner]
+    return Graph(entities[:limit], relationships, truncated=len(entities) > limit)
+
+
+async def _walk(
+    store: GraphStore,
+    scope: Scope,
+    start: Ref,
+    types: Collection[str] | None,
+    direction: Direction,
+    depth: int,
+) -> AsyncIterator[RelatedEntity]:
     paths: dict[Ref, tuple[Relationship, ...]] = {start: ()}
     frontier = list(await nodes(store, scope, [start]))
-    found: list[RelatedEntity] = []
     for _ in range(depth):
         hops = await _hops(store, scope, frontier, types, direction) if frontier else []
         ends = await nodes(store, scope, {far for _, far, _ in hops if far not in paths})
@@ -79,11 +167,8 @@ async def related(
         for near, far, edge in hops:
             if far in ends and far not in paths:
                 paths[far] = (*paths[near], Relationship(*edge.link, edge.properties))
-                found.append(RelatedEntity(*far, ends[far].properties, paths[far]))
                 frontier.append(far)
-                if len(found) == limit:
-                    return found
-    return found
+                yield RelatedEntity(*far, ends[far].properties, paths[far])
 
 
 async def _hops(

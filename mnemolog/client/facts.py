@@ -1,0 +1,58 @@
+"""Opening a space's facts inside a read."""
+
+import asyncio
+import time
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from mnemolog.client.reading import Reading
+from mnemolog.client.views import Live, Opened, View
+from mnemolog.errors import ProjectionBehind
+from mnemolog.projections.semantic.book import Book, read_book
+from mnemolog.projections.semantic.store import GraphStore
+
+# A fact that was just saved by a process whose clock is a little ahead is not in the future.
+_SKEW = timedelta(minutes=1)
+# How long a search or a context waits for the rules, and how long it then does without them.
+_PATIENCE, _RESPITE = 2.0, 30.0
+
+
+class Known(NamedTuple):
+    opened: Opened[GraphStore]
+    book: Book
+    now: datetime
+
+
+async def open_graph(reading: Reading, view: View, *, patient: bool = True) -> Opened[GraphStore]:
+    """The semantic tier, with what the rules find in earlier writes. No model is waited for.
+
+    Unless it is `patient`, a read goes on without an extractor that is far behind.
+    """
+    engine = view.engine
+    enricher = engine.enrichers.get("facts")
+    if enricher and not enricher.is_slow and isinstance(view, Live):
+        target, partition = await view.target(), engine.log.partition_of(view.space)
+        if patient:
+            await engine.enriching.follow(enricher, partition, target)
+        elif time.monotonic() >= engine.facts_due:
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    await engine.enriching.follow(enricher, partition, target)
+            except (TimeoutError, ProjectionBehind):
+                engine.facts_due = time.monotonic() + _RESPITE
+        if target:
+            # What the rules found comes after its sources in the log.
+            view = replace(view, floor=max(target, await engine.log.head_of(view.space)))
+    return await reading.open(view, "semantic")
+
+
+async def open_facts(reading: Reading, view: View, *, patient: bool = True) -> Known:
+    opened, books = await open_graph(reading, view, patient=patient), view.engine.books
+    book = await read_book(opened.store, opened.scope, books.get(view.space))
+    if isinstance(view, Live):
+        books.pop(view.space, None)
+        books[view.space] = book
+        if len(books) > view.engine.config.cache_size:
+            del books[next(iter(books))]
+    return Known(opened, book, view.now() + _SKEW)

@@ -1,0 +1,67 @@
+"""Mem0 as an external memory."""
+
+import json
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from mnemolog.models.external import ExternalHit
+
+_PAGE = 100
+
+
+class Mem0:
+    """Wraps a `mem0.Memory`, or makes one from its settings when it is first used.
+
+    A space is one of its users. With `infer`, mem0's own chat model sifts each text.
+    """
+
+    def __init__(self, memory: Any, *, infer: bool = True) -> None:
+        self._given = memory
+        self._infer = infer
+        self._lock = threading.Lock()
+
+    @property
+    def _memory(self) -> Any:
+        with self._lock:
+            if isinstance(self._given, Mapping):
+                os.environ.setdefault("MEM0_TELEMETRY", "False")
+                from mem0 import Memory
+
+                # Settings from a file hold Path objects, where mem0 wants strings.
+                self._given = Memory.from_config(json.loads(json.dumps(self._given, default=str)))
+            return self._given
+
+    def save(self, space: str, text: str, *, key: str) -> None:
+        event = key.partition(":")[0]
+        if not self._made_from(space, event):
+            metadata = {"mnemolog_event": event, "mnemolog_key": key}
+            self._memory.add(text, user_id=_user(space), metadata=metadata, infer=self._infer)
+
+    def search(self, space: str, query: str, *, limit: int) -> list[ExternalHit]:
+        found = self._memory.search(query, filters={"user_id": _user(space)}, top_k=limit)
+        return [
+            ExternalHit(
+                hit["id"],
+                hit["memory"],
+                hit.get("score"),
+                (hit.get("metadata") or {}).get("mnemolog_key"),
+            )
+            for hit in found["results"]
+        ]
+
+    def forget(self, space: str, event: str) -> None:
+        while memories := self._made_from(space, event):
+            for memory in memories:
+                self._memory.delete(memory["id"])
+
+    def _made_from(self, space: str, event: str) -> list[dict[str, Any]]:
+        filters = {"user_id": _user(space), "mnemolog_event": event}
+        return list(self._memory.get_all(filters=filters, top_k=_PAGE)["results"])
+
+
+def _user(space: str) -> str:
+    # mem0 trims or refuses white space in an id, and takes "*" for every user.
+    return "".join(quote(c) if c.isspace() or c in "%*" else c for c in space)

@@ -1,0 +1,238 @@
+"""What every enricher does: follow the log, and keep its place, its errors and its spending.
+
+Its registers only save time. What is left to do is read from a tier that has caught up with the
+log, so that losing them repeats no model call and no event.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+from pydantic import Field
+
+from mnemolog.errors import MnemologError, ModelUnavailable, ProjectionBehind, SpaceParked
+from mnemolog.events.base import Control, Entry, MemorySave, Value
+from mnemolog.events.derived import Enriched
+from mnemolog.events.log import Batch
+from mnemolog.events.saves import Erased
+from mnemolog.events.usage import UsageMetrics
+from mnemolog.projections.base import Scope, Swap
+from mnemolog.workers.enrichers.lease import lease
+from mnemolog.workers.enrichers.spending import Answer, M, Metered, Spent
+from mnemolog.workers.ledger import Cursor
+from mnemolog.workers.projector import Projector
+
+
+class Host(NamedTuple):
+    """What an enricher needs of the memory that it works for."""
+
+    append: Callable[[Sequence[MemorySave]], Awaitable[object]]
+    # Waits until a projection has a space up to a position.
+    reach: Callable[[Projector, str, int], Awaitable[Cursor]]
+    clock: Callable[[], datetime]
+
+
+class Place(Value):
+    """How far an enricher has got in one partition of one log."""
+
+    log: str
+    position: int = 0
+    # Spaces that were parked in the tier, and must be looked at again.
+    waiting: frozenset[str] = frozenset()
+    error: str | None = None
+    failures: int = 0
+    # What its own events up to here record.
+    logged: Spent = Field(default_factory=Spent)
+    problems: dict[str, int] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EnricherStatus:
+    """`lag` is in log positions, and is None if the store cannot be read.
+
+    `problems` counts, by cause, the model's replies and facts that could not be used.
+    """
+
+    name: str
+    model: str | None = None
+    lag: int | None = None
+    usage: UsageMetrics = field(default_factory=UsageMetrics)
+    tokens_today: int = 0
+    problems: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+
+
+class Enricher:
+    """Any number may run at once, anywhere."""
+
+    name: str
+    MAKES: ClassVar[tuple[type[Enriched], ...]] = ()
+
+    def __init__(self, host: Host, tier: Projector, chat: Metered | None = None) -> None:
+        self.host = host
+        self.tier = tier
+        self.chat = chat
+        self.model = chat.name if chat else None
+        # A process without the model must not move the place of those that have it.
+        self._register = f"enricher/{self.name}/{'model' if chat else 'rules'}"
+        self._spending = f"enricher/{self.name}/spent"
+        if chat:
+            chat.spenders.append(self._spent_today)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it depends on a model or a provider, which a read never waits for."""
+        return self.chat is not None
+
+    async def enrich(self, space: str, entries: Sequence[Entry], *, everything: bool) -> None:
+        """Do what these entries call for. With `everything`, whatever the space lacks."""
+        raise NotImplementedError
+
+    async def place(self, partition: int) -> Place:
+        return (await self._read(partition))[1]
+
+    async def position(self, partition: int) -> int:
+        return (await self.place(partition)).position
+
+    async def pulse(self, partition: int) -> object:
+        """Changes at least every few seconds while any process is at work on the partition."""
+        return await self.tier.store.registers([self._lock(partition)])
+
+    async def step(self, partition: int) -> bool:
+        stored, place = await self._read(partition)
+        limit = 100 if self.is_slow else 500
+        batch = await self.tier.log.read(partition, place.position, limit)
+        if batch.end > place.position or place.waiting:
+            await self._work(stored, place, batch)
+        return batch.end > place.position
+
+    async def deliver(self, batch: Batch) -> None:
+        while True:
+            stored, place = await self._read(batch.partition)
+            if place.position >= batch.end:
+                return
+            if place.position >= batch.start:
+                entries = [entry for entry in batch.entries if entry.position > place.position]
+                await self._work(stored, place, batch._replace(entries=entries))
+            elif not await self.step(batch.partition):
+                raise ProjectionBehind(f"{self.name} cannot yet read past {place.position}.")
+
+    async def restart_if_ahead(self) -> None:
+        """Start again if an older copy has replaced the log."""
+        for partition in range(self.tier.log.partitions):
+            stored, place = await self._read(partition)
+            if place.position > await self.tier.log.head(partition):
+                await self.tier.store.swap(Swap(f"{self._register}/{partition}", stored, None))
+
+    async def status(self, heads: Sequence[int], failure: MnemologError | None) -> EnricherStatus:
+        try:
+            places, usage, today = await self._accounts()
+        except MnemologError as error:
+            return EnricherStatus(self.name, self.model, error=str(error))
+        errors = [str(failure)] if failure else [p.error for p in places if p.error]
+        errors += [f"It waits for the parked space {s!r}." for p in places for s in p.waiting]
+        return EnricherStatus(
+            name=self.name,
+            model=self.model,
+            lag=sum(max(0, head - p.position) for head, p in zip(heads, places, strict=True)),
+            usage=usage,
+            tokens_today=today,
+            problems=dict(sum((Counter(place.problems) for place in places), Counter[str]())),
+            error=errors[0] if errors else None,
+        )
+
+    async def caught_up(self, space: str) -> Scope:
+        """The space in the tier, with all that the log now holds, erasures included."""
+        log = self.tier.log
+        cursor = await self.host.reach(self.tier, space, await log.head(log.partition_of(space)))
+        return Scope(cursor.generation, space)
+
+    async def publish(self, space: str, events: Sequence[Enriched]) -> None:
+        """Append, after `caught_up`. What was erased while it was being read stays erased."""
+        erasures = [event for _, event in await self.tier.history.erasures(space)]
+        erased = {r.event for e in erasures if isinstance(e, Erased) for r in e.removed}
+        await self.host.append([e for e in events if erased.isdisjoint(o.event for o in e.origins)])
+
+    def locked(self, space: str) -> AbstractAsyncContextManager[None]:
+        return lease(self.tier.store, self._lock(self.tier.log.partition_of(space)))
+
+    async def ask(self, instructions: str, material: str, shape: type[M]) -> Answer[M]:
+        assert self.chat is not None
+        answer, store = await self.chat.ask(instructions, material, shape), self.tier.store
+        while True:
+            (stored,) = await store.registers([self._spending])
+            spent = _spent(stored).plus(answer.usage, self.host.clock())
+            if await store.swap(Swap(self._spending, stored, spent.model_dump_json())):
+                return answer
+
+    def _lock(self, partition: int) -> str:
+        return f"{self._register}/{partition}/lock"
+
+    async def _read(self, partition: int) -> tuple[str | None, Place]:
+        await self.tier.log.open()
+        (stored,) = await self.tier.store.registers([f"{self._register}/{partition}"])
+        return stored, _place(stored, self.tier.log.identity)
+
+    async def _work(self, stored: str | None, place: Place, batch: Batch) -> None:
+        by_space: dict[str, list[Entry]] = defaultdict(list, {space: [] for space in place.waiting})
+        for entry in batch.entries:
+            by_space[entry.event.space].append(entry)
+        waiting = set()
+        for space, entries in by_space.items():
+            # A rollback, revert or erasure can bring back a version that was never read.
+            undone = any(isinstance(event, Control) for _, event in entries)
+            try:
+                await self.enrich(space, entries, everything=undone or space in place.waiting)
+            except SpaceParked:
+                waiting.add(space)
+            except ModelUnavailable as error:
+                failed = {"error": str(error), "failures": place.failures + 1}
+                await self._move(batch.partition, stored, place.model_copy(update=failed))
+                raise
+        logged, problems = place.logged, Counter(place.problems)
+        for _, event in batch.entries:
+            if isinstance(event, self.MAKES) and event.model:
+                logged = logged.plus(event.usage, event.recorded_at)
+                problems.update([event.problem] if event.problem else [])
+                problems += Counter(unfounded=getattr(event, "unfounded", 0))
+        moved = Place(
+            log=place.log,
+            position=batch.end,
+            waiting=frozenset(waiting),
+            logged=logged,
+            problems=problems,
+        )
+        await self._move(batch.partition, stored, moved)
+
+    async def _move(self, partition: int, stored: str | None, to: Place) -> None:
+        # A refusal means that another process got there first.
+        value = to.model_dump_json(exclude_defaults=True)
+        await self.tier.store.swap(Swap(f"{self._register}/{partition}", stored, value))
+
+    async def _accounts(self) -> tuple[list[Place], UsageMetrics, int]:
+        """The register has every call at once. The log has those from before it was lost."""
+        log, now = self.tier.log, self.host.clock()
+        await log.open()
+        names = [f"{self._register}/{partition}" for partition in range(log.partitions)]
+        spending, *stored = await self.tier.store.registers([self._spending, *names])
+        places, spent = [_place(each, log.identity) for each in stored], _spent(spending)
+        logged = sum((place.logged.usage for place in places), UsageMetrics())
+        usage = max(spent.usage, logged, key=lambda usage: usage.total_tokens)
+        return places, usage, max(spent.on(now), sum(place.logged.on(now) for place in places))
+
+    async def _spent_today(self) -> int:
+        return (await self._accounts())[2]
+
+
+@lru_cache(maxsize=256)
+def _place(stored: str | None, log: str) -> Place:
+    place = Place.model_validate_json(stored) if stored else None
+    return place if place and place.log == log else Place(log=log)
+
+
+def _spent(stored: str | None) -> Spent:
+    return Spent.model_validate_json(stored) if stored else Spent()

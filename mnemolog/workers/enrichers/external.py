@@ -1,0 +1,67 @@
+"""The enricher that copies notes and users' messages to an external memory."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from mnemolog.errors import ModelUnavailable
+from mnemolog.events.base import Control, Entry
+from mnemolog.events.derived import bears_facts
+from mnemolog.events.saves import Erased
+from mnemolog.events.survival import current_versions, surviving
+from mnemolog.models.detached import detached
+from mnemolog.models.external import ExternalMemory, Forgetful, key_of
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.workers.enrichers.base import Enricher, Host
+from mnemolog.workers.projector import Projector
+
+
+class ExternalEnricher(Enricher):
+    """Only the provider knows what it holds, so a key may be offered to it more than once."""
+
+    name = "external"
+
+    def __init__(self, host: Host, tier: Projector, provider: ExternalMemory) -> None:
+        super().__init__(host, tier)
+        self._provider = provider
+
+    @property
+    def is_slow(self) -> bool:
+        return True
+
+    async def enrich(self, space: str, entries: Sequence[Entry], *, everything: bool) -> None:
+        provider = self._provider
+        erased = [r.event for _, e in entries if isinstance(e, Erased) for r in e.removed]
+        if everything:
+            entries = await self._unsent(space, entries)
+        texts = [e for _, e in entries if bears_facts(e) and "<memory>" not in e.words]
+        if not (texts or erased):
+            return
+        async with self.locked(space):
+            if isinstance(provider, Forgetful):
+                for event_id in erased:
+                    await _call(partial(provider.forget, space, event_id))
+            for event in texts:
+                scope = await self.caught_up(space)
+                record = (await load(self.tier.store, scope, Record, [event.item])).get(event.item)
+                if record and record.event_id == event.id and record.text.strip():
+                    key = key_of(event.id, event.item)
+                    await _call(partial(provider.save, space, record.text, key=key))
+
+    async def _unsent(self, space: str, entries: Sequence[Entry]) -> list[Entry]:
+        """Leave out the versions that were already current before these entries undid anything."""
+        history = await self.tier.history.events(space)
+        undone = any(isinstance(event, Control) for _, event in entries)
+        start = entries[0].position if undone else 0
+        before = surviving([entry for entry in history if entry.position < start])
+        sent = {event.id for event in current_versions(before).values()}
+        return [entry for entry in history if entry.event.id not in sent]
+
+
+async def _call(call: Callable[[], None]) -> None:
+    try:
+        await detached(call)
+    except Exception as error:
+        raise ModelUnavailable(
+            f"The external memory failed with {type(error).__name__}. It will be tried again."
+        ) from error

@@ -1,0 +1,226 @@
+"""The enricher that reads facts out of notes and users' messages."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from mnemolog.events.base import Entry, Origin
+from mnemolog.events.derived import USER, Claim, FactsExtracted, Problem, bears_facts
+from mnemolog.events.saves import MemorySaved, MessageAdded
+from mnemolog.events.usage import UsageMetrics
+from mnemolog.events.values import MAX_NAME_BYTES
+from mnemolog.projections.base import Scope, load
+from mnemolog.projections.semantic.facts import Source, proper_names
+from mnemolog.projections.semantic.names import fold_name, load_namings, phrases
+from mnemolog.workers.enrichers import prompts, rules
+from mnemolog.workers.enrichers.base import Enricher, Host
+from mnemolog.workers.enrichers.predicates import is_single_valued
+from mnemolog.workers.enrichers.prompts import Passage, Readings
+from mnemolog.workers.enrichers.sentences import without_code
+from mnemolog.workers.enrichers.spending import Metered
+from mnemolog.workers.projector import Projector
+
+_PAGE = 500
+# The most that one call reads. The rules read what a longer record has past it.
+_CALL_TEXTS, _CALL_CHARACTERS = 10, 8_000
+_MOST_CLAIMS = _MOST_MENTIONS = 100
+_PLEASANTRY = re.compile(
+    r"(?:(?:ok(?:ay)?|thanks|thank you|thx|yes|yeah|no|sure|hi|hello|hey|bye|great|cool|nice|good|"
+    r"got it|please|continue|go on|sounds)\b|\W)*",
+    re.IGNORECASE,
+)
+
+
+class _Text(NamedTuple):
+    position: int
+    event: MemorySaved | MessageAdded
+
+    @property
+    def speaker(self) -> str:
+        name = self.event.message.get("name") if isinstance(self.event, MessageAdded) else None
+        name = " ".join(name.replace("\0", " ").split()) if name else ""
+        return name if name and len(name.encode()) <= MAX_NAME_BYTES else USER
+
+    def by_rules(self, start: int = 0) -> list[Claim]:
+        note = isinstance(self.event, MemorySaved)
+        return rules.extract(self.event.words[start:], self.speaker, note=note)
+
+
+class _Read(NamedTuple):
+    text: _Text
+    claims: list[Claim]
+    # Phrases that may be names, as written, by their folded form.
+    phrases: dict[str, str]
+    fields: dict[str, Any]
+
+
+class FactEnricher(Enricher):
+    name = "facts"
+    MAKES = (FactsExtracted,)
+
+    def __init__(
+        self, host: Host, tier: Projector, chat: Metered | None, *, single_valued: Collection[str]
+    ) -> None:
+        super().__init__(host, tier, chat)
+        self._single_valued = single_valued
+
+    async def enrich(self, space: str, entries: Sequence[Entry], *, everything: bool) -> None:
+        if everything:
+            entries = await self.tier.history.events(space)
+        # A reading that was reverted is not in the tier, but it has been made.
+        made = {
+            event.origins[0].event
+            for _, event in entries
+            if isinstance(event, FactsExtracted) and (event.model or not self.chat)
+        }
+        texts = [_Text(at, e) for at, e in entries if bears_facts(e) and e.id not in made]
+        for start in range(0, len(texts), _PAGE):
+            page = texts[start : start + _PAGE]
+            await (self._with_model(space, page) if self.chat else self._with_rules(space, page))
+
+    async def _with_rules(self, space: str, texts: list[_Text]) -> None:
+        reads = await asyncio.to_thread(lambda: [_read(text, text.by_rules()) for text in texts])
+        reads = [read for read in reads if read.claims or read.phrases]
+        if not reads:
+            return
+        scope = await self.caught_up(space)
+        unread = {text.position for text in await self._unread(scope, [r.text for r in reads])}
+        events = await self._events(scope, [r for r in reads if r.text.position in unread])
+        if found := [(text, event) for text, event in events if event.claims or event.mentions]:
+            async with self.locked(space):
+                await self._append(space, found)
+
+    async def _with_model(self, space: str, texts: list[_Text]) -> None:
+        texts = [text for text in texts if _is_worth_a_call(text.event.words)]
+        if texts and (texts := await self._unread(await self.caught_up(space), texts)):
+            async with self.locked(space):
+                for group in _groups(texts):
+                    await self._ask_about(space, group, UsageMetrics())
+
+    async def _ask_about(
+        self, space: str, texts: list[_Text], usage: UsageMetrics, *, last_try: bool = False
+    ) -> None:
+        """One call. `usage` is the cost of those that came to nothing, which is recorded too."""
+        scope = await self.caught_up(space)
+        texts = await self._unread(scope, texts)
+        if not texts:
+            return
+        passages = [Passage(text.speaker, text.event.words[:_CALL_CHARACTERS]) for text in texts]
+        answer = await self.ask(prompts.FACTS, prompts.numbered(passages), Readings)
+        usage, problem = usage + answer.usage, answer.problem
+        readings = answer.value.readings if answer.value else []
+        if any(not 1 <= reading.number <= len(texts) for reading in readings):
+            problem = "malformed"
+        if problem and len(texts) > 1:
+            # One text must not cost the others their reading.
+            for text in texts:
+                await self._ask_about(space, [text], usage)
+                usage = UsageMetrics()
+        elif problem == "malformed" and not last_try:
+            await self._ask_about(space, texts, usage, last_try=True)
+        else:
+            reads = [
+                _checked(text, passage, [r for r in readings if r.number == number], problem)
+                for number, (text, passage) in enumerate(zip(texts, passages, strict=True), 1)
+            ]
+            reads[0].fields["usage"] = usage
+            await self._append(space, await self._events(scope, reads))
+
+    async def _unread(self, scope: Scope, texts: Sequence[_Text]) -> list[_Text]:
+        """Those that are the current version of their record, and have not been read."""
+        sources = await load(self.tier.store, scope, Source, {text.event.item for text in texts})
+        return [
+            text
+            for text in texts
+            if (source := sources.get(text.event.item))
+            and source.event == text.event.id
+            and source.read_by in ((None, "rules") if self.chat else (None,))
+        ]
+
+    async def _append(self, space: str, found: Sequence[tuple[_Text, FactsExtracted]]) -> None:
+        """Record the readings that no one else has. One whose source has just gone is kept too."""
+        scope = await self.caught_up(space)
+        sources = await load(self.tier.store, scope, Source, [t.event.item for t, _ in found])
+        taken = ("model",) if self.chat else ("model", "rules")
+        done = {source.event for source in sources.values() if source.read_by in taken}
+        await self.publish(space, [event for text, event in found if text.event.id not in done])
+
+    async def _events(self, scope: Scope, reads: list[_Read]) -> list[tuple[_Text, FactsExtracted]]:
+        """A name is linked if an earlier event made it known, so timing plays no part."""
+        names = {name for read in reads for name in read.phrases}
+        namings = await load_namings(self.tier.store, scope, names)
+        learned: set[str] = set()
+        events = []
+        for text, claims, found, fields in reads:
+            told = {fold_name(name) for claim in claims for name in (claim.subject, claim.object)}
+            mentions = [
+                written
+                for name, written in found.items()
+                if name not in told
+                and (
+                    name in learned
+                    or (name in namings and namings[name].is_known_before(text.position))
+                )
+            ]
+            learned |= proper_names(claims)
+            if claims or mentions or self.chat:
+                event = FactsExtracted(
+                    space=scope.space,
+                    recorded_at=self.host.clock(),
+                    origins=[Origin(item=text.event.item, event=text.event.id)],
+                    model=self.model,
+                    claims=[self._counted(claim) for claim in claims],
+                    mentions=mentions[:_MOST_MENTIONS],
+                    **fields,
+                )
+                events.append((text, event))
+        return events
+
+    def _counted(self, claim: Claim) -> Claim:
+        single = is_single_valued(claim.predicate, self._single_valued)
+        return claim.model_copy(update={"single": single})
+
+
+def _read(text: _Text, claims: list[Claim], **fields: Any) -> _Read:
+    words = "" if _is_a_context(text.event.words) else without_code(text.event.words)
+    written = dict.fromkeys(phrases(words[:_CALL_CHARACTERS], capitalised=True))
+    found = {fold_name(p): p for p in written if 1 < len(p.encode()) <= MAX_NAME_BYTES}
+    return _Read(text, claims[:_MOST_CLAIMS], found, fields)
+
+
+def _checked(
+    text: _Text, passage: Passage, readings: list[prompts.Reading], problem: Problem | None
+) -> _Read:
+    if problem:
+        return _read(text, text.by_rules(), problem=problem)
+    proposed = [fact for reading in readings for fact in reading.facts][:_MOST_CLAIMS]
+    claims = [prompts.founded(fact, passage) for fact in proposed]
+    scores = [r.importance for r in readings if r.importance is not None and 0 <= r.importance <= 1]
+    return _read(
+        text,
+        [*dict.fromkeys(filter(None, claims)), *text.by_rules(_CALL_CHARACTERS)],
+        importance=max(scores, default=None),
+        unfounded=claims.count(None),
+    )
+
+
+def _is_a_context(words: str) -> bool:
+    return "<memory>" in words
+
+
+def _is_worth_a_call(words: str) -> bool:
+    return not (len(words) < 60 and _PLEASANTRY.fullmatch(words)) and not _is_a_context(words)
+
+
+def _groups(texts: Sequence[_Text]) -> Iterator[list[_Text]]:
+    group: list[_Text] = []
+    size = 0
+    for text in texts:
+        length = len(text.event.words)
+        if group and (len(group) == _CALL_TEXTS or size + length > _CALL_CHARACTERS):
+            yield group
+            group, size = [], 0
+        group.append(text)
+        size += length
+    yield group
