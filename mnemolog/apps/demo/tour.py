@@ -1,0 +1,100 @@
+"""The steps of the demo. Each one runs the real code, and yields what it saw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import as_file, files
+from typing import Any
+
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.hits import Hit
+from mnemolog.client.memory import Memory
+from mnemolog.client.space import Space
+
+SPACE = "ines"
+QUESTIONS = ["What am I allergic to?", "Which instrument do I play?", "What happened to the dog?"]
+MISLED = "What seats do I prefer on flights?"
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    lines: list[str]
+    # The same, for a program.
+    found: dict[str, Any]
+
+
+def tour(config: MemoryConfig) -> Iterator[Step]:
+    """`config` names an empty folder."""
+    with Memory(config) as memory:
+        user = memory.space(SPACE)
+        with as_file(files(__package__) / "conversation.jsonl") as file:
+            added = user.import_file(file).added
+        memory.flush()
+        yield Step(
+            "Import a conversation",
+            [f"{added} messages over six months, between a fictional user and her assistant."],
+            {"imported": added},
+        )
+        before = _answers(user)
+        yield Step(
+            "Ask",
+            [line for asked, hit in before.items() for line in (asked, _shown(hit))],
+            {"answers": {asked: hit and hit.id for asked, hit in before.items()}},
+        )
+        facts = [f"{f.subject} {f.predicate} {f.object}" for f in user.semantic.facts()]
+        yield Step("See the facts that were drawn from it", facts, {"facts": facts})
+        yield from _bad_memory(memory, user)
+        before = _answers(user)
+
+    tiers = sorted(f for f in config.data.iterdir() if not f.name.startswith("log.db"))
+    for tier in tiers:
+        tier.unlink()
+    with Memory(config) as memory:
+        memory.flush()
+        same, verified = _answers(memory.space(SPACE)) == before, memory.verify().ok
+    yield Step(
+        "Delete every tier, and get it back from the log",
+        [
+            f"Deleted {', '.join(tier.name for tier in tiers)}.",
+            f"The answers are {'the same' if same else 'DIFFERENT'}, and verify "
+            f"{'passes' if verified else 'FAILS'}.",
+        ],
+        {"same_answers": same, "verified": verified},
+    )
+
+
+def _bad_memory(memory: Memory, user: Space) -> Iterator[Step]:
+    user.save("Ines prefers aisle seats on flights.", id="seat", source="crm-sync")
+    wrong = user.search(MISLED)
+    yield Step(
+        "A faulty sync saves a wrong memory",
+        [MISLED, _shown(wrong[0])],
+        {"wrong_answer": wrong[0].id},
+    )
+
+    culprit = memory.explain(wrong.query_id).returned[0]
+    signals = ", ".join(f"{name} {value:+.2f}" for name, value in culprit.signals.items() if value)
+    yield Step(
+        "Explain that answer",
+        [
+            f"Written by {culprit.source} at position {culprit.position}.",
+            f"It ranked first by: {signals}.",
+        ],
+        {"culprit": culprit.source},
+    )
+
+    undone = user.revert(source="crm-sync")
+    right = user.search(MISLED)[0]
+    yield Step(
+        "Revert all that it wrote",
+        [MISLED, _shown(right), f"To undo the revert, roll back to position {undone.undo}."],
+        {"right_answer": right.id},
+    )
+
+
+def _answers(user: Space) -> dict[str, Hit | None]:
+    return {asked: next(iter(user.search(asked)), None) for asked in QUESTIONS}
+
+
+def _shown(hit: Hit | None) -> str:
+    return f"  {hit.score:.2f}  {hit.at:%Y-%m-%d}  {hit.text}" if hit else "  Nothing matches."

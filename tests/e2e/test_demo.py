@@ -1,0 +1,23 @@
+from tests.support.cli import run, run_json
+
+
+def test_the_demo_answers_goes_wrong_recovers_and_rebuilds():
+    found = run_json("demo")
+    assert found["answers"]["What am I allergic to?"] == "dinner-3"
+    assert (found["wrong_answer"], found["culprit"]) == ("seat", "crm-sync")
+    assert found["right_answer"] == "conference-3"
+    assert found["same_answers"]
+    assert found["verified"]
+
+
+def test_the_demo_runs_without_its_model_and_says_why_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_EMBEDDER__PATH", str(tmp_path / "no-model"))
+    result = run("demo")
+    assert "The answers are the same" in result.stdout
+    assert result.stderr.count("no-model") == 1
+
+
+def test_the_demo_leaves_a_folder_in_use_alone(tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    assert "not empty" in run("demo", "--data", tmp_path, exit_code=1).stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["mine.txt"]
