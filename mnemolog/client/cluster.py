@@ -1,24 +1,33 @@
 """What only a cluster has: setting it up, its workers, and their part of the status."""
 
 import asyncio
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from mnemolog.client.cluster_config import ClusterConfig
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.engine import Engine
 from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.client.wiring.parts import TIERS
 from mnemolog.client.wiring.servers import server_stores
+from mnemolog.drivers.kafka import Fetched
 from mnemolog.errors import ConfigError, MnemologError
 from mnemolog.events import postgres
 from mnemolog.events.kafka import queries
 from mnemolog.events.kafka.topics import Layout
-from mnemolog.events.kafka.wire import Malformed
+from mnemolog.events.kafka.wire import Malformed, batch_of
 from mnemolog.events.postgres import PostgresHistory
 from mnemolog.models.settings import EmbedderSettings
+from mnemolog.workers.folding import describe
 from mnemolog.workers.history import HISTORY, HistoryWorker
 from mnemolog.workers.runtime import Worker
 
+logger = logging.getLogger("mnemolog")
+
 _MALFORMED_SHOWN = 100
+_TEND_EVERY = 2.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,67 @@ async def init_topics(config: MemoryConfig, cluster: ClusterConfig) -> Layout:
 
 def cluster_workers(engine: Engine) -> dict[str, Worker]:
     return {HISTORY: HistoryWorker(history_of(engine)), **engine.workers}
+
+
+def choose_workers(engine: Engine, names: Sequence[str]) -> list[str]:
+    known = list(cluster_workers(engine))
+    for name in names:
+        if name in TIERS:
+            engine.projector(name)  # Says why, if it is turned off.
+        elif name not in (*known, "all"):
+            raise ConfigError(
+                f"No worker is called {name!r}, or its settings turn it off. "
+                f"Use: {', '.join(known)} or all."
+            )
+    return [name for name in known if name in names or "all" in names]
+
+
+async def run_workers(engine: Engine, names: Sequence[str], stop: asyncio.Event) -> None:
+    """Run workers on the engine's loop until `stop` is set. An outage is waited out.
+
+    Raises WorkerStalled, once the other workers have left their groups.
+    """
+    cluster, log, known = engine.config.cluster, history_of(engine).log, cluster_workers(engine)
+    assert cluster is not None
+    await log.open()
+    await log.topics.kafka.server.require("faust")
+    from mnemolog.workers.faust_runtime import FaustWorker
+
+    async def run(worker: Worker) -> None:
+        async def deliver(fetched: Fetched) -> None:
+            if isinstance(worker, HistoryWorker):
+                await worker.deliver_records(fetched)
+            else:
+                await worker.deliver(batch_of(fetched, log.partitions))
+
+        try:
+            await FaustWorker(worker, deliver, log, **cluster.worker.model_dump()).run(stop)
+        finally:
+            stop.set()
+
+    tending = asyncio.create_task(_tend_queries(engine)) if HISTORY in names else None
+    outcomes = await asyncio.gather(*(run(known[name]) for name in names), return_exceptions=True)
+    if tending:
+        tending.cancel()
+    for outcome in outcomes:
+        if outcome is not None:
+            raise outcome
+
+
+async def _tend_queries(engine: Engine) -> None:
+    log, failing = engine.parts.queries, False
+    assert isinstance(log, queries.KafkaQueryLog)
+    while True:
+        try:
+            await log.expire(engine.clock() - timedelta(seconds=engine.config.query_retention))
+            await log.tend()
+            failing = False
+        except Exception as error:
+            if not failing:
+                reason = error if isinstance(error, MnemologError) else describe(error)
+                logger.warning("Indexing the queries will be retried: %s", reason)
+            failing = True
+        await asyncio.sleep(_TEND_EVERY)
 
 
 async def cluster_status(engine: Engine) -> ClusterStatus:

@@ -1,0 +1,134 @@
+"""`init` and `worker`."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import wait
+from typing import Any
+
+import click
+
+from mnemolog.apps.cli.options import with_config
+from mnemolog.apps.cli.output import plural, print_json, safe, say, wants_json
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.engine import Engine
+from mnemolog.client.memory import Memory
+from mnemolog.errors import ConfigError
+
+_BEAT = 0.2
+_ENDING = (signal.SIGINT, signal.SIGTERM)
+
+
+@click.command()
+@with_config
+def init(config: MemoryConfig) -> None:
+    """Create or migrate the topics and schemas, or the folder.
+
+    It is safe to run again, and refuses server settings that would lose data.
+    """
+    made: dict[str, Any]
+    if config.cluster is None:
+        Memory(config).close()
+        made = {"profile": "embedded", "data": str(config.data)}
+        text = f"The memory in {config.data} is ready. It needs no workers."
+    else:
+        from mnemolog.client.cluster import init_cluster
+
+        topic, partitions = asyncio.run(init_cluster(config, config.cluster))
+        namespace = config.cluster.namespace
+        made = {"profile": "cluster", "namespace": namespace, "topic": topic.name}
+        made["partitions"] = partitions
+        text = (
+            f"The namespace {namespace} is ready, with {plural(partitions, 'partition')}. "
+            "Start its workers with `mnemolog worker all`."
+        )
+    if wants_json():
+        print_json(made)
+    else:
+        say(text)
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@with_config
+def worker(config: MemoryConfig, names: Sequence[str]) -> None:
+    """Run a cluster's workers: one tier's, several, or `all`.
+
+    NAME is history, a projection (short_term, working, long_term, semantic, keywords, vectors) or
+    an enricher (facts, summaries, external). Processes with the same name share its partitions.
+    SIGTERM or Ctrl-C lets the batches in hand finish. A worker that stalls exits with status 1.
+    """
+    if config.cluster is None:
+        raise ConfigError(
+            "Workers are for a cluster: an embedded memory runs its own. Name a file with a "
+            "[cluster] section in --config or MNEMOLOG_CONFIG."
+        )
+    from mnemolog.client.cluster import choose_workers
+
+    before, status = set(threading.enumerate()), 1
+    try:
+        with Memory(config) as memory:
+            chosen = choose_workers(memory._engine, names)
+            _log_to_stderr()
+            _serve(memory._engine, chosen, config.cluster.worker.stall_timeout)
+        status = 0
+        if wants_json():
+            print_json({"stopped": chosen})
+    finally:
+        left = [thread for thread in set(threading.enumerate()) - before if not thread.daemon]
+        # `atexit` would be too late: it runs once every thread has ended.
+        threading._register_atexit(_abandon, left, status)  # type: ignore[attr-defined]
+
+
+def _serve(engine: Engine, names: Sequence[str], stall_timeout: float) -> None:
+    """The workers run on the engine's loop. This thread takes signals, and watches that loop."""
+    from mnemolog.client.cluster import run_workers
+
+    stop = asyncio.Event()
+    asked: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        asked.append(number)
+
+    async def beat() -> None:
+        if asked:
+            stop.set()
+
+    before = {number: signal.signal(number, on_signal) for number in _ENDING}
+    try:
+        running, beating, missed = engine.core.submit(run_workers(engine, names, stop)), None, 0
+        while not wait([running], timeout=_BEAT).done:
+            missed += 1
+            if beating is None or beating.done():
+                beating, missed = engine.core.submit(beat()), 0
+            if missed * _BEAT > stall_timeout:
+                click.echo("Error: The worker's event loop has stalled. Start it again.", err=True)
+                os._exit(1)
+        running.result()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _abandon(threads: Sequence[threading.Thread], status: int) -> None:
+    """A model or a consumer that hangs keeps its thread, and Python would wait for ever."""
+    if any(thread.is_alive() for thread in threads):
+        os._exit(status)
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return safe(super().format(record))
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger("mnemolog").addHandler(handler)
+    logging.getLogger("mnemolog").setLevel(logging.INFO)
+    # The libraries log each retry of an outage, which ours reports once.
+    logging.getLogger().addHandler(logging.NullHandler())
