@@ -1,0 +1,64 @@
+"""What the adapters do with a space, whichever of its two faces they were given."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from mnemolog import AsyncSpace, Space, UsageMetrics
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.errors import (
+    InvalidInput,
+    MnemologError,
+    MnemologWarning,
+    ProjectionBehind,
+    SpaceParked,
+    Unavailable,
+)
+from mnemolog.projections.long_term.fold import Record
+
+AnySpace = Space | AsyncSpace
+OUTAGES = (Unavailable, ProjectionBehind, SpaceParked)
+
+
+def blocking_face(space: AnySpace) -> Space:
+    if isinstance(space, AsyncSpace):
+        return Space(space)
+    if not isinstance(space, Space):
+        raise InvalidInput(
+            f"Pass a space, such as memory.space('user-42'), not a {type(space).__name__}."
+        )
+    return space
+
+
+def records(space: Space, kinds: Sequence[str]) -> Iterator[Record]:
+    """Every record of these kinds, oldest first."""
+    page = space.list(limit=MAX_PAGE, kinds=kinds)
+    yield from page
+    while len(page) == MAX_PAGE:
+        page = space.list(limit=MAX_PAGE, kinds=kinds, after=page[-1])
+        yield from page
+
+
+def last_position(space: Space) -> int:
+    """It grows with every write, rollback and erase, by any client."""
+    engine = space.aio._engine
+
+    async def head() -> int:
+        await engine.log.open()
+        return await engine.log.head_of(space.name)
+
+    return engine.core.run(head())
+
+
+def count_usage(space: Space, usage: UsageMetrics) -> None:
+    """`Memory.record_usage`, on the memory that the space belongs to."""
+    space.aio._engine.add_usage(usage)
+
+
+@contextmanager
+def or_warn(outcome: str, *errors: type[MnemologError]) -> Iterator[None]:
+    """A fault in the memory must not cost the user a model's answer."""
+    try:
+        yield
+    except errors as error:
+        warnings.warn(f"{outcome}: {error}", MnemologWarning, stacklevel=3)

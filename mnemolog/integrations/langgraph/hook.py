@@ -1,0 +1,94 @@
+"""LangChain's messages, within a budget."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.config import get_config
+
+from mnemolog.context import Message, Window
+from mnemolog.context.messages import text_of
+from mnemolog.integrations._prompt import ATTACHMENT, Prompter, Sent, arguments_of, tool_call
+from mnemolog.integrations._spaces import AnySpace, blocking_face
+
+SpaceChoice = AnySpace | Callable[[RunnableConfig], AnySpace] | None
+
+_MEDIA = ("image", "audio", "video", "file")
+
+
+class ContextHook:
+    """A `pre_model_hook` that keeps each model call within `budget` tokens. The state is unchanged.
+
+    With a `space`, or a function from the run's config to one, it also recalls what bears on the
+    user's last message. In a node of your own, call `fit`.
+    """
+
+    def __init__(
+        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None
+    ) -> None:
+        self._space = space if space is None or callable(space) else blocking_face(space)
+        self._prompter = Prompter(budget, window)
+
+    def __call__(self, state: Any) -> dict[str, list[AnyMessage]]:
+        messages = state["messages"] if isinstance(state, Mapping) else state.messages
+        return {"llm_input_messages": self.fit(messages)}
+
+    def fit(self, messages: Sequence[Any], *, tools: Sequence[Any] = ()) -> list[AnyMessage]:
+        """The messages to send. The schemas of `tools` count against the budget."""
+        given: list[Any] = convert_to_messages(messages)
+        space = blocking_face(self._space(get_config())) if callable(self._space) else self._space
+        schemas = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in tools]
+        sent = self._prompter.build(space, list(map(_chat, given)), tools=schemas)
+        return [_native(each, given) for each in sent]
+
+
+def _chat(message: AnyMessage) -> Message:
+    content: list[Any] = []
+    for block in message.content_blocks:
+        if block["type"] == "text":
+            content.append({"type": "text", "text": block["text"]})
+        elif block["type"] in _MEDIA:
+            content.append(ATTACHMENT)
+        elif block["type"] not in ("tool_call", "invalid_tool_call"):
+            content.append(block)
+    match message:
+        case ToolMessage():
+            return {"role": "tool", "content": content, "tool_call_id": message.tool_call_id}
+        case AIMessage():
+            given: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+            calls = [tool_call(c["id"] or "", c["name"] or "", c["args"]) for c in given]
+            return {"role": "assistant", "content": content, "tool_calls": calls}
+        case FunctionMessage():
+            role = "function"
+        case ChatMessage():
+            role = message.role
+        case _:
+            role = "system" if isinstance(message, SystemMessage) else "user"
+    return {"role": role, "content": content, "name": message.name}
+
+
+def _native(sent: Sent, given: Sequence[AnyMessage]) -> AnyMessage:
+    origin, message, changed = sent
+    if origin is not None and not changed:
+        return given[origin]
+    text = text_of(message)
+    if message["role"] == "assistant":
+        calls = [
+            {"id": call["id"], "name": call["function"]["name"], "args": arguments_of(call)}
+            for call in message.get("tool_calls") or ()
+        ]
+        return AIMessage(text, tool_calls=calls, id=None if origin is None else given[origin].id)
+    if origin is not None:
+        return given[origin].model_copy(update={"content": text})
+    return HumanMessage(text) if message["role"] == "user" else SystemMessage(text)

@@ -1,0 +1,103 @@
+"""The SDK's Session, in which each item is a message of a conversation."""
+
+import asyncio
+import json
+from typing import Any, cast
+
+from agents import SessionSettings, TResponseInputItem
+
+from mnemolog.client.handle import MAX_PAGE
+from mnemolog.context import Message
+from mnemolog.context.messages import text_of
+from mnemolog.errors import InvalidInput
+from mnemolog.integrations._spaces import AnySpace, blocking_face, records
+from mnemolog.integrations.openai_agents.items import Item, answers, call, content, is_message
+from mnemolog.producers.drafts import check_name
+from mnemolog.projections.long_term.fold import Record
+
+SOURCE = "openai-agents"
+
+_KINDS = ("message", "tool", "system", "noise")
+
+
+class MnemologSession:
+    """The conversation `session_id` of a space. Items of every type come back as they were added.
+
+    Popping and clearing delete records, so they leave search too. A rollback brings them back.
+    """
+
+    def __init__(
+        self,
+        space: AnySpace,
+        session_id: str,
+        *,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
+    ) -> None:
+        self.session_id = check_name("session_id", session_id)
+        self.session_settings: SessionSettings | None = SessionSettings().resolve(session_settings)
+        self._space = blocking_face(space)
+        self._popping = asyncio.Lock()
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The latest `limit` items, or all of them, oldest first."""
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
+        if limit == 0:
+            return []
+        return list(map(_item, await self._latest(None if limit is None or limit < 0 else limit)))
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        try:
+            plain = json.loads(json.dumps(items))
+        except (TypeError, ValueError) as error:
+            raise InvalidInput(f"Items must be JSON: {error}. Nothing was saved.") from error
+        messages = [_message(item) | {"metadata": {SOURCE: item}} for item in plain]
+        await self._space.aio.short_term.add_messages(self.session_id, messages, source=SOURCE)
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        async with self._popping:
+            for record in await self._latest(1):
+                await self._space.aio.delete(record.id, source=SOURCE)
+                return _item(record)
+        return None
+
+    async def clear_session(self) -> None:
+        found = await self._transcript(None)
+        await asyncio.gather(*(self._space.aio.delete(r.id, source=SOURCE) for r in found))
+        await self._space.aio.short_term.clear(self.session_id)
+
+    async def _latest(self, limit: int | None) -> list[Record]:
+        found = await self._transcript(limit)
+        if limit and len(found) >= limit and not all(map(_is_item, found)):
+            found = await self._transcript(None)
+        return list(filter(_is_item, found))[-(limit or 0) :]
+
+    async def _transcript(self, least: int | None) -> list[Record]:
+        page = min(least or MAX_PAGE, MAX_PAGE)
+        found = await self._space.aio.long_term.transcript(self.session_id, limit=page)
+        if len(found) < page or page == least:
+            return found
+        everything = (r for r in records(self._space, _KINDS) if r.conversation == self.session_id)
+        return await asyncio.to_thread(list, everything)
+
+
+def _message(item: Item) -> Message:
+    """What search, contexts and the other integrations see of an item."""
+    if is_message(item):
+        return {"role": item["role"], "content": text_of({"content": content(item)})}
+    if call_id := answers(item):
+        text = text_of({"content": content(item)})
+        return {"role": "tool", "tool_call_id": call_id, "content": text}
+    if item.get("call_id"):
+        return {"role": "assistant", "content": None, "tool_calls": [call(item)]}
+    return {"role": "assistant", "content": ""}
+
+
+def _is_item(record: Record) -> bool:
+    """Of a conversation that was imported or begun elsewhere, the session has what was said."""
+    return SOURCE in record.metadata or record.kind == "message"
+
+
+def _item(record: Record) -> TResponseInputItem:
+    said = {"role": record.role, "content": record.text}
+    return cast(TResponseInputItem, record.metadata.get(SOURCE, said))

@@ -1,0 +1,202 @@
+"""pydantic-ai: a capability that records the conversation and builds each request."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from mnemolog import MnemologError, Space, UsageMetrics
+from mnemolog.context import Message, Window
+from mnemolog.context.messages import INSTRUCTIONS, as_text, text_of
+from mnemolog.events.values import new_id
+from mnemolog.integrations._extras import needs
+from mnemolog.integrations._prompt import ATTACHMENT, Prompter, arguments_of, tool_call
+from mnemolog.integrations._spaces import AnySpace, blocking_face, count_usage, or_warn
+
+with needs("pydantic-ai"):
+    from pydantic_ai import AgentRunResult, RunContext
+    from pydantic_ai import messages as pai
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
+
+SOURCE = "pydantic-ai"
+
+
+class _Piece(NamedTuple):
+    """A response, or one part of a request, and the chat message that describes it."""
+
+    chat: Message
+    whole: pai.ModelMessage | None = None
+    part: Any = None
+
+
+class MnemologCapability(AbstractCapability[Any]):
+    """Recalls from a space before each request, keeps it within `budget`, and records each run.
+
+    `space` may be a function of the run's context. A run is recorded under its `conversation_id`
+    once it has succeeded. One that has no `message_history` continues that stored conversation.
+    The agent's own history is not changed.
+    """
+
+    def __init__(
+        self,
+        space: AnySpace | Callable[[RunContext[Any]], AnySpace],
+        *,
+        budget: int | None = None,
+        window: Window | None = None,
+    ) -> None:
+        self._space = space if callable(space) else blocking_face(space)
+        self._prompter = Prompter(budget, window)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """An agent's spec file cannot hold a space."""
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        fresh = all(m.run_id == ctx.run_id for m in ctx.messages if m.kind == "response")
+        resumed = ctx.conversation_id if fresh else None
+        messages = await asyncio.to_thread(self._build, self._of(ctx), request_context, resumed)
+        return replace(request_context, messages=messages)
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        space, new = self._of(ctx), result.new_messages()
+        for message in new:
+            if isinstance(message, pai.ModelResponse):
+                count_usage(space, _usage(message))
+        said = [_stored(p.chat) for p in _pieces(new) if p.chat["role"] not in INSTRUCTIONS]
+        with or_warn("The run was not recorded", MnemologError):
+            conversation = ctx.conversation_id or new_id()
+            await space.aio.short_term.add_messages(conversation, said, source=SOURCE)
+        return result
+
+    def _of(self, ctx: RunContext[Any]) -> Space:
+        return blocking_face(self._space(ctx)) if callable(self._space) else self._space
+
+    def _build(
+        self, space: Space, request: ModelRequestContext, resumed: str | None
+    ) -> list[pai.ModelMessage]:
+        parameters = request.model_request_parameters
+        pieces = list(_pieces(request.messages))
+        if resumed:
+            start = next((at for at, p in enumerate(pieces) if p.chat["role"] != "system"), 0)
+            stored = self._prompter.resume(space, resumed, [piece.chat for piece in pieces])
+            pieces[start:start] = map(_Piece, stored)
+        instructions = pai.InstructionPart.join(parameters.instruction_parts or ()) or ""
+        history = [{"role": "system", "content": instructions}, *(p.chat for p in pieces)]
+        tools = [
+            {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
+            for t in (*parameters.function_tools, *parameters.output_tools)
+        ]
+        sent = self._prompter.build(space, history, tools=tools, model=request.model.model_name)
+        chosen = []
+        for origin, chat, changed in sent[1:]:
+            piece = _Piece(chat) if origin is None else pieces[origin - 1]
+            chosen.append((piece._replace(chat=chat), changed or piece.whole is None))
+        return _messages(chosen, request.messages)
+
+
+def _pieces(messages: Sequence[pai.ModelMessage]) -> Iterator[_Piece]:
+    for message in messages:
+        if isinstance(message, pai.ModelResponse):
+            yield _Piece(_reply(message), message)
+        else:
+            yield from (_Piece(_said(part), message, part) for part in message.parts)
+
+
+def _reply(response: pai.ModelResponse) -> Message:
+    calls = [tool_call(c.tool_call_id, c.tool_name, c.args or {}) for c in response.tool_calls]
+    unseen = [response.thinking or ""]
+    for call, result in response.native_tool_calls:
+        unseen += [call.args_as_json_str(), result.model_response_str()]
+    content = _parts([response.text or "", *response.files])
+    reasoning = "".join(unseen)
+    return {"role": "assistant", "content": content, "tool_calls": calls, "reasoning": reasoning}
+
+
+def _said(part: Any) -> Message:
+    if isinstance(part, pai.UserPromptPart):
+        given = [part.content] if isinstance(part.content, str) else part.content
+        return {"role": "user", "content": _parts(given)}
+    if isinstance(part, pai.BaseToolReturnPart):
+        content = _parts([part.model_response_str(), *part.files])
+        return {"role": "tool", "tool_call_id": part.tool_call_id, "content": content}
+    text = part.model_response() if hasattr(part, "model_response") else None
+    if text and getattr(part, "tool_name", None):
+        return {"role": "tool", "tool_call_id": part.tool_call_id, "content": text}
+    # The rest comes from the framework and not from the user: prompts, retries and settings.
+    return {"role": "system", "content": text or as_text(getattr(part, "content", ""))}
+
+
+def _parts(given: Sequence[Any]) -> list[Message]:
+    parts: list[Message] = []
+    for each in given:
+        if isinstance(each, pai.MULTI_MODAL_CONTENT_TYPES):
+            parts.append(ATTACHMENT)
+        elif text := each if isinstance(each, str) else getattr(each, "content", None):
+            parts.append({"type": "text", "text": as_text(text)})
+    return parts
+
+
+def _stored(chat: Message) -> Message:
+    kept = {key: chat[key] for key in ("role", "tool_calls", "tool_call_id") if chat.get(key)}
+    return kept | {"content": text_of(chat)}
+
+
+def _messages(
+    chosen: Sequence[tuple[_Piece, bool]], given: Sequence[pai.ModelMessage]
+) -> list[pai.ModelMessage]:
+    """Put the pieces together again, rebuilding from their chat form those that changed."""
+    messages: list[pai.ModelMessage] = []
+    tools: dict[str, str] = {}
+    for (chat, whole, part), changed in chosen:
+        if chat["role"] == "assistant":
+            tools = {call["id"]: call["function"]["name"] for call in chat.get("tool_calls") or ()}
+            messages.append(whole if whole and not changed else _response(chat))
+            continue
+        if changed:
+            part = _request_part(chat, part, tools)
+        parts = [part]
+        if messages and isinstance(messages[-1], pai.ModelRequest):
+            before = messages.pop()
+            parts, whole = [*before.parts, part], whole or before
+        request = whole if isinstance(whole, pai.ModelRequest) else pai.ModelRequest([])
+        messages.append(replace(request, parts=parts))
+    if isinstance(given[-1], pai.ModelRequest) and not given[-1].parts:
+        messages.append(given[-1])  # It has only instructions.
+    return messages
+
+
+def _response(chat: Message) -> pai.ModelResponse:
+    text = [pai.TextPart(text_of(chat))] if text_of(chat) else []
+    calls = [
+        pai.ToolCallPart(call["function"]["name"], arguments_of(call), call["id"])
+        for call in chat.get("tool_calls") or ()
+    ]
+    return pai.ModelResponse([*text, *calls])
+
+
+def _request_part(chat: Message, original: Any, tools: dict[str, str]) -> pai.ModelRequestPart:
+    text = text_of(chat)
+    if type(original) is pai.ToolReturnPart:
+        return replace(original, content=text)
+    if chat["role"] == "tool":
+        return pai.ToolReturnPart(tools.get(chat["tool_call_id"], ""), text, chat["tool_call_id"])
+    # Feedback on a retry may quote the model, and must not gain a system prompt's authority.
+    prompt = original is None or isinstance(original, pai.SystemPromptPart)
+    if prompt and chat["role"] in INSTRUCTIONS:
+        return pai.SystemPromptPart(text)
+    return pai.UserPromptPart(text)
+
+
+def _usage(response: pai.ModelResponse) -> UsageMetrics:
+    return UsageMetrics(
+        total_tokens=response.usage.total_tokens,
+        prompt_tokens=response.usage.input_tokens,
+        cached_prompt_tokens=response.usage.cache_read_tokens,
+        completion_tokens=response.usage.output_tokens,
+        successful_requests=1,
+    )
