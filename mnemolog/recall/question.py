@@ -12,7 +12,8 @@ from mnemolog.recall.words import query_terms, terms
 _MAX_CHARACTERS = 1000
 _MAX_TERMS = 64
 _YOU_IN_THE_PAST = re.compile(
-    r"(?i)\b(?:(?:did|have|had) you|you(?:'ve| have| had)? (?:\w{2,}[^\We]ed|said|told|gave|wrote))\b"
+    r"(?i)\b(?:did|have|had) you\b"
+    r"|\byou(?:'ve| have| had)? (?:\w{2,}[^\We]ed|said|told|gave|wrote)\b"
 )
 _NAME = re.compile(r"\b(\w+)(?:['’]s)?\b ?")
 

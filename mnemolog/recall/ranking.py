@@ -19,7 +19,7 @@ class Scale(NamedTuple):
 
 
 WITH_VECTORS = Scale(related=0.35, spread=0.2)
-KEYWORDS_ALONE = Scale(related=0.0, spread=0.1)
+KEYWORDS_ALONE = Scale(related=-0.03, spread=0.1)
 
 # How far a reranker's verdict, from 0 to 1, moves the sum, in spreads.
 _RERANKER_SPREADS = 1.0

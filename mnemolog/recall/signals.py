@@ -62,7 +62,7 @@ class Evidence:
 
     @cached_property
     def _coverage(self) -> Scores:
-        held = np.minimum(self.word_matches + self.borrowed_matches, 1)
+        held = np.minimum(self.counts(self.question.words) + self.borrowed_matches, 1)
         total = max(float(self.word_weights.sum()), 1e-9)
         coverage: Scores = np.sqrt(_weighted(self.word_weights / total, held))
         return coverage
@@ -173,9 +173,10 @@ def echo(evidence: Evidence) -> Scores:
 
 
 def length(evidence: Evidence) -> Scores:
-    """A text of several chunks has several chances to match by accident."""
-    chunks: Scores = np.log(np.clip(evidence.candidates.lengths / _CHUNK_WORDS, 1, 5))
-    return chunks
+    """A turn of several chunks touches on much in passing. A long note was saved on purpose."""
+    chunks = np.clip(evidence.candidates.lengths / _CHUNK_WORDS, 1, 5)
+    turns: Scores = np.log(chunks) * (evidence.candidates.slots > 0)
+    return turns
 
 
 def chance(evidence: Evidence) -> Scores:
@@ -209,5 +210,5 @@ WEIGHTS: dict[Signal, float] = {
     asking: -0.05,
     echo: -0.05,
     length: -0.15,
-    chance: -0.1,
+    chance: -0.13,
 }
