@@ -137,13 +137,20 @@ class Blocking(Generic[H_co]):
         self.aio = aio
 
 
+class Faces(Protocol[H_co]):
+    """A class with several `Blocking` bases counts as the face of whatever its `aio` is."""
+
+    @property
+    def aio(self) -> H_co: ...
+
+
 def blocking(
     method: Callable[Concatenate[H, P], Async[R]],
-) -> Callable[Concatenate[Blocking[H], P], R]:
+) -> Callable[Concatenate[Faces[H], P], R]:
     """Derive a blocking method, with the same signature and docstring, from an async one."""
 
     @functools.wraps(method)
-    def call(self: Blocking[H], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def call(self: Faces[H], /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.aio._core.run(method(self.aio, *args, **kwargs))
 
     return call
