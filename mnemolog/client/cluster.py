@@ -50,7 +50,7 @@ async def init_cluster(config: MemoryConfig, cluster: ClusterConfig) -> Layout:
     built = embedder.build() if isinstance(embedder, EmbedderSettings) else embedder
     servers = server_stores(cluster, built, config.timeout)
     try:
-        await servers.init()
+        await servers.init([name for name in TIERS if getattr(config, TIERS[name]).enabled])
         for tables in (postgres.TABLES, queries.TABLES):
             await servers.postgres.migrate(tables)
     finally:

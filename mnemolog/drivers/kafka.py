@@ -8,8 +8,7 @@ import asyncio
 import contextlib
 import logging
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,14 +16,15 @@ from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from mnemolog.drivers.server import Server
-from mnemolog.errors import ConfigError, CorruptData, FormatTooNew, SaveUncertain
+from mnemolog.errors import ConfigError, CorruptData, FormatTooNew
 
 T = TypeVar("T")
 
 # The largest event, with room for its key, its headers and the batch around it.
 MAX_BATCH_BYTES = 5 * 1024 * 1024
 
-_FETCH_BYTES = 512 * 1024
+_FETCH_BYTES = 1024 * 1024
+_TYPICAL_RECORD_BYTES = 2048
 _LATEST, _EARLIEST = -1, -2
 _OUT_OF_RANGE, _UNKNOWN_TOPIC, _UNKNOWN_TOPIC_ID = 1, 3, 100
 _FIRST_FETCH_BY_ID, _LAST_FETCH = 13, 16
@@ -61,12 +61,6 @@ class Fetched(NamedTuple):
     start: int
     end: int
     records: Sequence[Record]
-
-
-class Outgoing(NamedTuple):
-    partition: int
-    key: bytes
-    value: bytes | None
 
 
 class TopicGone(Exception):
@@ -144,15 +138,17 @@ class Kafka:
             await self._connect()
             from kafka.protocol.consumer import FetchRequest
 
+            # The first batch of records comes whole, however large it is.
+            size = min(limit * _TYPICAL_RECORD_BYTES, _FETCH_BYTES)
             wanted = FetchRequest.FetchTopic.FetchPartition(
-                partition=partition, fetch_offset=after, partition_max_bytes=_FETCH_BYTES
+                partition=partition, fetch_offset=after, partition_max_bytes=size
             )
             while True:
                 # Asking by id means that a topic made anew is never read as the old one.
                 request = FetchRequest(
                     max_wait_ms=0,
                     min_bytes=0,
-                    max_bytes=_FETCH_BYTES,
+                    max_bytes=size,
                     topics=[
                         FetchRequest.FetchTopic(
                             topic=topic.name, topic_id=topic.id, partitions=[wanted]
@@ -243,11 +239,11 @@ class Kafka:
 
         tasks = [asyncio.create_task(reach(a)) for a in self.access.bootstrap_servers.split(",")]
         try:
-            for left, attempt in zip(range(len(tasks), 0, -1), asyncio.as_completed(tasks)):  # noqa: B905
+            for tried, attempt in enumerate(asyncio.as_completed(tasks), 1):
                 try:
                     return await attempt
                 except (OSError, UnicodeError) as error:
-                    if left == 1:
+                    if tried == len(tasks):
                         refused = isinstance(error, ConnectionRefusedError)
                         cause = "it refused the connection" if refused else error
                         raise self.server.unavailable(cause) from error
@@ -323,104 +319,6 @@ class Kafka:
                 if self._succeeded(found.error_code):
                     return int(found.offset)
             await self._retry(topic, partition)
-
-
-class Publisher:
-    """An idempotent producer for one topic. Records keep the order of the calls."""
-
-    def __init__(self, kafka: Kafka, topic: str) -> None:
-        self._kafka = kafka
-        self._topic = topic
-        # `send` can block, and one thread keeps the order.
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="mnemolog-kafka")
-        self._producer: Any = None
-
-    async def publish(
-        self, records: Sequence[Outgoing], headers: Mapping[str, str] | None = None
-    ) -> list[int]:
-        """Return the positions once every in-sync replica has the records."""
-        loop, kafka = asyncio.get_running_loop(), self._kafka
-        packed = [(name, value.encode()) for name, value in (headers or {}).items()]
-        call = _Call()
-        try:
-            async with asyncio.timeout(kafka.timeout):
-                await loop.run_in_executor(self._thread, self._send, records, packed, call)
-                # A partition's records are confirmed in order, so its last one speaks for all.
-                for last in dict(
-                    zip((r.partition for r in records), call.sent, strict=True)
-                ).values():
-                    await bridged(last)
-                return [(f.value or await bridged(f)).offset + 1 for f in call.sent]
-        except asyncio.CancelledError:
-            call.abandoned = True
-            raise
-        except Exception as error:
-            call.abandoned = True
-            # Records that it still holds must not land long after the caller has retried them.
-            self._thread.submit(self._discard, call.producer)
-            silent = isinstance(error, TimeoutError)
-            failure = kafka.server.silent(kafka.timeout) if silent else kafka.translated(error)
-            if call.producer is None:
-                raise failure from error
-            reason = str(failure).partition(". Saved events")[0]
-            raise SaveUncertain(
-                f"{reason}. The write was not confirmed, and may still land. Repeat it with the "
-                "same id."
-            ) from error
-
-    async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._discard(self._producer)))
-        self._thread.shutdown()
-
-    def _send(
-        self, records: Sequence[Outgoing], headers: list[tuple[str, bytes]], call: "_Call"
-    ) -> None:
-        if call.abandoned:
-            return
-        if self._producer is None:
-            self._producer = self._start()
-        call.producer = self._producer
-        send, topic = self._producer.send, self._topic
-        for partition, key, value in records:
-            if call.abandoned:
-                return
-            call.sent.append(send(topic, value, key, headers, partition))
-
-    def _start(self) -> Any:
-        settings = self._kafka.settings()
-        from kafka import KafkaProducer
-
-        patience = settings["request_timeout_ms"]
-        return KafkaProducer(
-            **settings,
-            enable_idempotence=True,
-            acks="all",
-            allow_auto_create_topics=False,
-            batch_size=128 * 1024,
-            max_request_size=MAX_BATCH_BYTES,
-            max_block_ms=patience,
-            delivery_timeout_ms=2 * patience,
-            retry_backoff_ms=20,
-            metrics_enabled=False,
-        )
-
-    def _discard(self, producer: Any) -> None:
-        if producer is not None and producer is self._producer:
-            self._producer = None
-            # `close` alone flushes first, and gives up without closing if that takes too long.
-            producer._sender.force_close()
-            producer._sender.join(1)
-            with contextlib.suppress(Exception):
-                producer.close(timeout=0)
-
-
-@dataclass
-class _Call:
-    """One `publish`, as the loop and the sending thread share it."""
-
-    producer: Any = None
-    sent: list[Any] = field(default_factory=list)
-    abandoned: bool = False
 
 
 def bridged(future: Any) -> "asyncio.Future[Any]":

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from opentelemetry.propagate import inject
 
-from mnemolog.drivers.kafka import Fetched, Outgoing, Publisher, Topic, TopicGone, Trimmed
+from mnemolog.drivers.kafka import Fetched, Topic, TopicGone, Trimmed
+from mnemolog.drivers.kafka_publisher import Outgoing, Publisher
 from mnemolog.errors import CorruptData
 from mnemolog.events.base import MemorySave
 from mnemolog.events.codec import encode

@@ -4,7 +4,8 @@ import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 
-from mnemolog.drivers.kafka import Fetched, Outgoing, Publisher, Topic, TopicGone, Trimmed
+from mnemolog.drivers.kafka import Fetched, Topic, TopicGone, Trimmed
+from mnemolog.drivers.kafka_publisher import Outgoing, Publisher
 from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.errors import CorruptData, FormatTooNew
 from mnemolog.events.base import Logged

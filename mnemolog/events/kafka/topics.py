@@ -6,7 +6,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mnemolog.drivers.kafka import MAX_BATCH_BYTES, Kafka, Outgoing, Publisher, Topic
+from mnemolog.drivers.kafka import MAX_BATCH_BYTES, Kafka, Topic
+from mnemolog.drivers.kafka_publisher import Outgoing, Publisher
 from mnemolog.errors import ConfigError, FormatTooNew
 
 logger = logging.getLogger("mnemolog")

@@ -1,5 +1,6 @@
 """How events become Kafka records, and which records are events. Every reader uses these rules."""
 
+import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -89,3 +90,7 @@ def json_schema() -> dict[str, Any]:
         "oneOf": list(references.values()),
         **schema,
     }
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))
