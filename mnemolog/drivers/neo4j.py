@@ -45,14 +45,15 @@ class Neo4j:
     async def run(self, cypher: str, *, patience: int = 1, **values: Any) -> list[list[Any]]:
         """Run one statement as a transaction, within `patience` timeouts. It may run twice.
 
-        The server commits without waiting for us, so a frozen worker holds no lock.
+        The server commits without waiting for us, so a frozen worker holds no lock. The values
+        arrive as one map, `$in`: separate lists would be planned anew for each mix of sizes.
         """
         driver = await self._open()
         from neo4j import exceptions
 
         try:
             async with asyncio.timeout(self._timeout * patience):
-                return await _attempt(driver, cypher, values)
+                return await _attempt(driver, cypher, {"in": values})
         except TimeoutError as error:
             raise self.server.silent(self._timeout * patience) from error
         except exceptions.AuthError as error:

@@ -52,7 +52,7 @@ async def _wipe_postgres(servers, namespace):
 
 async def _wipe_neo4j(servers, namespace):
     await servers.neo4j.run(
-        "MATCH (node:_Mnemolog) WHERE node._key STARTS WITH $prefix DETACH DELETE node",
+        "MATCH (node:_Mnemolog) WHERE node._key STARTS WITH $in.prefix DETACH DELETE node",
         prefix=f"{namespace}/",
     )
 

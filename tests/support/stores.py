@@ -12,6 +12,7 @@ from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache
 from tests.support.fakes import WordEmbedder
 from tests.support.servers import TIMEOUT, new_cluster, wipe
+from tests.support.states import SAMPLES
 
 BACK_ENDS = ["memory", "file", pytest.param("servers", marks=pytest.mark.cluster)]
 HOSTS = {
@@ -49,6 +50,13 @@ async def open_store(back_end, name, folder, embedder=None):
 
 def at(space, name, cls):
     return Address(space, cls.key(name))
+
+
+def sample(projection, text):
+    """One change to a projection's store."""
+    make = next(make for name, make in SAMPLES.values() if name == projection)
+    name, state = make("name", text)
+    return {at("user", name, type(state)): state}
 
 
 async def planned(store, changes, *, generation=1, partition=0, collect_before=None):

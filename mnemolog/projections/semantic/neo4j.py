@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from mnemolog.drivers.neo4j import Neo4j
 from mnemolog.events.values import digest
-from mnemolog.projections.base import Address, Commit, Key, Scope, State, Swap, intact
+from mnemolog.projections.base import Address, Commit, Damaged, Key, Scope, State, Swap, intact
 from mnemolog.projections.semantic.fold import SEMANTIC, Edge, Node, Ref
 
 _LAYOUT = 1
@@ -28,68 +28,63 @@ _CONSTRAINT = (
 
 # Reads see other transactions' commits, so the register is locked, by a write, before comparing.
 _SWAP = """
-MERGE (register:_Mnemolog {_key: $register})
+MERGE (register:_Mnemolog {_key: $in.register})
 SET register._lock = true REMOVE register._lock
-WITH register WHERE register._value = $expected OR (register._value IS NULL AND $expected IS NULL)
-SET register._value = $value
+WITH register
+WHERE register._value = $in.expected OR (register._value IS NULL AND $in.expected IS NULL)
+SET register._value = $in.value
 WITH register
 """
 
-# An index cannot span relationship types. So an edge is found by key through a pointer: a node
-# that names its ends. An end that is missing is a node with no `_state` and no label of its own.
-_FOLLOW = """
-MATCH (from:_Mnemolog {_key: pointer._from}) WITH * SKIP 0
-MATCH (to:_Mnemolog {_key: pointer._to}) WITH * SKIP 0
-MATCH (from)-[edge]->(to) WHERE edge._key = pointer._key
-"""
-
+# No index spans relationship types, so an edge's state is also a node, with its start in `_from`.
+# A missing end is a node with no `_state`, and no label of its own, which goes with its last edge.
 _COMMIT = f"""{_SWAP}
 CALL () {{
-    UNWIND $unlinked AS key MATCH (pointer:_Mnemolog {{_key: key}})
-    {_FOLLOW}
+    UNWIND $in.unlinked AS key MATCH (node:_Mnemolog {{_key: key}})
+    WITH node._from AS start, collect(key) AS keys
+    MATCH (from:_Mnemolog {{_key: start}})-[edge]->(to) USING INDEX from:_Mnemolog(_key)
+    WHERE edge._key IN keys
     DELETE edge
     RETURN collect(from._key) + collect(to._key) AS ends
 }}
 CALL () {{
-    UNWIND $deleted AS key MATCH (node:_Mnemolog {{_key: key}})
+    UNWIND $in.deleted AS key MATCH (node:_Mnemolog {{_key: key}})
     REMOVE node:$([label IN labels(node) WHERE label <> '_Mnemolog'])
     SET node = {{_key: key}}
 }}
 CALL () {{
-    UNWIND $nodes AS row MERGE (node:_Mnemolog {{_key: row.properties._key}})
+    UNWIND $in.nodes AS row MERGE (node:_Mnemolog {{_key: row.properties._key}})
     SET node = row.properties SET node:$(row.labels)
 }}
 CALL () {{
-    UNWIND $edges AS row
+    UNWIND $in.edges AS row
     MERGE (from:_Mnemolog {{_key: row.from}}) MERGE (to:_Mnemolog {{_key: row.to}})
-    MERGE (pointer:_Mnemolog {{_key: row.properties._key}})
-    SET pointer._from = row.from, pointer._to = row.to
     CREATE (from)-[edge:$(row.type)]->(to) SET edge = row.properties
 }}
 CALL (ends) {{
-    UNWIND ends + $deleted AS key WITH DISTINCT key MATCH (node:_Mnemolog {{_key: key}})
+    UNWIND ends + $in.deleted AS key WITH DISTINCT key MATCH (node:_Mnemolog {{_key: key}})
     WHERE node._state IS NULL AND COUNT {{ (node)--() }} = 0
     DELETE node
 }}
 RETURN 1
 """
 
-_LOAD = f"""
-UNWIND $nodes AS key MATCH (node:_Mnemolog {{_key: key}}) WHERE node._state IS NOT NULL
-RETURN key, node._state AS state
-UNION ALL
-UNWIND $edges AS key MATCH (pointer:_Mnemolog {{_key: key}})
-{_FOLLOW}
-RETURN key, edge._state AS state
+_LOAD = """
+UNWIND $in.keys AS key MATCH (node:_Mnemolog {_key: key}) WHERE node._state IS NOT NULL
+RETURN key, node._state
 """
 
-_RANGE = "MATCH (node:_Mnemolog) WHERE node._key > $after AND node._key < $before"
-_SCAN = f"""
-{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE}
-RETURN node._key, coalesce(
-    node._state, head(COLLECT {{ WITH node AS pointer {_FOLLOW} RETURN edge._state }})
-)
+# With no hint, a plan made while the graph was small would scan all relationships for each key.
+_EDGES = """
+UNWIND $in.keys AS key
+MATCH (node:_Mnemolog {{_key: key}}){pattern}() USING INDEX node:_Mnemolog(_key)
+WHERE edge._state IS NOT NULL AND ($in.types IS NULL OR type(edge) IN $in.types)
+RETURN edge._state
 """
+
+_RANGE = "MATCH (node:_Mnemolog) WHERE node._key > $in.after AND node._key < $in.before"
+_PAGED = f"{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE} RETURN node._key, node._state"
+_LEAVING = "[(node)-[edge]->() | edge._key]"
 
 
 class Neo4jGraphStore:
@@ -108,7 +103,7 @@ class Neo4jGraphStore:
     async def registers(self, names: Sequence[str]) -> list[str | None]:
         keys = [self._register(name) for name in ("layout", *names)]
         rows = await self._neo4j.run(
-            "UNWIND $keys AS key MATCH (node:_Mnemolog {_key: key}) RETURN key, node._value",
+            "UNWIND $in.keys AS key MATCH (node:_Mnemolog {_key: key}) RETURN key, node._value",
             keys=keys,
         )
         layout, *values = map(dict(rows).get, keys)
@@ -120,12 +115,7 @@ class Neo4jGraphStore:
 
     async def load(self, generation: int, addresses: Collection[Address]) -> dict[Address, State]:
         asked = {self._key(Scope(generation, a.space), a.key): a for a in addresses}
-        rows = await self._neo4j.run(
-            _LOAD,
-            patience=1 + len(asked) // _PAGE,
-            nodes=[key for key, address in asked.items() if address.key.kind != Edge.KIND],
-            edges=[key for key, address in asked.items() if address.key.kind == Edge.KIND],
-        )
+        rows = await self._neo4j.run(_LOAD, patience=1 + len(asked) // _PAGE, keys=list(asked))
         return {asked[key]: self.projection.decode(asked[key].key.kind, data) for key, data in rows}
 
     async def commit(self, commit: Commit) -> bool:
@@ -138,19 +128,15 @@ class Neo4jGraphStore:
             if state is None:
                 deleted.append(name)
                 continue
-            own = {
-                "_key": name,
-                "_namespace": self._namespace,
-                "_generation": scope.generation,
-                "_space": space,
-                "_state": state.model_dump_json(),
-            }
+            own = {"_key": name, "_space": space, "_state": state.model_dump_json()}
+            placed = own | {"_namespace": self._namespace, "_generation": scope.generation}
             if isinstance(state, Edge):
                 start, type, end = state.link
                 ends = {"from": self._entity(scope, start), "to": self._entity(scope, end)}
-                edges.append(ends | {"type": type, "properties": _shown(state.properties) | own})
+                edges.append(ends | {"type": type, "properties": _shown(state.properties) | placed})
+                nodes.append({"labels": [], "properties": own | {"_from": ends["from"]}})
             elif isinstance(state, Node):
-                properties = _shown(state.properties) | {"id": state.ref.id} | own
+                properties = _shown(state.properties) | {"id": state.ref.id} | placed
                 nodes.append({"labels": [state.ref.type], "properties": properties})
             else:
                 nodes.append({"labels": [], "properties": own})
@@ -165,10 +151,27 @@ class Neo4jGraphStore:
         )
 
     async def scan(self, scope: Scope) -> dict[Key, State]:
-        return {key: state async for key, state in self._states(self._prefix(scope))}
+        """An edge whose relationship is gone is given as `Damaged`."""
+        prefix = self._prefix(scope)
+        states: dict[Key, State] = {}
+        linked = set()
+        async for key, data, leaving in self._rows(f"{_PAGED}, {_LEAVING}", prefix):
+            linked.update(leaving)
+            if data is not None:
+                kind, name = key.removeprefix(prefix).split("/", 1)
+                states[Key(kind, name)] = self.projection.decode(kind, data)
+        for key, state in states.items():
+            # Asked again, because a commit may have come between two pages.
+            if isinstance(state, Edge) and self._key(scope, key) not in linked:
+                link = state.link
+                found = await self.edges(scope, [link.start], direction="out", types=[link.type])
+                if not any(edge.link == link for edge in found):
+                    states[key] = Damaged()
+        return states
 
     async def of_kind(self, scope: Scope, kind: str) -> list[State]:
-        return [state async for _, state in self._states(f"{self._prefix(scope)}{kind}/")]
+        rows = self._rows(_PAGED, f"{self._prefix(scope)}{kind}/")
+        return [self.projection.decode(kind, data) async for _, data in rows if data is not None]
 
     async def edges(
         self,
@@ -178,30 +181,23 @@ class Neo4jGraphStore:
         direction: Literal["out", "in"],
         types: Collection[str] | None,
     ) -> list[Edge]:
-        pattern = "-[edge]->" if direction == "out" else "<-[edge]-"
         rows = await self._neo4j.run(
-            "UNWIND $keys AS key MATCH (node:_Mnemolog {_key: key}) WITH node SKIP 0 "
-            f"MATCH (node){pattern}() WHERE edge._state IS NOT NULL "
-            "AND ($types IS NULL OR type(edge) IN $types) RETURN edge._state",
+            _EDGES.format(pattern="-[edge]->" if direction == "out" else "<-[edge]-"),
             keys=list({self._entity(scope, ref) for ref in refs}),
             types=None if types is None else list(types),
         )
         return [intact(Edge, SEMANTIC.decode(Edge.KIND, data)) for (data,) in rows]
 
     async def spaces(self, generation: int) -> list[str]:
-        # A space may have only edges, whose ends and pointers do not name it.
         rows = await self._neo4j.run(
-            f"{_RANGE} WITH DISTINCT coalesce(node._space, "
-            "head(COLLECT { MATCH (node)-[edge]->() RETURN edge._space LIMIT 1 })) AS space "
-            "WHERE space IS NOT NULL RETURN space",
+            f"{_RANGE} AND node._state IS NOT NULL RETURN DISTINCT node._space",
             **_under(f"{self._namespace}/{generation}/"),
         )
         return [space for (space,) in rows]
 
     async def counts(self, generation: int) -> dict[str, int]:
         rows = await self._neo4j.run(
-            f"{_RANGE} AND (node._state IS NOT NULL OR node._from IS NOT NULL) "
-            "RETURN split(node._key, '/')[3], count(*)",
+            f"{_RANGE} AND node._state IS NOT NULL RETURN split(node._key, '/')[3], count(*)",
             **_under(f"{self._namespace}/{generation}/"),
         )
         return dict(rows)
@@ -224,14 +220,12 @@ class Neo4jGraphStore:
         values |= {"expected": swap.expected, "value": swap.value}
         return bool(await self._neo4j.run(cypher, register=self._register(swap.register), **values))
 
-    async def _states(self, prefix: str) -> AsyncIterator[tuple[Key, State]]:
+    async def _rows(self, cypher: str, prefix: str) -> AsyncIterator[list[Any]]:
         bounds = _under(prefix)
         while True:
-            rows = await self._neo4j.run(_SCAN, **bounds)
-            for key, data in rows:
-                if data is not None:
-                    kind, name = key.split("/", 4)[3:]
-                    yield Key(kind, name), self.projection.decode(kind, data)
+            rows = await self._neo4j.run(cypher, **bounds)
+            for row in rows:
+                yield row
             if len(rows) < _PAGE:
                 return
             bounds["after"] = rows[-1][0]
