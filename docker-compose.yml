@@ -3,6 +3,7 @@
 #   docker compose up --detach
 #   docker compose up --detach --scale worker-vectors=3
 #   docker compose run --rm init mnemolog status
+#   docker compose run --rm init mnemolog keys create --space user-42
 #
 # Ports are published on loopback only. Before the first start, set SERVERS_PASSWORD (eight or
 # more letters and digits) in the environment or in .env; Postgres and Neo4j keep the first one.
@@ -161,6 +162,16 @@ services:
       postgres: {condition: service_healthy}
       weaviate: {condition: service_healthy}
       neo4j: {condition: service_healthy}
+
+  api:
+    <<: *worker
+    # It refuses this address, and so keeps restarting, until `mnemolog keys create` has been run.
+    command: [mnemolog, serve, --host, 0.0.0.0, --port, "8765"]
+    ports:
+      - 127.0.0.1:8765:8765
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8765/ready')"]
 
   worker-history:
     <<: *worker

@@ -47,6 +47,17 @@ def test_a_worker_waits_for_init_restarts_and_can_be_scaled(name):
     assert not {"ports", "container_name"} & service.keys()
 
 
+def test_the_api_is_published_and_checked_on_the_port_that_it_serves():
+    api = SERVICES["api"]
+    *command, port = api["command"]
+    assert command == ["mnemolog", "serve", "--host", "0.0.0.0", "--port"]
+    assert api["ports"] == [f"127.0.0.1:{port}:{port}"]
+    assert f"http://127.0.0.1:{port}/ready" in api["healthcheck"]["test"][-1]
+    assert api["depends_on"]["init"] == {"condition": "service_completed_successfully"}
+    assert api["environment"] == SERVICES["init"]["environment"]
+    assert {"cluster", "server"} <= set(re.search(r'"\.\[(.+)\]"', DOCKERFILE)[1].split(","))
+
+
 def test_workers_are_given_each_servers_address_and_password():
     def settings(service):
         pairs = SERVICES[service]["environment"].items()

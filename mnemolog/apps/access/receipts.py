@@ -51,20 +51,18 @@ class Receipts:
         self._patience = max(config.timeout, 2 * _LEASE)
         self._swept = 0.0
 
-    async def once(
-        self, name: str, request: str, write: Callable[[], Awaitable[str]]
-    ) -> tuple[str, bool]:
-        """Return the answer of `write`, and whether it is that of an earlier call.
+    async def once(self, name: str, request: str, write: Callable[[], Awaitable[str]]) -> str:
+        """Return the answer of `write`, or else that of the earlier call with this name.
 
         A failure leaves no receipt. After one, or after a crash, `write` runs again.
         """
         holder = new_id()
         if (answer := await self._claim(name, request, holder)) is not None:
-            return answer, True
+            return answer
         renewing = asyncio.create_task(self._renew(name, holder))
         try:
             answer = await write()
-            return answer, False
+            return answer
         finally:
             renewing.cancel()
             # The write's own outcome matters more to the caller, and a lost claim only expires.

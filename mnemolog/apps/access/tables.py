@@ -3,13 +3,15 @@
 Their SQL is written once, in what SQLite and Postgres have in common, with $1 for a value.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
 from mnemolog.client.config import MemoryConfig
 from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.drivers.sqlite import Database, Row, Worth
-from mnemolog.errors import ConfigError
+from mnemolog.errors import ConfigError, CorruptData
 
 
 class Table(Protocol):
@@ -43,17 +45,31 @@ def open_table(config: MemoryConfig, name: str, ddl: str, worth: Worth) -> Table
 
 class _SqliteTable:
     def __init__(self, path: Path, ddl: str, worth: Worth) -> None:
+        self._path = path
         self._database = Database(path, ddl, worth=worth)
 
     async def read(self, sql: str, *values: Any) -> list[Row]:
-        return self._database.read(sql.replace("$", "?"), values)
+        with self._advising():
+            return self._database.read(sql.replace("$", "?"), values)
 
     async def write(self, sql: str, *values: Any) -> list[Row]:
         statement = sql.replace("$", "?")
-        return await self._database.write(lambda db: db.execute(statement, values).fetchall())
+        with self._advising():
+            return await self._database.write(lambda db: db.execute(statement, values).fetchall())
 
     async def close(self) -> None:
         self._database.close()
+
+    @contextmanager
+    def _advising(self) -> Iterator[None]:
+        """The driver's advice, to restore a backup, is wrong here: a backup holds no keys."""
+        try:
+            yield
+        except CorruptData as error:
+            raise CorruptData(
+                f"{self._path.name} is damaged, and the memory is not affected. Stop the servers, "
+                "remove that file, and make new keys with `mnemolog keys create`."
+            ) from error
 
 
 class _PostgresTable:

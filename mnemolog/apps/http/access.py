@@ -8,10 +8,12 @@ from fastapi import Depends, Query, Request
 
 from mnemolog.apps.access.keys import Grant, Role
 from mnemolog.apps.http.guard import grant_of
+from mnemolog.apps.http.lookups import Lookups
 from mnemolog.apps.http.routing import Ids
 from mnemolog.client.memory import AsyncMemory
 from mnemolog.client.space import AsyncSpace, AsyncSpaces
-from mnemolog.errors import InvalidInput
+from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.events.queries import MemoryQuery
 
 SpaceName = Annotated[str, Query(min_length=1, description="The user, agent or team.")]
 AsOf = Annotated[
@@ -37,6 +39,11 @@ def space_for(request: Request, role: Role, name: str) -> AsyncSpace:
 async def readable_spaces(request: Request) -> list[str]:
     grant = grant_of(request)
     return [name for name in await memory_of(request).all_spaces().names() if grant.covers([name])]
+
+
+def may_see(grant: Grant, query: MemoryQuery) -> bool:
+    """A read of several spaces is shown only to a key that covers them all."""
+    return grant.covers([*query.spaces, *query.asked.get("shared", ())])
 
 
 def point(text: str) -> int | str:
@@ -66,6 +73,9 @@ async def _view(
         return view.as_of(point(as_of))
     if min_position is not None:
         view = view.after(min_position)
+        # Such a read would only wait out the timeout, and then call a write safe that never was.
+        if min_position > await Lookups(memory_of(request)).head_for(space):
+            raise NotFound(f"min_position: the log has no position {min_position}.")
     return view.stale() if stale else view
 
 

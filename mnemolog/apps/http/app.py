@@ -16,7 +16,9 @@ from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.errors import problem, refusal
 from mnemolog.apps.http.guard import MAX_BODY_BYTES, Guard
 from mnemolog.apps.http.routes import (
+    context,
     health,
+    log,
     long_term,
     operations,
     records,
@@ -37,6 +39,8 @@ ROUTERS = [
     working.router,
     long_term.router,
     semantic.router,
+    context.router,
+    log.router,
     timeline.router,
     operations.router,
 ]

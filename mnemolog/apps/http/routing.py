@@ -1,8 +1,10 @@
 """What all API routes share: strict parameters, JSON bodies and idempotency keys."""
 
 import hashlib
+import json
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -65,7 +67,9 @@ class ApiRoute(APIRoute):
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
         parts = list(_dependants(self.dependant))
-        known = {field.alias for part in parts for field in part.query_params}
+        known = {
+            f.alias: _is_list(f.field_info.annotation) for part in parts for f in part.query_params
+        }
         writes = any(part.call is idempotent for part in parts)
 
         async def checked(request: Request) -> Response:
@@ -86,19 +90,28 @@ def _dependants(root: Dependant) -> Iterator[Dependant]:
         yield from _dependants(child)
 
 
-def _check_query(request: Request, known: set[str]) -> None:
-    """A mistyped `as_of` must not read the present, nor a damaged name reach another space."""
+def _is_list(annotation: object) -> bool:
+    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+
+
+def _check_query(request: Request, known: dict[str, bool]) -> None:
+    """A mistyped `as_of` must not read the present, nor a damaged name reach another space.
+
+    `known` says for each parameter whether it may be repeated.
+    """
     try:
         query = request.scope["query_string"].decode("ascii")
         pairs = parse_qsl(query, keep_blank_values=True, errors="strict")
     except ValueError:
         raise InvalidInput("The query string must be percent-encoded UTF-8.") from None
-    for name, _ in pairs:
+    for name, count in Counter(name for name, _ in pairs).items():
         if name not in known:
             raise InvalidInput(
                 f"This route has no query parameter {name[:50]!r}. "
                 f"It takes: {', '.join(sorted(known)) or 'none'}."
             )
+        if count > 1 and not known[name]:
+            raise InvalidInput(f"This route takes {name} only once.")
 
 
 async def _once(request: Request, handle: Handler) -> Response:
@@ -113,10 +126,15 @@ async def _once(request: Request, handle: Handler) -> Response:
     )
     request.scope[_SEED] = digest(name, asked)
 
+    first: Response | None = None
+
     async def write() -> str:
-        return bytes((await handle(request)).body).decode()
+        nonlocal first
+        first = await handle(request)
+        answer = json.loads(bytes(first.body))
+        # These quote the memory, and an erasure does not reach a receipt.
+        return json.dumps(answer | {"changes": None} if "changes" in answer else answer)
 
     receipts: Receipts = request.app.state.receipts
-    answer, replayed = await receipts.once(name, asked, write)
-    headers = {"Idempotent-Replayed": "true"} if replayed else None
-    return Response(answer, headers=headers, media_type="application/json")
+    receipt = await receipts.once(name, asked, write)
+    return first or Response(receipt, 200, {"Idempotent-Replayed": "true"}, "application/json")

@@ -1,7 +1,8 @@
 """The JSON shapes that several routes share. Values are checked by the client, not here."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
@@ -20,6 +21,7 @@ Object = dict[str, Any]
 
 NameParam = Annotated[str, Query(min_length=1)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+After = Annotated[int, Query(ge=0, description="A position, such as the last page's `next`.")]
 
 
 class Body(BaseModel):
@@ -97,6 +99,15 @@ class Found(Answer):
     def of(cls, hits: Hits) -> "Found":
         found = [Hit.model_validate(hit) for hit in hits]
         return cls(hits=found, query_id=hits.query_id, degraded=hits.degraded)
+
+
+class _Placed(Protocol):
+    @property
+    def position(self) -> int: ...
+
+
+def next_after(page: Sequence[_Placed], limit: int) -> str | None:
+    return str(page[-1].position) if len(page) == limit else None
 
 
 def present(value: T | None, otherwise: str) -> T:

@@ -1,16 +1,17 @@
 """Looking after the memory as a whole."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query, Request
+from pydantic_core import to_jsonable_python
 
 from mnemolog.apps.http.access import AdminMemory, ReadMemory, readable_spaces
 from mnemolog.apps.http.routes.health import Health
 from mnemolog.apps.http.routing import api_router
-from mnemolog.apps.http.shapes import Answer, Body, Items, Limit, Name, Page
-from mnemolog.client.operations import Status
+from mnemolog.apps.http.shapes import Answer, Body, Items, Limit, Name, Object, Page
+from mnemolog.workers.enrichers.base import EnricherStatus
 from mnemolog.workers.rebuild import Rebuilt
-from mnemolog.workers.status import ParkedSpace
+from mnemolog.workers.status import ParkedSpace, ProjectionStatus
 from mnemolog.workers.verify import Drift
 
 router = api_router("operations")
@@ -24,6 +25,16 @@ class Verify(Body):
     name: Name | None = None
     spaces: list[Name] | None = None
     repair: bool = False
+
+
+class Status(Answer, extra="allow"):
+    """`heads` is the last position in each partition of the log."""
+
+    profile: Literal["embedded", "cluster"]
+    heads: list[int]
+    projections: dict[str, ProjectionStatus]
+    enrichers: dict[str, EnricherStatus]
+    cluster: Object | None
 
 
 class Verification(Answer):
@@ -49,7 +60,7 @@ async def list_spaces(
 @router.get("/status")
 async def status(memory: ReadMemory) -> Status:
     """Each projection's lag, counts and parked spaces. It waits for none of them."""
-    return await memory.status()
+    return Status.model_validate(to_jsonable_python(await memory.status()))
 
 
 @router.post("/flush")

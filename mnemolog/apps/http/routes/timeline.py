@@ -1,5 +1,112 @@
 """A space's past: reading it, and changing which of it counts."""
 
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
+from mnemolog.apps.http.access import AdminSpace, LiveSpace, ReadSpace, WriteSpace, point
 from mnemolog.apps.http.routing import api_router
+from mnemolog.apps.http.shapes import (
+    After,
+    Answer,
+    Body,
+    Items,
+    Limit,
+    Name,
+    Object,
+    Page,
+    Time,
+    next_after,
+)
+from mnemolog.client.changes import Change
+from mnemolog.client.erasure import Erasure
 
 router = api_router("timeline")
+
+_POINT = "A position, or an ISO 8601 recorded time."
+
+
+class Trial(Body):
+    dry_run: bool = Field(default=False, description="Report what would change; change nothing.")
+
+
+class Rollback(Trial):
+    to: Annotated[int, Field(ge=0)] | Time = Field(description=_POINT)
+
+
+class Selection(Trial):
+    """Give one of `ids`, `conversation` and `source`."""
+
+    ids: list[Name] | None = None
+    conversation: Name | None = None
+    source: Name | None = None
+
+
+class Undone(Answer):
+    space: str
+    position: int
+    undo: int = Field(description="Roll back to this position to undo it.")
+    dry_run: bool
+    changes: list[Change] | None = Field(description="Null in the repeat of an Idempotency-Key.")
+
+
+class Revision(Answer):
+    position: int
+    event: Object
+    counts: bool = Field(description="False if the event is rolled back or reverted.")
+    text: str | None
+    source: str | None
+    recorded_at: datetime
+
+
+@router.get("/history")
+async def history(
+    space: ReadSpace,
+    id: str | None = None,
+    conversation: str | None = None,
+    source: str | None = None,
+    after: After = 0,
+    limit: Limit = 100,
+) -> Page[Revision]:
+    """Each version of a record or task, or the events of a conversation, a source or the space."""
+    revisions = await space.history(id, conversation=conversation, source=source)
+    page = [revision for revision in revisions if revision.position > after][:limit]
+    items = [Revision(**vars(one) | {"event": one.event.model_dump(mode="json")}) for one in page]
+    return Page(items=items, next=next_after(page, limit))
+
+
+@router.get("/diff")
+async def diff(
+    space: LiveSpace,
+    start: Annotated[str, Query(description=_POINT, examples=["0"])],
+    end: Annotated[str | None, Query(description="The same. By default, now.")] = None,
+) -> Items[Change]:
+    """What differs in each tier between two points."""
+    return Items(items=await space.diff(point(start), None if end is None else point(end)))
+
+
+@router.post("/rollback")
+async def rollback(space: WriteSpace, body: Rollback) -> Undone:
+    """Return the whole space to how it was at a point. Another rollback undoes this one."""
+    to = point(body.to) if isinstance(body.to, str) else body.to
+    return Undone.model_validate(await space.rollback(**body.arguments(to=to)))
+
+
+@router.post("/revert")
+async def revert(space: WriteSpace, body: Selection) -> Undone:
+    """Make chosen events stop counting, and keep everything written since."""
+    return Undone.model_validate(await space.revert(**body.arguments()))
+
+
+@router.post("/erase")
+async def erase(space: AdminSpace, body: Selection) -> Erasure:
+    """Destroy chosen events and what came of them, for good. It needs an admin key."""
+    return await space.erase(**body.arguments())
+
+
+@router.post("/erase-all")
+async def erase_all(space: AdminSpace, body: Trial) -> Erasure:
+    """Destroy all of the space's content, for good. It needs an admin key."""
+    return await space.erase_all(**body.arguments())

@@ -1,0 +1,54 @@
+"""`mnemolog mcp`."""
+
+import asyncio
+import contextlib
+
+import click
+
+from mnemolog.apps.cli.options import space_option, with_config
+from mnemolog.apps.cli.serve import announce, host_options, require_extra
+from mnemolog.apps.http.address import Address
+from mnemolog.client.config import MemoryConfig
+from mnemolog.client.memory import Memory
+
+
+@click.command()
+@space_option
+@click.option("--read-only", is_flag=True, help="Offer no tool that saves or deletes.")
+@click.option(
+    "--port",
+    "-p",
+    type=click.IntRange(0, 65535),
+    help="Serve streamable HTTP at /mcp on this port, instead of stdio. 0 takes any free port.",
+)
+@host_options
+@with_config
+def mcp(
+    config: MemoryConfig,
+    space: str,
+    read_only: bool,
+    port: int | None,
+    host: str,
+    names: tuple[str, ...],
+) -> None:
+    """Serve one space to an MCP client, over stdio or HTTP.
+
+    The model can save, search, get and delete, and read facts and history. It cannot erase, or
+    reach another space.
+    """
+    require_extra("mcp", "mcp")
+    address = Address(host=host, port=port or 0, names=names)
+    if port is None and address != Address():
+        raise click.UsageError("--host and --allow-host are for HTTP. Add --port.")
+    asyncio.run(address.check(config))
+    from mnemolog.apps.http.listen import listen
+    from mnemolog.apps.mcp.server import create_server, http_app
+
+    with Memory(config) as memory:
+        server = create_server(memory.aio.space(space), read_only=read_only)
+        if port is None:
+            with contextlib.suppress(KeyboardInterrupt):
+                server.run()
+        else:
+            app = http_app(server, config, space=space, address=address)
+            listen(app, address, lambda url: announce(f"{url}/mcp"))

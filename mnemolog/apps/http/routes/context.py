@@ -1,0 +1,99 @@
+"""Building a prompt from a space's tiers, and fitting a list of messages to a budget."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mnemolog import context
+from mnemolog.apps.http.access import Caller, ReadSpace
+from mnemolog.apps.http.routing import api_router
+from mnemolog.apps.http.shapes import Answer, Body, Name, Object
+from mnemolog.producers.drafts import check_object
+
+router = api_router("context")
+
+
+class TokenAwareWindow(Body):
+    type: Literal["token_aware"]
+    keep_turns: int = context.TokenAwareWindow.keep_turns
+
+
+class WholeWindow(Body):
+    type: Literal["whole"]
+
+
+class TokenLimitWindow(Body):
+    type: Literal["token_limit"]
+    max_token_limit: int = context.TokenLimitWindow.max_token_limit
+
+
+class SlidingWindow(Body):
+    type: Literal["sliding"]
+    max_round: int = context.SlidingWindow.max_round
+    retained_round: int = context.SlidingWindow.retained_round
+
+
+Window = Annotated[
+    TokenAwareWindow | WholeWindow | TokenLimitWindow | SlidingWindow, Field(discriminator="type")
+]
+_WINDOWS: dict[str, type[context.Window]] = {
+    "token_aware": context.TokenAwareWindow,
+    "whole": context.WholeWindow,
+    "token_limit": context.TokenLimitWindow,
+    "sliding": context.SlidingWindow,
+}
+
+
+class _Limits(Body):
+    model: str | None = Field(default=None, description="Gives the tokenizer and the capacity.")
+    budget: int | None = Field(default=None, ge=1)
+    window: Window | None = None
+    tools: list[Object] | None = None
+    reserve: int | None = Field(default=None, ge=0, description="Tokens kept for the reply.")
+
+    def chosen_window(self) -> context.Window | None:
+        if self.window is None:
+            return None
+        return _WINDOWS[self.window.type](**self.window.model_dump(exclude={"type"}))
+
+
+class Turn(_Limits):
+    conversation: Name
+    message: str | None = Field(default=None, description="Retrieved for, but not stored.")
+    system: str | None = None
+    shared: list[Name] = Field(default=[], description="Other spaces to recall from.")
+    task: Name | None = None
+    score_threshold: float = Field(default=0.6, ge=0, le=1)
+
+
+class Fit(_Limits):
+    messages: list[Object] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+
+
+class Context(Answer):
+    """OpenAI chat messages, and an account of what was kept, condensed and dropped."""
+
+    messages: list[Object]
+    tokens: int
+    budget: int | None
+    sections: dict[str, int]
+    report: list[context.Entry]
+    query_id: str | None
+    degraded: bool
+
+
+@router.post("/context")
+async def build_context(space: ReadSpace, caller: Caller, body: Turn) -> Context:
+    """A prompt within the budget: system prompt, conversation, what is recalled, and message."""
+    caller.require("read", body.shared)
+    built = await space.build_context(**body.arguments(window=body.chosen_window()))
+    return Context.model_validate(built)
+
+
+@router.post("/fit")
+async def fit(body: Fit) -> Context:
+    """Fit messages to a budget. It reads and stores nothing, so any key may call it."""
+    check_object("body", {"messages": body.messages, "tools": body.tools})
+    arguments = body.arguments(window=body.chosen_window())
+    return Context.model_validate(await asyncio.to_thread(context.fit_context, **arguments))

@@ -1,0 +1,1 @@
+"""One space as an MCP server. It needs the `mcp` extra."""

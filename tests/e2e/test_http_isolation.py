@@ -1,0 +1,174 @@
+"""A key for one space cannot read, explain or change another, on any route."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from mnemolog.apps.access.keys import ROLES
+from tests.support.embedded import EmbeddedProfile
+from tests.support.serving import api_of, bearer, new_key, ok, refused
+
+SECRET = "zanzibar"
+TASK = {"task_id": "task"}
+CHAT = {"conversation": "chat"}
+ENTITY = {"entity_type": "Person", "entity_id": "boss"}
+LINK = {"from_type": "Person", "from_id": "boss", "to_type": "Person", "to_id": "boss"}
+SAID = [{"role": "user", "content": "Hello"}]
+
+# For each route: the least role that may call it, and a valid query string or body.
+IN_A_SPACE = {
+    "GET records": ("read", {}),
+    "GET record": ("read", {"id": "note"}),
+    "POST search": ("read", {"query": "lives"}),
+    "POST search/batch": ("read", {"queries": ["lives"]}),
+    "POST context": ("read", CHAT | {"message": "lives"}),
+    "GET short-term/conversation": ("read", CHAT),
+    "GET working/task": ("read", TASK),
+    "POST long-term/decisions/search": ("read", {"query": "move"}),
+    "GET long-term/transcript": ("read", CHAT),
+    "GET semantic/entity": ("read", ENTITY),
+    "GET semantic/related": ("read", ENTITY),
+    "POST semantic/decision-patterns": ("read", {"decision_type": "move"}),
+    "GET semantic/facts": ("read", {}),
+    "GET semantic/mentions": ("read", {"name": "Ada"}),
+    "GET semantic/path": ("read", LINK),
+    "GET semantic/graph": ("read", {}),
+    "GET events": ("read", {}),
+    "GET queries": ("read", {}),
+    "GET replay": ("read", {}),
+    "GET history": ("read", {"id": "note"}),
+    "GET diff": ("read", {"start": 0}),
+    "POST records": ("write", {"text": "a", "id": "note"}),
+    "POST records/batch": ("write", {"notes": [{"text": "a"}]}),
+    "POST short-term/messages": ("write", CHAT | {"messages": SAID}),
+    "POST short-term/context": ("write", CHAT | {"context": {"a": 1}}),
+    "POST working/tasks": ("write", {"task_type": "a"}),
+    "POST working/task/status": ("write", TASK | {"status": "a"}),
+    "POST working/task/skills": ("write", TASK | {"skill": "a"}),
+    "POST working/task/errors": ("write", TASK | {"error": "a"}),
+    "POST long-term/decisions": ("write", {"query": "a"}),
+    "POST long-term/decisions/batch": ("write", {"decisions": [{"query": "a"}]}),
+    "POST long-term/decisions/feedback": ("write", {"decision_id": "decision", "outcome": "a"}),
+    "POST semantic/facts": ("write", {"subject": "a", "predicate": "likes", "object": "b"}),
+    "POST semantic/entities": ("write", ENTITY),
+    "POST semantic/relationships": ("write", LINK | {"relationship_type": "IS"}),
+    "DELETE record": ("write", {"id": "note"}),
+    "DELETE short-term/conversation": ("write", CHAT),
+    "DELETE working/task": ("write", TASK),
+    "POST revert": ("write", {"ids": ["decision"]}),
+    "POST rollback": ("write", {"to": 0}),
+    "POST erase": ("admin", {"ids": ["note"]}),
+    "POST erase-all": ("admin", {}),
+}
+IN_ALL_SPACES = {
+    "GET status": ("read", {}),
+    "POST flush": ("admin", {}),
+    "POST rebuild": ("admin", {"name": "working"}),
+    "POST switch-back": ("admin", {"name": "working"}),
+    "POST verify": ("admin", {"spaces": ["ours"]}),
+    "POST parked/retry": ("admin", {}),
+}
+FOR_ANY_KEY = {"GET spaces", "GET explain", "POST fit"}
+PUBLIC = {"GET /health", "GET /ready"}
+
+
+def fill(space, word):
+    """Both spaces use the same ids, so only the space tells them apart."""
+    space.save(f"Ada lives in {word.title()}", id="note")
+    space.short_term.add_message("chat", "user", word)
+    space.working.create_task(word, id="task")
+    space.long_term.store_decision(
+        f"move to {word}", None, [word], id="decision", decision_type="move", metrics=[word]
+    )
+    space.semantic.create_entity("Person", "boss", {"home": word})
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    profile = EmbeddedProfile(tmp_path_factory.mktemp("isolation"))
+    with profile.open() as memory, api_of(memory) as api:
+        fill(memory.space("theirs"), SECRET)
+        yield SimpleNamespace(
+            api=api,
+            memory=memory,
+            ours={role: new_key(memory.config, role, "ours") for role in ROLES},
+            all={role: new_key(memory.config, role) for role in ROLES},
+        )
+
+
+@pytest.fixture(autouse=True)
+def theirs_is_untouched(served):
+    fill(served.memory.space("ours"), "lisbon")
+    served.memory.flush()
+    before = served.memory.events("theirs")
+    yield
+    assert served.memory.events("theirs") == before
+
+
+def call(served, key, route, arguments, **query):
+    method, path = route.split()
+    sent = {"json": arguments} if method == "POST" else {}
+    response = served.api.request(
+        method,
+        f"/v1/{path}",
+        params=query if sent else query | arguments,
+        headers=bearer(key) if key else None,
+        **sent,
+    )
+    assert SECRET not in response.text.lower()
+    return response
+
+
+def test_the_walk_knows_every_route(served):
+    paths = ok(served.api.get("/openapi.json"))["paths"]
+    routes = {f"{m.upper()} {path.removeprefix('/v1/')}" for path in paths for m in paths[path]}
+    assert routes == {*IN_A_SPACE, *IN_ALL_SPACES, *FOR_ANY_KEY, *PUBLIC}
+    for route in routes - PUBLIC:
+        refused(call(served, None, route, {}, space="theirs"), 401, "Unauthorized")
+
+
+def test_each_route_needs_its_space_and_its_role(served):
+    admin = served.ours["admin"]
+    for route, (role, arguments) in IN_A_SPACE.items():
+        refused(call(served, admin, route, arguments, space="theirs"), 403, "Forbidden")
+        for both in (["ours", "theirs"], ["theirs", "ours"]):
+            assert call(served, admin, route, arguments, space=both).status_code in (403, 422)
+        for lesser in ROLES[: ROLES.index(role)]:
+            response = call(served, served.ours[lesser], route, arguments, space="ours")
+            refused(response, 403, "Forbidden")
+        ok(call(served, served.ours[role], route, arguments, space="ours"))
+
+
+def test_the_whole_memory_needs_a_key_for_all_spaces(served):
+    for route, (role, arguments) in IN_ALL_SPACES.items():
+        lesser = [served.all[one] for one in ROLES[: ROLES.index(role)]]
+        for key in (served.ours["admin"], *lesser):
+            refused(call(served, key, route, arguments), 403, "Forbidden")
+        ok(call(served, served.all[role], route, arguments))
+
+
+def test_no_side_door_shows_another_space(served):
+    key, memory = served.ours["admin"], served.memory
+    assert ok(call(served, key, "GET spaces", {}))["items"] == ["ours"]
+    everywhere = ok(call(served, key, "POST search", {"query": "lives"}, all_spaces=True))
+    assert {hit["space"] for hit in everywhere["hits"]} == {"ours"}
+    sharing = call(served, key, "POST context", CHAT | {"shared": ["theirs"]}, space="ours")
+    refused(sharing, 403, "Forbidden")
+
+    foreign = [
+        memory.space("theirs").search(SECRET).query_id,
+        memory.spaces(["ours", "theirs"]).search(SECRET).query_id,
+        memory.space("ours").build_context("chat", message=SECRET, shared=["theirs"]).query_id,
+    ]
+    absent = refused(call(served, key, "GET explain", {"query_id": "none"}), 404, "NotFound")
+    listed = call(served, key, "GET queries", {"limit": 1000}, space="ours").text
+    assert everywhere["query_id"] in listed
+    ok(call(served, key, "GET explain", {"query_id": everywhere["query_id"]}))
+    for query_id in foreign:
+        assert query_id not in listed
+        response = call(served, key, "GET explain", {"query_id": query_id})
+        assert refused(response, 404, "NotFound") == absent
+        allowed = served.api.get(
+            "/v1/explain", params={"query_id": query_id}, headers=bearer(served.all["read"])
+        )
+        assert SECRET in str(ok(allowed))
