@@ -55,6 +55,12 @@ class Postgres:
         pool = await self._open()
         import asyncpg
 
+        failures = (
+            OSError,
+            asyncpg.PostgresError,
+            asyncpg.InterfaceError,
+            asyncpg.InternalClientError,
+        )
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._timeout
         try:
@@ -64,10 +70,10 @@ class Postgres:
             raise self.server.silent(self._timeout) from error
         except asyncpg.InvalidAuthorizationSpecificationError as error:
             raise self.server.unavailable(f"it refused the credentials ({error})") from error
+        except failures as error:
+            raise self.server.unavailable(error) from error
         except ValueError:
             raise ConfigError(f"{self.server.section}.url has an invalid option.") from None
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise self.server.unavailable(error) from error
 
         # asyncpg's own timeout asks the server to cancel and waits, for ever if it is frozen.
         watchdog = loop.call_at(deadline, _cut, connection)
@@ -76,7 +82,7 @@ class Postgres:
         except asyncio.CancelledError:
             _cut(connection)
             raise
-        except (OSError, asyncpg.InterfaceError, asyncpg.PostgresError) as error:
+        except failures as error:
             if loop.time() >= deadline:
                 raise self.server.silent(self._timeout) from error
             if _is_lost(connection) or _sqlstate(error).startswith(_OUTAGES):

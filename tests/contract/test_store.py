@@ -11,6 +11,7 @@ from tests.support.states import AWKWARD_NAMES, AWKWARD_TEXT, NOW, SAMPLES, slot
 from tests.support.stores import BACK_ENDS, at, dumped, open_store, planned, write
 
 pytestmark = pytest.mark.parametrize("back_end", BACK_ENDS)
+once_a_server = pytest.mark.parametrize("sample", ["message", "record", "relationship", "document"])
 USER = Scope(1, "user")
 
 
@@ -43,6 +44,7 @@ async def assert_holds(store, changes, scope=USER):
     assert dumped(await store.load(scope.generation, asked)) == dumped(wanted)
 
 
+@once_a_server
 async def test_register_moves_only_from_the_expected_value(store):
     assert await store.registers(["a", "b"]) == [None, None]
     assert await store.swap(Swap("a", None, None))
@@ -86,6 +88,7 @@ async def test_refused_commit_changes_nothing(store, states):
     assert await store.registers([late.checkpoint.register]) == checkpoint
 
 
+@once_a_server
 async def test_one_of_several_racing_commits_wins_whole(store, states):
     held = {}
     for round in range(3):
@@ -114,6 +117,7 @@ async def test_spaces_and_generations_are_apart(store, states):
     assert await store.registers(["checkpoint/10/0"]) != [None]
 
 
+@once_a_server
 async def test_space_larger_than_a_page_is_scanned_whole(store, states):
     # All from one sample, so that a graph gains only one label or type.
     many = {}

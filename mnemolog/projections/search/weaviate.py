@@ -154,7 +154,8 @@ class WeaviateVectors(WeaviateStore):
         found: dict[str, float] = {}
         objects = await self.objects(scope.generation)
         while objects and len(found) < limit:
-            size = min(2 * (limit - len(found)), MAX_RESULTS)
+            # Most records have one passage, and each result costs the client time.
+            size = min(3 * (limit - len(found)) // 2 + 1, MAX_RESULTS)
             async with objects.open() as collection:
                 space = scope.space
                 where = passing(space, which) if isinstance(which, Filter) else among(space, which)
