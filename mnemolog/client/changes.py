@@ -11,16 +11,21 @@ from mnemolog.client.wiring.parts import Parts
 from mnemolog.events.base import Entry
 from mnemolog.events.survival import surviving
 from mnemolog.projections.base import Key, Projection, State
-from mnemolog.projections.long_term.fold import Cleared, Record
-from mnemolog.projections.semantic.fold import Edge, Implied, Node
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.summaries import Summary
+from mnemolog.projections.semantic.facts import Testimony
+from mnemolog.projections.semantic.graph import Edge, Node
 from mnemolog.projections.short_term.fold import Conversation, Slot
-from mnemolog.projections.working.fold import Latest, Task
+from mnemolog.projections.working.fold import Task
 from mnemolog.workers.folding import Changes, Poisoned, fold_one
 
 Document = dict[str, Any]
 
 _TIERS = ("long_term", "short_term", "working", "semantic")
+# The other kinds of state, and these fields, are the folds' own bookkeeping.
+_ITEMS = (Record, Summary, Conversation, Slot, Task, Node, Edge, Testimony)
 _BOOKKEEPING = {"space", "position", "event_id", "fingerprint", "began", "slots_expire_at"}
+_BOOKKEEPING |= {"implied", "version", "links", "names"}
 _YIELD_EVERY = 200
 
 
@@ -111,7 +116,9 @@ def _compare(
 
 def _shown(states: Mapping[Key, State | None], key: Key, at: datetime) -> State | None:
     state = states.get(key)
-    if state is None or not state.is_live(at) or isinstance(state, Cleared | Implied | Latest):
+    if not isinstance(state, _ITEMS) or not state.is_live(at):
+        return None
+    if isinstance(state, Testimony) and not state.claims:
         return None
     if isinstance(state, Slot):
         home = states.get(Conversation.key(state.conversation))
@@ -123,7 +130,7 @@ def _shown(states: Mapping[Key, State | None], key: Key, at: datetime) -> State 
 def _fields(state: State) -> Document:
     if isinstance(state, Slot) and state.held:
         return {"conversation": state.conversation, **_fields(state.held)}
-    fields = state.model_dump(mode="json", exclude=_BOOKKEEPING | {"implied"})
+    fields = state.model_dump(mode="json", exclude=_BOOKKEEPING)
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
 
 
@@ -138,6 +145,9 @@ def _describe(key: Key, state: State) -> tuple[str, str, str]:
             return *key, f"{len(state.window)} in the window"
         case Task():
             return *key, f"{state.task_type}: {state.status}"
+        case Testimony():
+            said = (f"{claim.subject} {claim.predicate} {claim.object}" for claim in state.claims)
+            return "facts", state.item, "; ".join(said)
         case Node():
             return key.kind, ":".join(state.ref), json.dumps(state.properties, ensure_ascii=False)
         case Edge(link=link):

@@ -20,6 +20,7 @@ from mnemolog.errors import MnemologError, ModelUnavailable, NotFound
 from mnemolog.events.base import Entry, Logged, Write
 from mnemolog.events.queries import MemoryQuery, missed
 from mnemolog.events.saves import Erased
+from mnemolog.models.external import Forgetful
 from mnemolog.producers.drafts import Draft
 from mnemolog.producers.selection import Selector, in_parts, removals, to_erase
 from mnemolog.workers.projector import Projector
@@ -57,7 +58,7 @@ class Erasure:
 
 
 async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool) -> Erasure:
-    await engine.log.open()
+    await _index(engine)
     history = await engine.history.events(space)
     erased = to_erase(history, selector)
     gone = {event.id for _, event in erased}
@@ -97,6 +98,12 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
     if engine.config.cluster:
         for place in ("log", "queries"):
             pending.setdefault(place, "Never served again. Kafka drops the bytes when it compacts.")
+    if engine.external is not None:
+        pending["external"] = (
+            "The worker called external is asking the provider to forget its copies."
+            if isinstance(engine.external, Forgetful)
+            else "The provider has no `forget` method. Remove its copies yourself."
+        )
     cleaned = [place for place in outcomes if place not in pending]
     return replace(
         report, position=position, queries=len(redacted), cleaned=cleaned, pending=pending
@@ -132,27 +139,42 @@ async def _finish(
 ) -> dict[str, str | None]:
     """Clean every place, whatever happens in the others. Return each one's fault, if any."""
 
-    async def index() -> None:
-        for space, position in spaces.items():
-            await engine.history.events(space, after=position, upto=position)
+    async def log() -> None:
+        await _index(engine)
+        await engine.history.scrub()
 
     async def queries() -> None:
         await redaction
         await engine.parts.queries.scrub()
 
-    outcomes = {"history": await _fault(index()), "queries": await _fault(queries())}
+    outcomes = {"history": await _fault(_index(engine)), "queries": await _fault(queries())}
     async with _every_projector(engine) as projectors:
         faults = await asyncio.gather(*(_fault(_purge(engine, p, spaces)) for p in projectors))
     outcomes |= {projector.name: fault for projector, fault in zip(projectors, faults, strict=True)}
     if "vectors" in outcomes:
         outcomes["embeddings"] = outcomes["vectors"]
     engine.clear_cache()
+    engine.books.clear()
     forget_texts()
     outcomes["caches"] = None
     # Last, because a folder's scrubbed log is the sign that there is nothing to resume.
     if any(outcomes.values()) and not engine.config.cluster:
         return {"log": "It is scrubbed with the rest when the folder is next opened.", **outcomes}
-    return {"log": await _fault(engine.history.scrub()), **outcomes}
+    return {"log": await _fault(log()), **outcomes}
+
+
+async def _index(engine: Engine) -> None:
+    """Bring a cluster's history index to the log's head from here, as its worker may be down."""
+    heads = await engine.heads()
+    if engine.config.cluster:
+        from mnemolog.events.postgres import PostgresHistory
+        from mnemolog.workers.history import HistoryWorker
+
+        assert isinstance(engine.history, PostgresHistory)
+        worker = HistoryWorker(engine.history)
+        for partition, head in enumerate(heads):
+            while await worker.position(partition) < head and await worker.step(partition):
+                pass
 
 
 async def _purge(engine: Engine, projector: Projector, spaces: dict[str, int]) -> None:

@@ -1,5 +1,6 @@
 """Why a read gave what it gave: its record, its authors, and the same read then and now."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -146,8 +147,10 @@ async def _rerun(engine: Engine, query: MemoryQuery, views: Mapping[str, View]) 
         read = AsyncSpace(views[query.space])
         for name in path:
             read = getattr(read, name, None)
-    if read is None:
-        return Rerun(error=f"This release cannot run {query.operation} again.")
+    try:
+        inspect.signature(read).bind(**query.asked)
+    except TypeError:
+        return Rerun(error=f"This release cannot run {query.operation} again from its record.")
     try:
         with engine.recorder.diverted() as records:
             result = await read(**query.asked)

@@ -1,20 +1,25 @@
 """Where a read finds a space's states: in the live stores, or in a refold of its past."""
 
 import asyncio
+import contextlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from mnemolog.client.engine import Engine
-from mnemolog.errors import NotFound, SpaceParked
+from mnemolog.errors import MnemologError, NotFound, SpaceParked
 from mnemolog.events.base import Entry
+from mnemolog.events.derived import is_by_rules
 from mnemolog.events.survival import recorded_by
 from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
 from mnemolog.workers.folding import Poisoned, describe, refold
 
 S_co = TypeVar("S_co", bound=Store, covariant=True)
+
+# How long a view of the past waits for the facts that the rules find in its last writes.
+_PATIENCE = 5.0
 
 # A position, or a recorded time.
 Point = int | datetime | str
@@ -82,6 +87,8 @@ class _Snapshot:
     erasures: int
     recorded_at: datetime
     history: list[Entry]
+    # What the rules found in that history, though it was appended later. Loaded when needed.
+    readings: list[Entry] | None = None
     stores: dict[str, Store] = field(default_factory=dict)
 
 
@@ -131,8 +138,9 @@ class Past:
     async def history(self) -> list[Entry]:
         """The events up to the point, and the later erase events, as the survival rule needs."""
         await self.target()
-        assert self._snapshot is not None
-        return self._snapshot.history
+        async with self._lock:
+            assert self._snapshot is not None
+            return await self._with_readings(self._snapshot)
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projection = self.engine.projector(name).projection
@@ -140,16 +148,33 @@ class Past:
             snapshot = self._snapshot
             assert snapshot is not None, "target() comes first"
             if name not in snapshot.stores:
+                history = snapshot.history
+                if name == "semantic":
+                    history = await self._with_readings(snapshot)
                 try:
-                    states = await refold(projection, snapshot.history)
+                    states = await refold(projection, history)
                 except Poisoned as error:
                     raise SpaceParked(f"{error} It failed with {describe(error)}.") from error
                 store = self.engine.parts.scratch(name)
                 changes = {Address(self.space, key): state for key, state in states.items()}
                 await store.commit(Commit(1, 0, Swap("checkpoint", None, "past"), changes))
                 snapshot.stores[name] = store
-        version = (name, self.space, "past", snapshot.position, snapshot.erasures)
+        readings = len(snapshot.readings or ()) if name == "semantic" else 0
+        version = (name, self.space, "past", snapshot.position, snapshot.erasures, readings)
         return Opened(snapshot.stores[name], Scope(1, self.space), snapshot.position, version)
+
+    async def _with_readings(self, snapshot: _Snapshot) -> list[Entry]:
+        """A live read waits for the rules, so the past counts their facts from the source on."""
+        engine, position = self.engine, snapshot.position
+        if snapshot.readings is None:
+            if (rules := engine.enrichers.get("facts")) and not rules.is_slow:
+                with contextlib.suppress(TimeoutError, MnemologError):
+                    async with asyncio.timeout(_PATIENCE):
+                        partition = engine.log.partition_of(self.space)
+                        await engine.enriching.follow(rules, partition, position)
+            later = await engine.history.events(self.space, after=position)
+            snapshot.readings = [entry for entry in later if is_by_rules(entry.event)]
+        return snapshot.history + snapshot.readings
 
 
 View = Live | Past

@@ -34,7 +34,7 @@ class QueryRecorder:
         log: QueryLog,
         retention: timedelta,
         clock: Callable[[], datetime],
-        history: History | None = None,
+        history: History,
     ) -> None:
         self._log = log
         self._history = history
@@ -96,8 +96,6 @@ class QueryRecorder:
             await self._log.scrub()
 
     async def _overtaken(self, queries: Sequence[MemoryQuery]) -> set[str]:
-        if self._history is None:
-            return set()
         spaces = {space for query in queries for space in query.spaces}
         erasures = {space: await self._history.erasures(space) for space in spaces}
         return {

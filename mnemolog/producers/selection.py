@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from mnemolog.errors import InvalidInput, NotFound
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Write
+from mnemolog.events.derived import FactStated
 from mnemolog.events.saves import (
     ContextSaved,
     ConversationCleared,
@@ -207,7 +208,7 @@ def _names(event: MemorySave) -> Iterator[str]:
 
 def _subject(event: MemorySave) -> tuple[str, str] | None:
     match event:
-        case RecordSaved() | MemoryDeleted():
+        case RecordSaved() | FactStated() | MemoryDeleted():
             return "record", event.item
         case FeedbackGiven():
             return "record", event.decision
@@ -219,7 +220,7 @@ def _subject(event: MemorySave) -> tuple[str, str] | None:
 
 
 def _makes(event: MemorySave) -> Iterator[tuple[str, str]]:
-    if isinstance(event, RecordSaved | TaskCreated) and (subject := _subject(event)):
+    if isinstance(event, RecordSaved | FactStated | TaskCreated) and (subject := _subject(event)):
         yield subject
     if isinstance(event, MessageAdded | ContextSaved):
         yield "conversation", event.conversation

@@ -1,0 +1,265 @@
+"""After an erase nothing of the content is served, replayed, sent to a model or left in a file."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from mnemolog.client import erasure
+from mnemolog.errors import NotFound, StoreUnavailable
+from mnemolog.events.values import digest
+from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from tests.support.cli import run, run_json
+from tests.support.fakes import WordEmbedder
+
+SECRET = "zq7secret"
+
+
+def holders(files, word=SECRET):
+    found = []
+    for file in files:
+        try:
+            if word.encode() in file.read_bytes().lower():
+                found.append(file.name)
+        except FileNotFoundError:  # A segment that compaction has just replaced.
+            found.append(file.name)
+    return found
+
+
+def residue(embedded, word=SECRET):
+    return holders(embedded.folder.iterdir(), word)
+
+
+def texts(space):
+    return [record.text for record in space.list()]
+
+
+def spread(user):
+    """Put the secret in every tier, in a replaced version, a rolled-back write and queries."""
+    kept = user.save("a plain kayak")
+    user.short_term.add_message("chat", "user", f"rolled back {SECRET}")
+    user.rollback(to=kept.position)
+    user.short_term.add_message("chat", "user", f"first {SECRET}", id=f"{SECRET}-id")
+    user.short_term.add_message("chat", "user", f"I live in {SECRET.title()}", id=f"{SECRET}-id")
+    user.short_term.save_context("chat", {"code": SECRET})
+    user.working.create_task("booking", id="task", conversation="chat")
+    user.working.record_error("task", SECRET)
+    user.long_term.store_decision(SECRET, {"k": SECRET}, [SECRET], id="d", conversation="chat")
+    user.long_term.update_feedback("d", SECRET)
+    user.delete(f"{SECRET}-id")
+    user.search(f"what about {SECRET}?", score_threshold=1)
+    user.build_context("chat", message="go on", budget=1000)
+    return user.search("plain kayak", limit=1)
+
+
+def test_an_erase_reaches_every_tier_generation_past_view_and_query_record(profile):
+    embedder = WordEmbedder()
+    memory = profile.open(embedder=embedder)
+    user, other = memory.space("u"), memory.space("other")
+    other.short_term.add_message("chat", "user", "not mine")
+    innocent = spread(user)
+    memory.flush()
+    memory.rebuild()
+    positions = [revision.position for revision in user.history()]
+
+    planned = user.erase(conversation="chat", dry_run=True)
+    assert len(user.history()) >= len(positions)
+    report = user.erase(conversation="chat")
+    assert (report.events, report.tiers, report.queries) == (planned.events, planned.tiers, 2)
+    assert set(report.tiers) == {"short_term", "working", "long_term", "semantic"}
+    assert set(report.pending) == ({"log", "queries"} if profile.name == "cluster" else set())
+    assert {"history", "keywords", "vectors", "embeddings", "caches"} <= set(report.cleaned)
+    if profile.name == "embedded":
+        assert residue(profile) == []
+        assert residue(profile, digest(embedder.name, f"{SECRET}\nk: {SECRET}")) == []
+
+    embedder.seen.clear()
+    for name in memory.status().projections:
+        memory.switch_back(name)
+    memory.rebuild()
+    served = [memory.events("u"), memory.queries(), memory.replay(), user.search("first live")]
+    served += [user.as_of(position).list() for position in positions]
+    served += [user.rollback(to=positions[-2]), user.working.get_task("task"), embedder.seen]
+    assert SECRET not in repr(served).lower()
+    assert (texts(user), texts(other)) == (["a plain kayak"], ["not mine"])
+    assert memory.explain(innocent.query_id).returned[0].text == "a plain kayak"
+    assert memory.verify().ok
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"embedder": None},
+        {"embedder": WordEmbedder("another", 32)},
+        {"short_term": False, "working": False, "semantic": False, "long_term": False},
+    ],
+    ids=["no embedder", "another embedder", "tiers off"],
+)
+def test_an_erase_cleans_the_files_that_the_present_settings_do_not_use(embedded, settings):
+    memory = embedded.open(embedder=WordEmbedder())
+    spread(memory.space("u"))
+    memory.flush()
+    memory.close()
+    assert {"vectors.db", "working.db", "log.db.queries"} <= set(residue(embedded))
+    cached = digest("words-64", f"{SECRET}\nk: {SECRET}")
+    assert residue(embedded, cached) == ["embeddings.db"]
+
+    assert embedded.open(**settings).space("u").erase(conversation="chat").pending == {}
+    assert residue(embedded) == residue(embedded, cached) == []
+    embedded.close()
+    hits = embedded.open(embedder=WordEmbedder()).space("u").search("kayak")
+    assert ([hit.text for hit in hits], hits.degraded) == (["a plain kayak"], False)
+
+
+def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded):
+    embedder = WordEmbedder()
+    memory = embedded.open(embedder=embedder)
+    user = memory.space("u")
+    ids = user.save_many([{"text": f"{SECRET} {n} {'filler ' * n}"} for n in range(250)]).ids
+    memory.space("other").save("whole")
+    memory.flush()
+    embedder.fail_on = "stall"
+    user.save_many([{"text": f"stall {n}"} for n in range(40)])
+    assert user.erase(ids=ids).pending == {}
+    assert residue(embedded) == []
+
+    embedder.fail_on = None
+    embedder.seen.clear()
+    memory.rebuild()
+    assert (len(user.list()), texts(memory.space("other"))) == (40, ["whole"])
+    assert residue(embedded) == [] and SECRET not in repr(embedder.seen)
+
+
+def test_an_erase_cut_short_by_a_crash_is_finished_at_the_next_opening(embedded, monkeypatch):
+    async def crash(engine, spaces, redaction):
+        redaction.close()
+        raise OSError("killed")
+
+    memory = embedded.open(embedder=WordEmbedder())
+    spread(memory.space("u"))
+    memory.flush()
+    memory.close()
+    memory = embedded.open(working=False)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
+        patch.setattr(erasure, "_finish", crash)
+        memory.space("u").erase_all()
+    memory.close()
+    assert residue(embedded)
+    embedded.open(working=False)
+    assert residue(embedded) == []
+
+
+def test_a_store_that_cannot_be_cleaned_is_reported_and_cleaned_later(embedded, monkeypatch):
+    async def refuse(self, commit):
+        raise StoreUnavailable("The disk is full.")
+
+    user = embedded.open().space("u")
+    saved = user.save(SECRET)
+    user.list()
+    with monkeypatch.context() as patch:
+        patch.setattr(SqliteRecordStore, "commit", refuse)
+        report = user.erase(ids=[saved.id])
+        embedded.close()
+    assert report.pending["long_term"] == "The disk is full."
+    assert "long_term" not in report.cleaned and "long_term.db" in residue(embedded)
+    embedded.open()
+    assert residue(embedded) == []
+
+
+def test_a_query_record_that_another_client_still_holds_is_emptied(embedded, monkeypatch):
+    monkeypatch.setattr("mnemolog.producers.recorder._LINGER", 600)
+    reader, user = embedded.open(), embedded.open().space("u")
+    user.save(SECRET, id="s")
+    held = reader.space("u").search(SECRET)
+    user.erase(ids=["s"])
+    fresh = reader.space("u").search("something else")
+    assert reader.explain(held.query_id).query.erased
+    assert not reader.explain(fresh.query_id).query.erased
+    assert residue(embedded) == []
+
+
+def test_erasing_a_source_never_brings_back_what_it_deleted_or_cleared(embedded):
+    user = embedded.open().space("u")
+    user.save("deleted", id="n")
+    user.delete("n", source="bot")
+    with pytest.raises(NotFound, match="Only deletes"):
+        user.erase(source="bot")
+    user.short_term.add_message("chat", "user", "cleared")
+    user.short_term.add_message("chat", "user", SECRET, source="bot")
+    user.short_term.clear("chat")
+    user.erase(source="bot")
+    assert (texts(user), user.short_term.get_context("chat")) == (["cleared"], None)
+
+
+def test_an_entity_takes_its_relationships_and_erase_all_takes_every_query(embedded):
+    memory = embedded.open()
+    user = memory.space("u")
+    user.semantic.create_entity("Person", SECRET)
+    user.semantic.create_entity("Company", "acme")
+    user.semantic.create_relationship("Company", "acme", "EMPLOYS", "Person", SECRET)
+    user.semantic.get_entity("Person", SECRET)
+    user.erase(ids=[SECRET])
+    assert residue(embedded) == [] and user.semantic.get_entity("Company", "acme")
+
+    memory.space("only asked").search(SECRET)
+    assert memory.space("only asked").erase_all().queries == 1
+    assert user.erase_all().events == {"entity.created": 1}
+    assert user.erase_all().events == {}
+    assert residue(embedded) == residue(embedded, "acme") == []
+
+
+def test_the_command_asks_first_and_reports_without_the_content(profile, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
+    user, where = profile.open().space("u"), [*profile.arguments(), "--space", "u"]
+    user.save_many([{"text": SECRET, "id": "s"}, {"text": "other"}])
+    for answer in ("n\n", ""):
+        assert (
+            "Nothing was erased" in run("erase", "--all", *where, input=answer, exit_code=1).output
+        )
+    assert "would erase 1 event" in run("erase", "--id", "s", "--dry-run", *where).stdout
+    run("erase", *where, exit_code=2)
+    assert texts(user) == [SECRET, "other"]
+    shown = run("erase", "--id", "s", *where, input="y\n").output
+    assert "Erased 1 event" in shown and "long_term" in shown and SECRET not in shown
+    assert run_json("erase", "--all", "--yes", *where)["tiers"] == {"long_term": {"note": 1}}
+    assert texts(user) == []
+
+
+@pytest.mark.cluster
+def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(tmp_path):
+    from tests.support.cluster import ClusterProfile
+
+    servers = Path(os.environ["TEST_CLUSTER_CONFIG"]).with_name("servers.json")
+    data = Path(json.loads(servers.read_text())["kafka"]["data"])
+    profile = ClusterProfile(tmp_path, compaction_lag=1)
+
+    def segments():
+        return holders(data.glob(f"**/{profile.cluster['namespace']}*/*.log"))
+
+    try:
+        memory = profile.open(embedder=WordEmbedder())
+        spread(memory.space("u"))
+        memory.flush()
+        memory.close()
+        paused = profile.open(workers=False)
+        user = paused.space("u")
+        user.short_term.add_messages("chat", [{"role": "user", "content": SECRET}] * 250)
+        assert len(segments()) >= 2
+        assert set(user.erase(conversation="chat").pending) == {"log", "queries"}
+        for name, status in paused.status().projections.items():
+            assert (status.counts, status.error) == ({}, None), name
+
+        embedder = WordEmbedder()
+        memory = profile.open(embedder=embedder)
+        assert [hit.text for hit in memory.space("u").search("kayak")] == ["a plain kayak"]
+        deadline = time.monotonic() + 90
+        while segments():
+            assert time.monotonic() < deadline, segments()
+            time.sleep(0.25)
+        memory.rebuild()
+        assert texts(memory.space("u")) == ["a plain kayak"] and memory.verify().ok
+        assert SECRET not in repr(embedder.seen).lower()
+    finally:
+        profile.close()

@@ -1,0 +1,93 @@
+"""`explain` traces an answer to its writes, and compares it with today's."""
+
+import pytest
+
+from mnemolog.errors import NotFound
+from tests.support.cli import run, run_json
+from tests.support.fakes import WordEmbedder
+
+
+def test_a_wrong_answer_is_traced_to_its_source_and_gone_after_a_revert(profile):
+    memory = profile.open(embedder=WordEmbedder())
+    user = memory.space("u")
+    user.save("the gate code is on the fridge", id="good", source="form")
+    bad = user.short_term.add_message("chat", "user", "gate code 1234", name="eve", source="web")
+    hits = user.search("gate code")
+
+    found = memory.explain(hits.query_id)
+    assert found.query.asked["query"] == "gate code"
+    assert [(i.id, i.score, i.signals) for i in found.returned] == [
+        (hit.id, hit.score, hit.signals) for hit in hits
+    ]
+    [culprit] = [item for item in found.returned if item.id == bad.id]
+    author = (culprit.source, culprit.speaker, culprit.conversation, culprit.position)
+    assert author == ("web", "eve", "chat", bad.position)
+    assert found.reproduced and found.difference == []
+
+    user.revert(source=culprit.source)
+    user.save("the gate code is in the drawer", id="good")
+    user.save("a new gate", id="new")
+    events, queries = user.history(), memory.queries()
+    later = memory.explain(hits.query_id)
+    assert later.reproduced and later.returned == found.returned
+    changes = {shift.id: shift.change for shift in later.difference}
+    assert changes == {bad.id: "gone", "good": "rewritten", "new": "new"}
+    assert (user.history(), memory.queries()) == (events, queries)
+
+
+def test_every_kind_of_read_is_reproduced_and_none_is_renewed(embedded, clock):
+    memory = embedded.open(clock=clock)
+    user = memory.space("u")
+    memory.space("shared").save("red kayak rules")
+    saved = user.short_term.add_message("chat", "user", "red kayak", id="m")
+    user.working.create_task("booking", id="t")
+    user.long_term.store_decision("kayak?", {}, ["compare"], decision_type="trip", metrics=["m"])
+    user.semantic.create_entity("Person", "ann")
+    user.get("m"), user.list(limit=1), user.long_term.transcript("chat")
+    user.short_term.get_context("chat"), user.working.get_task("t")
+    user.semantic.get_entity("Person", "ann"), user.semantic.infer_decision_pattern("trip")
+    user.semantic.find_related_entities("Person", "ann", depth=2)
+    user.long_term.retrieve_similar_decisions("kayak")
+    user.as_of(saved.position).search("kayak", since="2020-01-01", kinds=["message"])
+    memory.all_spaces().search("kayak")
+    context = user.build_context("chat", message="red kayak", budget=500, shared=["shared"])
+
+    clock.advance(minutes=20)
+    user.working.update_task_status("t", "running")
+    events = memory.events()
+    found = {q.operation: memory.explain(q.id) for _, q in memory.queries()}
+    assert len(memory.queries()) == 12 and memory.events() == events
+    for _, query in memory.queries():
+        explanation = memory.explain(query.id)
+        assert explanation.reproduced and not explanation.now.error, query.operation
+    task = found["working.get_task"]
+    assert (task.then.result["status"], task.now.result["status"]) == ("pending", "running")
+    assert found["build_context"].prompt.messages == context.messages
+    for _, query in memory.queries():
+        assert query.operation in run("explain", query.id, *embedded.arguments()).stdout
+
+
+def test_another_embedder_is_reported_as_not_reproducing_the_answer(embedded):
+    user = embedded.open(embedder=WordEmbedder()).space("u")
+    user.save_many([{"text": "red kayak"}, {"text": "tax form"}])
+    hits = user.search("kayak")
+    embedded.close()
+    found = embedded.open().explain(hits.query_id)
+    assert (len(found.returned), len(found.then.items), found.reproduced) == (2, 1, False)
+
+
+def test_the_command_explains_and_says_when_a_record_is_erased_or_unknown(embedded, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
+    where = embedded.arguments()
+    run("save", "gate code 1234", "--space", "u", "--source", "web", *where)
+    query_id = run_json("search", "gate", "--space", "u", *where)["query_id"]
+    run("revert", "--source", "web", "--space", "u", *where)
+    shown = run("explain", query_id, *where).stdout
+    for part in ("gate code 1234", "why: keywords", "source web", "same again", "gone"):
+        assert part in shown
+    assert run_json("explain", query_id, *where)["returned"][0]["source"] == "web"
+    run("erase", "--source", "web", "--yes", "--space", "u", *where)
+    shown = run("explain", query_id, *where).stdout
+    assert "emptied" in shown and "gate" not in shown
+    with pytest.raises(NotFound, match="30 days"):
+        embedded.open().explain("unknown")

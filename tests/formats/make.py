@@ -1,0 +1,88 @@
+"""Make the sample of the current formats: `python -m tests.formats.make tests/formats/NAME`.
+
+Make one whenever an event type or a format version is added. Never change a released one.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mnemolog import Memory, MemoryConfig
+from mnemolog.events.base import Origin
+from mnemolog.events.derived import SummaryMade
+from tests.support.fakes import Clock
+
+START = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+def fill(memory, clock):
+    """Write an event of every type."""
+    user = memory.space("user")
+    user.save("I live in Oslo", id="home", metadata={"n": 1.5}, source="form")
+    user.save("杭州", id="deleted")
+    user.delete("deleted")
+    user.short_term.add_message("old", "user", "Goodbye", id="m0")
+    user.short_term.clear("old")
+    user.short_term.add_message("chat", "user", "Book the kayak", id="m1", name="ann")
+    user.short_term.save_context("chat", {"step": 1}, preferences={"tone": "brief"})
+    user.working.create_task("booking", id="task", conversation="chat")
+    user.working.update_task_status("task", "running", current_step=2)
+    user.working.record_skill_execution("task", "search", {"found": 3})
+    user.working.record_error("task", "timed out")
+    user.working.create_task("cleared", id="cleared")
+    user.working.clear("cleared")
+    user.long_term.store_decision("Rent or buy?", {"days": 2}, ["compare"], "rent", id="decision")
+    user.long_term.update_feedback("decision", "good", {"saved": 40})
+    user.semantic.create_entity("Company", "acme", {"size": 3})
+    user.semantic.create_entity("Industry", "boats")
+    user.semantic.create_relationship("Company", "acme", "BELONGS_TO", "Industry", "boats")
+    user.semantic.state_fact("Ann", "likes", "tea", id="fact")
+    clock.advance(minutes=10)
+    user.short_term.get_context("chat")
+    origin = Origin(item="m1", event=user.get("m1").event_id)
+    summary = SummaryMade(
+        space="user", recorded_at=clock(), origins=[origin], conversation="chat", text="A booking."
+    )
+    memory._engine.core.run(memory._engine.append([summary]))
+    erased = user.save("erased", id="erased")
+    user.save("rolled back")
+    user.rollback(to=erased.position)
+    user.save("reverted", source="bot")
+    user.revert(source="bot")
+    user.erase(ids=["erased"])
+    user.search("kayak")
+    memory.flush()
+
+
+def reads(memory):
+    """What a user sees of the sample, in values that any later release must give too."""
+    user = memory.space("user").as_of(memory.status().heads[0])
+    context, task = user.short_term.get_context("chat"), user.working.get_task("task")
+    return {
+        "records": [[r.id, r.text, r.metadata, r.source, r.feedback] for r in user.list()],
+        "window": [[m["content"] for m in context.messages], context.context, context.preferences],
+        "cleared": [user.short_term.get_context("old"), user.working.get_task("cleared")],
+        "task": [task.status, task.executed_skills[0].result, task.errors[0].error],
+        "related": [e.id for e in user.semantic.find_related_entities("Company", "acme")],
+        "facts": [[f.subject, f.predicate, f.object] for f in user.semantic.facts()],
+    }
+
+
+def make(folder):
+    folder.mkdir()
+    clock = Clock(START)
+    with tempfile.TemporaryDirectory() as scratch:
+        with Memory(MemoryConfig(data=scratch, embedder=None), clock=clock) as memory:
+            fill(memory, clock)
+            memory.backup(folder / "backup.gz")
+            seen = json.dumps(reads(memory), indent=1, ensure_ascii=False)
+        (folder / "reads.json").write_text(f"{seen}\n", encoding="utf-8")
+        for name in ("log.db", "log.db.queries"):
+            shutil.copy(Path(scratch, name), folder)
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]))

@@ -1,0 +1,93 @@
+"""A space that keeps every past state, and knows nothing of the survival rule.
+
+A state is the list of the writes in effect. A rollback copies an old list, a revert filters the
+present one, and an erase filters them all.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Write:
+    kind: str
+    id: str
+    text: str = ""
+    # Feedback and steps have those of the decision or task that they belong to.
+    source: str | None = None
+    conversation: str | None = None
+
+    def is_chosen(self, ids=(), conversation=None, source=None):
+        return (
+            self.id in ids
+            or (conversation is not None and self.conversation == conversation)
+            or (source is not None and self.source == source)
+        )
+
+
+class Oracle:
+    def __init__(self):
+        self.now = []
+        self.states = {0: []}
+
+    def write(self, position, write):
+        self._keep(position, [*self.now, write])
+
+    def rollback(self, position, to):
+        self._keep(position, self.states[to])
+
+    def revert(self, position, selector):
+        self._keep(position, [write for write in self.now if not write.is_chosen(**selector)])
+
+    def erase(self, position, selector=None):
+        def stays(write):
+            return write.kind == "delete" or not (selector is None or write.is_chosen(**selector))
+
+        self.states = {at: list(filter(stays, state)) for at, state in self.states.items()}
+        self._keep(position, list(filter(stays, self.now)))
+
+    def renumber(self, positions):
+        """After a restore, which knows only the events that are left."""
+        self.states = {0: []} | {positions[p]: s for p, s in self.states.items() if p in positions}
+
+    def ever(self):
+        return list(dict.fromkeys(write for state in self.states.values() for write in state))
+
+    def _keep(self, position, state):
+        self.now = self.states[position] = state
+
+
+def expected(state):
+    """What the reads of each tier should give, in the shape of `observed`."""
+    records, feedback, tasks, entities = {}, {}, {}, {}
+    for write in state:
+        if write.kind in ("note", "message", "decision"):
+            if records.get(write.id) != write:
+                feedback.pop(write.id, None)
+            records[write.id] = write
+        elif write.kind == "delete":
+            records.pop(write.id, None)
+        elif write.kind == "feedback" and write.id in records:
+            feedback[write.id] = write.text
+        elif write.kind == "task":
+            tasks[write.id] = (write.text, [])
+        elif write.kind == "step" and write.id in tasks:
+            tasks[write.id][1].append(write.text)
+        elif write.kind == "entity":
+            entities.setdefault(write.id, {})[write.text] = True
+    windows = {}
+    for write in records.values():
+        if write.kind == "message":
+            windows.setdefault(write.conversation, []).append(write.text)
+    return {
+        "records": [(w.id, w.text, w.source, feedback.get(w.id)) for w in records.values()],
+        "found": sorted(records),
+        "windows": windows,
+        "tasks": tasks,
+        "entities": entities,
+        **expected_derived(records),
+    }
+
+
+def expected_derived(records):
+    """What enrichers should have made of the current records, which is all that they depend on."""
+    return {}
