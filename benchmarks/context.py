@@ -7,10 +7,11 @@ Each figure is the mean over the sources. The exit status is 1 if a target is mi
 """
 
 import argparse
+import operator
 import sys
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from statistics import mean
 
@@ -36,35 +37,43 @@ def _tokens(text: str) -> int:
     return len(tiktoken.get_encoding("o200k_base").encode_ordinary(text))
 
 
-def _trim(messages: list[Message], budget: int) -> tuple[list[BaseMessage], list[Message]]:
-    """The best settings found for LangChain, with a counter that remembers texts, as ours does."""
-    converted = convert_to_messages(messages)
-    originals = {id(new): old for new, old in zip(converted, messages, strict=True)}
+def _trim(messages: list[Message], budget: int) -> list[BaseMessage]:
+    """LangChain's best settings here, with a counter that remembers texts, as ours does."""
 
-    def size(message: Message) -> int:
-        functions = [call["function"] for call in message.get("tool_calls") or ()]
-        calls = sum(3 + _tokens(f["name"]) + _tokens(f["arguments"]) for f in functions)
-        return 4 + _tokens(message.get("content") or "") + calls
+    def size(message: BaseMessage) -> int:
+        calls = messages[int(str(message.id))].get("tool_calls") or ()
+        functions = [call["function"] for call in calls]
+        called = sum(3 + _tokens(f["name"]) + _tokens(f["arguments"]) for f in functions)
+        return 4 + _tokens(_content(message)) + called
 
-    kept = trim_messages(
-        converted,
+    return trim_messages(
+        convert_to_messages([{**message, "id": str(n)} for n, message in enumerate(messages)]),
         max_tokens=budget,
-        token_counter=lambda some: 3 + sum(size(originals[id(each)]) for each in some),
+        token_counter=lambda some: 3 + sum(map(size, some)),
         strategy="last",
         include_system=True,
         start_on=("human", "ai"),
+        allow_partial=True,
     )
-    return kept, [originals[id(message)] for message in kept]
+
+
+def _content(message: BaseMessage) -> str:
+    content = message.content
+    return content if isinstance(content, str) else "".join(map(str, content))
 
 
 def langchain(messages: list[Message], budget: int) -> list[Message]:
     """Scored on the original dicts, so that it loses nothing by rewriting arguments."""
-    return _trim(messages, budget)[1]
+    kept = []
+    for message in _trim(messages, budget):
+        original, content = messages[int(str(message.id))], _content(message)
+        kept.append({**original, "content": content} if content else original)
+    return kept
 
 
 def langchain_round_trip(messages: list[Message], budget: int) -> list[Message]:
     """Timed from OpenAI messages to OpenAI messages, which is the job that `fit` does."""
-    return list(convert_to_openai_messages(_trim(messages, budget)[0]))
+    return list(convert_to_openai_messages(_trim(messages, budget)))
 
 
 def mnemolog(messages: list[Message], budget: int) -> list[Message]:
@@ -78,27 +87,34 @@ def without_notes(messages: list[Message], budget: int) -> list[Message]:
     return [message for index, message in enumerate(context.messages) if index not in notes]
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """The best of a few runs, each starting with empty caches."""
-    times = []
+def cpu_seconds(*jobs: Callable[[], object]) -> list[float]:
+    """Each job's best of a few runs, taken in turns, each starting with empty caches."""
+    best = [float("inf")] * len(jobs)
     for _ in range(REPEATS):
-        forget_texts()
-        _tokens.cache_clear()
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        for index, job in enumerate(jobs):
+            forget_texts()
+            _tokens.cache_clear()
+            start = time.process_time()
+            job()
+            best[index] = min(best[index], time.process_time() - start)
+    return best
 
 
-def call_ms(runs: list[Message], strategy: Strategy, extra: int) -> float:
-    """The mean time of a call, over every model call of every run, in order."""
+def call_ms(runs: list[Message], extra: int) -> list[float]:
+    """Our mean time for a call and LangChain's, over every model call of every run, in order."""
     calls = [
         (run["messages"][:index], count_tokens(run["messages"][:1]) + extra)
         for run in runs
         for index, message in enumerate(run["messages"])
         if message["role"] == "assistant"
     ]
-    return 1000 * cpu_seconds(lambda: [strategy(*call) for call in calls]) / len(calls)
+
+    def replay(strategy: Strategy) -> None:
+        for messages, budget in calls:
+            strategy(messages, budget)
+
+    times = cpu_seconds(partial(replay, mnemolog), partial(replay, langchain_round_trip))
+    return [1000 * seconds / len(calls) for seconds in times]
 
 
 def _shares(scores: list[Score]) -> tuple[float, float, float]:
@@ -120,28 +136,29 @@ def compare(sources: dict[str, list[Message]], extra: int) -> bool:
         row = "{:24}{:9.1f}{:14.1f}{:15.1f}".format
         print(f"{row(strategy.__name__, *shares)}{over:13}{broken:14}")
         if strategy is mnemolog:
-            met = not over + broken and all(map(float.__ge__, shares, TARGETS[extra]))
+            met = not over + broken and all(map(operator.ge, shares, TARGETS[extra]))
             for name, score in zip(sources, scores, strict=True):
                 print(row(f"  {name}", *_shares([score])))
-    ours, theirs = (
-        mean(call_ms(runs, strategy, extra) for runs in sources.values())
-        for strategy in (mnemolog, langchain_round_trip)
-    )
+    ours, theirs = map(mean, zip(*(call_ms(runs, extra) for runs in sources.values()), strict=True))
     print(f"CPU ms a call: mnemolog {ours:.2f}, langchain {theirs:.2f}, ratio {ours / theirs:.2f}")
     return met and ours <= MOST_TIME * theirs
 
 
 def growth(runs: list[Message]) -> bool:
-    """One call on a long history and on ten times as much, with no text seen before."""
+    """One call on a long history and on ten times as much, each copy's text made different."""
     body = [message for run in runs for message in run["messages"][1:]]
-    times = []
+    histories = [
+        [
+            {**m, "content": f"{m.get('content') or ''}{' ' * n}"}
+            for n in range(copies)
+            for m in body
+        ]
+        for copies in (1, 10)
+    ]
+    times = cpu_seconds(*(partial(fit, history, budget=4_000) for history in histories))
     print("\nOne call with empty caches, at a budget of 4,000")
-    for copies in (1, 10):
-        history = [runs[0]["messages"][0]]
-        for copy in range(copies):
-            history += [{**m, "content": f"{m.get('content') or ''}{' ' * copy}"} for m in body]
-        times.append(cpu_seconds(lambda history=history: fit(history, budget=4_000)))  # type: ignore[misc]
-        print(f"{len(history):7,} messages: {1000 * times[-1]:7.0f} CPU ms")
+    for history, seconds in zip(histories, times, strict=True):
+        print(f"{len(history):7,} messages: {1000 * seconds:7.0f} CPU ms")
     print(f"Ten times the history takes {times[1] / times[0]:.1f} times as long")
     return times[1] <= MOST_GROWTH * times[0]
 

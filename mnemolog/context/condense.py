@@ -16,7 +16,9 @@ Worth = Mapping[str, float]
 
 _CUT_ARGUMENTS = f'{{"{GAP}":"cut"}}'
 _TEXT_SHARE = 0.35  # of a message that also has calls
-_REQUEST_LEAD = 0.5
+_SHORT_ARGUMENTS = 60  # tokens; these go before the text
+# The share of a message that goes to its opening. For a reply, that is its first sentence.
+_REQUEST_LEAD, _REPLY_LEAD = 0.7, 0.01
 _QUERY_WORDS = 40
 _PATIENCE = 8  # pieces that do not fit, before the search for smaller ones ends
 
@@ -35,31 +37,40 @@ def condense(
     count: Counter,
     worth: Worth | None = None,
     *,
+    ending: str = "",
     lead: float = 0.0,
     about: str = "",
 ) -> str:
-    """The parts of `text` that say most in `limit` tokens; empty if no part fits.
+    """The parts of `text` that say most, then `ending`, in `limit` tokens; empty if no part fits.
 
     Without `worth`, values are weighed by this text alone. The share `lead` goes to the opening.
     Parts that share words with `about` are preferred.
     """
-    size = count(text)
-    if size <= limit:
-        return text
-    if limit < 3:
+    size, room = count(text), limit - count(ending) - bool(ending)
+    if size <= room and count(whole := _ended(text, ending)) <= limit:
+        return whole
+    if room < 3 or not size:
         return ""
     if worth is None:
         worth = mentions(text).weights
     shape = outline(text)
     pieces = _about(shape.pieces, about) if about else shape.pieces
     # Pieces are costed by their length, and only the result is counted.
-    groups = _choose(pieces, limit * len(text) / size, worth, lead)
+    groups = _choose(pieces, room * len(text) / size, worth, lead)
     while groups:
-        result = shape.render({index for group in groups for index in group})
+        result = _ended(shape.render({index for group in groups for index in group}), ending)
         if (used := count(result)) <= limit:
             return result
         del groups[min(len(groups) - 1, len(groups) * limit // used) :]
-    return "" if mentions(text).json else _opening(text, limit, count)
+    opening = "" if mentions(text).json else _opening(text, room, count)
+    return result if opening and count(result := _ended(opening, ending)) <= limit else ""
+
+
+def _ended(text: str, ending: str) -> str:
+    if not ending:
+        return text
+    text = text.removesuffix(GAP).rstrip()
+    return f"{text}\n{ending}" if text.endswith(("```", "~~~")) else f"{text} {ending}".lstrip()
 
 
 def _about(pieces: Sequence[Piece], query: str) -> list[Piece]:
@@ -79,7 +90,7 @@ def _choose(pieces: Sequence[Piece], chars: float, worth: Worth, lead: float) ->
     chosen: set[int] = set()
     groups = []
     # A request is read for what it asks, not skimmed for its layout.
-    layout = 0.1 if lead else 1.0
+    layout = 0.1 if lead >= _REQUEST_LEAD else 1.0
 
     def rank(piece: Piece) -> float:
         text, merit, values, _ = piece
@@ -168,7 +179,8 @@ def shorten(
     if item.calls:
         before = tuple(arguments for _, arguments in item.calls)
         sizes = [count(each) for each in before]
-        for_text = min(said, max(count(ending), int(room * _TEXT_SHARE)))
+        share = 0.0 if sum(sizes) <= _SHORT_ARGUMENTS else _TEXT_SHARE
+        for_text = min(said, max(count(ending), int(room * share)))
         stubs = [min(size, count(_CUT_ARGUMENTS)) for size in sizes]
         limits = share_out(stubs, sizes, room - for_text)
         after = tuple(_arguments(a, n, count, worth) for a, n in zip(before, limits, strict=True))
@@ -177,14 +189,11 @@ def shorten(
     room -= spent
     if (said <= room and text is None) or said <= count(ending):
         return Shortened(None, arguments, item.frame + spent + said)
-    lead = 0.0 if item.role in (*RESULTS, "assistant") else _REQUEST_LEAD
+    lead = (
+        0.0 if item.role in RESULTS else _REPLY_LEAD if item.role == "assistant" else _REQUEST_LEAD
+    )
     source = item.text if text is None else text
-    body = condense(source, room - count(ending) - 1, count, worth, lead=lead)
-    result = f"{body.removesuffix(GAP).rstrip()} {ending}".lstrip()
-    if body.endswith(("```", "~~~")):
-        result = f"{body}\n{ending}"
-    if count(result) > room:
-        result = ending
+    result = condense(source, room, count, worth, ending=ending, lead=lead) or ending
     return Shortened(result, arguments, item.frame + spent + count(result))
 
 

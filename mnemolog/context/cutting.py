@@ -20,13 +20,14 @@ from mnemolog.errors import BudgetExceeded
 
 # Shares of the room.
 _AFTER_CUT = 0.55  # what a cut aims for; the rest fills up until the next one
-_PAST = 0.42  # what it adds to the whole messages, for all that is older
-_WHOLE_TURNS, _WHOLE_CHAT = 0.55, 0.8  # the most for the last turns, with tool output or without
+_PAST = 0.44  # what it adds to the whole messages, for all that is older
+_WHOLE_TURNS, _WHOLE_CHAT = 0.45, 0.8  # the most for the last turns, with tool output or without
 _WHOLE_NEWEST = 0.85
 _WHOLE_TASK, _LONG_TASK = 0.3, 0.2  # a task up to the first stays whole; a longer gets the second
-_NOTE = 0.3
+_NOTE, _OLDER_REQUESTS = 0.3, 0.08
 # Shares of what is left.
-_NEWEST_RESULTS, _NEWEST_CALL, _NOTE_OF_LEFT = 0.5, 0.1, 0.6
+_NEWEST_RESULTS, _NEWEST_CALL, _NOTE_OF_LEFT = 0.45, 0.1, 0.6
+_IMPORTANT = 6  # how many more shares of room a message gets if it is just what was asked about
 # In tokens.
 _LONGEST_NOTE = 400
 _LEAST_TEXT = 50  # an older message is dropped rather than cut much below this
@@ -159,7 +160,8 @@ class _Cutter:
             )
         share = _NEWEST_CALL if whole and len(rest) == 1 else _NEWEST_RESULTS
         older = sum(item.tokens for item in self.items[: newest.start])
-        self._keep_within(rest, max(int(self.left * share), self.left - older))
+        legible = min(least + _LEAST_TEXT, self.left // 2)
+        self._keep_within(rest, max(int(self.left * share), self.left - older, legible))
 
     def _keep_anchors(self) -> None:
         """The task, the latest request, later instructions and open errors, however old."""
@@ -216,6 +218,8 @@ class _Cutter:
         item = self.items[index]
         # What a person wrote cannot be fetched again by calling a tool, so it gets more.
         share = 1 if item.role in RESULTS or item.role == "assistant" else 2
+        if self.importance:
+            share += int(_IMPORTANT * self.importance[index] ** 2)
         return min(item.tokens, item.frame + cap * share + 10 * len(item.calls))
 
     def _cap(self, older: Sequence[range], total: int) -> int:
@@ -236,9 +240,16 @@ class _Cutter:
         older = self._by_priority()
         values = 4 * len(self.worth)
         for_note = min(int(self.left * _NOTE_OF_LEFT), self.note_limit, values)
-        cap = self._cap(older, self.left - for_note)
+        said = [unit for unit in older if self.items[unit.start].role == "user"]
+        for_user = min(int(self.room * _OLDER_REQUESTS), self.left // 4) if said else 0
+        cap = self._cap(older, self.left - for_note - for_user)
+        self._keep_units(older, cap, for_note + for_user)
+        # What the user said outlives the replies and results around it.
+        self._keep_units([u for u in said if u.start not in self.kept], _LEAST_TEXT, for_note)
+
+    def _keep_units(self, older: Sequence[range], cap: int, aside: int) -> None:
         for unit in older:
-            total = self.left - for_note - self._gap_cost(unit)
+            total = self.left - aside - self._gap_cost(unit)
             limits = [self._wants(index, cap) for index in unit]
             least = self._least(unit)
             limits = list(map(max, least, limits))

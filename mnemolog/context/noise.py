@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import filterfalse
 
-from mnemolog.context.cache import TextCache
+from mnemolog.context.cache import remembered
 from mnemolog.context.messages import RESULTS, Item
 
 NOISE = (
     r"^\W*(?:[\d:.,TZ+/ -]{8,40}\W*)?(?:DEBUG|TRACE)\b",
-    r"(?i)^\W*(?:retrieval|retriever|search)[ _-]debug\b|^\[debug\]",
+    r"(?i)^(?:\W*(?:retrieval|retriever|search)[ _-]debug\b|\[debug\])",
     r"(?i)^\W*(?:error\W+)?(?:search|retrieval) (?:failed|timed out)\b",
 )
 """The default patterns. A line that matches one is noise."""
@@ -53,7 +53,7 @@ def pruner(patterns: tuple[str, ...]) -> Pruner:
             kept = list(filterfalse(search, kept))
         return "\n".join(kept).strip() if len(kept) < len(lines) else text
 
-    return TextCache(prune, 1_000_000)
+    return remembered(prune, 1_000_000)
 
 
 def pruned(item: Item, prune: Pruner) -> str | None:

@@ -10,8 +10,10 @@ from mnemolog.context.values import mentions, occurs
 
 # The note speaks as the assistant, so it takes single words from tools and never their sentences.
 _WORD = re.compile(r"[\w#$./@:+-]+")
+_LEAST_WORTH = 0.05  # below this, a value is clutter
+_HALF = 8  # the age, in messages, at which a mention counts half
 _HORIZON = 200  # messages; what is older than this is gone, the task aside
-_DELIBERATE = 3.0  # a value that the user gave, or the agent used, against one merely seen
+_DELIBERATE = 2.0  # a value that the user gave, or the agent used, against one merely seen
 
 
 def recent(items: Sequence[Item], task: int | None) -> Sequence[int]:
@@ -26,7 +28,7 @@ def weigh(items: Sequence[Item], task: int | None) -> dict[str, float]:
     so_far = worth.get
     for index in recent(items, task):
         item = items[index]
-        recency = max(8 / (8 + len(items) - index), 0.3 if index == task else 0.0)
+        recency = max(_HALF / (_HALF + len(items) - index), 0.3 if index == task else 0.0)
         weight = (
             recency if item.role == "assistant" or item.role in RESULTS else recency * _DELIBERATE
         )
@@ -51,7 +53,11 @@ def write_note(
     prune: Pruner,
 ) -> str:
     """`opening`, then the worthiest values not in `shown`, under who gave them and their keys."""
-    density = {value: weight / (len(value) + 8) for value, weight in worth.items()}
+    density = {
+        value: weight / (len(value) + 8)
+        for value, weight in worth.items()
+        if weight >= _LEAST_WORTH
+    }
     sizes: dict[str, int] = {}
     room = limit - 16
     for value in sorted(density, key=density.__getitem__, reverse=True):
@@ -62,22 +68,24 @@ def write_note(
             sizes[value] = count(f" {value}")
             room -= sizes[value]
     origins = _origins(items, set(sizes), prune)
-    while sizes:
+    # Labels are allowed for before the note is written, so that it is seldom counted twice.
+    labels = {label for _, speaker, key in origins for label in (speaker, key) if label}
+    over = sum(count(label) + 1 for label in labels) * 2 // 3 - room
+    while True:
+        while sizes and over > 0:
+            over -= sizes.popitem()[1]
         grouped: dict[str, dict[str, str]] = {}
         for value, speaker, key in origins:
             if value in sizes:
                 keys = grouped.setdefault(speaker, {})
                 keys[key] = f"{keys[key]} {value}" if key in keys else key + value
         if not grouped:
-            break
+            return opening
         lines = "\n".join(f"{who}: {'; '.join(keys.values())}" for who, keys in grouped.items())
         note = f"{opening[:-1]}. Mentioned in what was cut:\n{lines}]"
         over = count(note) - limit
         if over <= 0:
             return note
-        while sizes and over > 0:
-            over -= sizes.popitem()[1]
-    return opening
 
 
 def _origins(items: Sequence[Item], missing: set[str], prune: Pruner) -> list[tuple[str, str, str]]:

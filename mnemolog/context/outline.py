@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from json.encoder import encode_basestring as quote
 from typing import Any, NamedTuple
 
-from mnemolog.context.cache import TextCache
+from mnemolog.context.cache import remembered
 from mnemolog.context.values import Number, mentions, words
 
 GAP = "…"
@@ -173,7 +173,7 @@ class JsonOutline(Outline):
         for nth, (name, child) in enumerate(node.items()):
             children.append(self._add(child, name, 0.7 * merit / (1 + nth * fading), needs))
             # A record's other fields mean little without the first, which says which record it is.
-            if at and not nth and children[0] not in self._branches:
+            if not nth and children[0] not in self._branches:
                 needs = (at, children[0])
         return children
 
@@ -196,4 +196,4 @@ def _outline(text: str) -> Outline:
     return JsonOutline(root, known) if root else TextOutline(text, known)
 
 
-outline = TextCache(_outline, 500_000)
+outline = remembered(_outline, 500_000)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
-from mnemolog.context.cache import TextCache
+from mnemolog.context.cache import remembered
 from mnemolog.errors import InvalidInput, MnemologWarning
 
 Counter = Callable[[str], int]
@@ -69,7 +69,7 @@ def counter_for(model: str | None = None) -> Counter:
     name = DEFAULT_ENCODING if model is None else _encoding_name(model)
     with _lock:
         if name not in _counters:
-            _counters[name] = TextCache(_load(name), 8_000_000)
+            _counters[name] = remembered(_load(name), 8_000_000)
         return _counters[name]
 
 

@@ -7,13 +7,13 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from mnemolog.context.cache import TextCache
+from mnemolog.context.cache import remembered
 
 _IN_WORDS = (string.ascii_letters + string.digits + "_./@:#$-").encode()
 _TO_SPACES = bytes(byte if byte in _IN_WORDS else 32 for byte in range(256))
 _NAME_LIKE = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
 # Prices, line numbers, times of day and shouted words are read more often than passed on.
-_SELDOM_NEEDED = re.compile(r"\$?\d{1,4}(?:\.\d+)?|.*\d:\d\d.*|[A-Z]{5,8}")
+_SELDOM_NEEDED = re.compile(r"[$-]?\d{1,4}(?:[.-]\d+|[a-z]{1,2})?|.*\d:\d\d.*|[A-Z]{5,8}")
 _CODE_SPAN = re.compile(r"`(?<!``)([^`\n]{4,100})`(?!`)")
 _SHORTEST, _LONGEST, _LONGEST_FIELD = 4, 120, 40
 _DEEPEST = 40
@@ -95,7 +95,7 @@ def _mentions(text: str) -> Mentions:
     return Mentions(_in_text("\n".join(prose)) | weights if prose else weights, keys, root)
 
 
-mentions = TextCache(_mentions, 1_000_000)
+mentions = remembered(_mentions, 1_000_000)
 
 
 def occurs(value: str, text: str) -> bool:

@@ -12,16 +12,6 @@ from tests.unit.context.chats import assistant, shopping, small_talk, text
 from tests.unit.context.chats import user as said
 
 
-def recorded(memory, context):
-    memory.flush()
-    return next(query for _, query in memory.queries() if query.id == context.query_id)
-
-
-def reproduced(memory, query):
-    engine = memory.aio._engine
-    return engine.core.run(reproduce(engine, query))
-
-
 def furnish(memory):
     user, shared = memory.space("user"), memory.space("company")
     user.short_term.add_messages("chat", shopping(12)[1:])
@@ -62,13 +52,13 @@ def test_one_budget_covers_every_tier_and_the_prompt_is_reproduced_exactly(profi
     assert context.messages[cut.index]["content"].endswith(f"[cut; ref {cut.ref}]")
     assert len(json.loads(user.get(cut.ref).text)["items"]) == 8
 
-    query = recorded(memory, context)
+    query = memory.explain(context.query_id).query
     for words in ("Lisbon", "Dutch", "gateway", "card_", "came late", "anvils"):
         assert words not in query.model_dump_json()
     before = datetime.now(UTC)
     user.save("The Acme refund was reversed", id="note")
     user.short_term.clear("chat")
-    again = reproduced(memory, query)
+    again = memory.explain(context.query_id).prompt
     assert again.exact
     assert again.messages == context.messages
     assert user.as_of(before).build_context("chat", **asked).messages == context.messages
@@ -78,14 +68,16 @@ def test_a_reproduced_prompt_says_what_has_been_erased(embedded):
     memory = embedded.open()
     user = furnish(memory)
     context = user.build_context("chat", message="Acme refund", budget=1400)
-    query = recorded(memory, context)
-    user.erase(ids=["note"])
+    query = memory.explain(context.query_id).query
+    erasure = user.erase(ids=["note"])
 
-    partial = reproduced(memory, query)
+    # As for a record that an erasure did not empty: it cannot bring the text back either.
+    engine = memory.aio._engine
+    partial = engine.core.run(reproduce(engine, query))
     assert partial.erased == ['"note" (memories, in the space "user") has been erased.']
     assert partial.messages == [*context.messages[:-2], said("[erased]"), said("Acme refund")]
-    now = reproduced(memory, recorded(memory, context))
-    assert not now.exact
+    now = memory.explain(context.query_id).prompt
+    assert f"erasure at position {erasure.position}" in now.erased[0]
     assert "Lisbon" not in repr(now)
 
 
@@ -142,7 +134,7 @@ def test_it_works_with_only_the_short_term_tier(embedded):
     memory.space("user").short_term.add_messages("chat", shopping(9))
     context = memory.space("user").build_context("chat", message="Hi", budget=600)
     assert context.condensed
-    assert reproduced(memory, recorded(memory, context)).messages == context.messages
+    assert memory.explain(context.query_id).prompt.messages == context.messages
 
 
 def test_a_finished_task_is_shown_only_when_named_and_bad_options_are_refused(embedded):
