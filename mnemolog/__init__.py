@@ -11,13 +11,22 @@ from mnemolog.client.lifecycle import (
 )
 from mnemolog.client.memory import AsyncMemory, Memory
 from mnemolog.client.space import AsyncSpace, Space
-from mnemolog.context import fit
+from mnemolog.context import (
+    Context,
+    SlidingWindow,
+    TokenAwareWindow,
+    TokenLimitWindow,
+    WholeWindow,
+    Window,
+    fit,
+)
 from mnemolog.errors import MnemologError
 from mnemolog.events.usage import UsageMetrics
 
 __all__ = [
     "AsyncMemory",
     "AsyncSpace",
+    "Context",
     "Memory",
     "MemoryConfig",
     "MemoryQueryCompleted",
@@ -27,7 +36,12 @@ __all__ = [
     "MemorySaveFailed",
     "MemorySaveStarted",
     "MnemologError",
+    "SlidingWindow",
     "Space",
+    "TokenAwareWindow",
+    "TokenLimitWindow",
     "UsageMetrics",
+    "WholeWindow",
+    "Window",
     "fit",
 ]
