@@ -89,9 +89,7 @@ class Retrieval:
         best = [key for key, each in ranking.items() if each.score >= floor]
         records = await self._load(sources, best[: self._options.limit])
         hits = [
-            Hit.model_construct(
-                **vars(record), score=ranking[key].score, signals=dict(ranking[key].signals)
-            )
+            Hit(**vars(record), score=ranking[key].score, signals=ranking[key].signals)
             for key, record in records.items()
         ]
         reading.returned += [

@@ -32,10 +32,7 @@ class Ranked(NamedTuple):
     total: float
     signals: dict[str, float]
     scale: Scale
-
-    @property
-    def score(self) -> float:
-        return self.scale.score(self.total)
+    score: float
 
 
 def rank(evidence: Evidence, limit: int) -> list[Ranked]:
@@ -54,15 +51,17 @@ def rank(evidence: Evidence, limit: int) -> list[Ranked]:
     if len(places) > limit:
         places = places[totals[places] >= np.partition(totals[places], -limit)[-limit]]
     scale = KEYWORDS_ALONE if evidence.similarities is None else WITH_VECTORS
+    rows = zip(places.tolist(), totals[places].tolist(), table[:, places].T.tolist(), strict=True)
     ranked = [
         Ranked(
             candidates.ids[place],
             float(candidates.at[place]),
-            float(totals[place]),
+            total,
             {name: value for name, value in zip(parts, column, strict=True) if value},
             scale,
+            scale.score(total),
         )
-        for place, column in zip(places.tolist(), table[:, places].T.tolist(), strict=True)
+        for place, total, column in rows
     ]
     return sorted(ranked, key=order)[:limit]
 
@@ -70,7 +69,8 @@ def rank(evidence: Evidence, limit: int) -> list[Ranked]:
 def rerank(ranked: Ranked, relevance: float) -> Ranked:
     """Add a reranker's verdict as one more signal. Alone, it would lose context and dates."""
     gain = round(_RERANKER_SPREADS * ranked.scale.spread * relevance, 4)
-    return ranked._replace(total=ranked.total + gain, signals=ranked.signals | {"reranker": gain})
+    total, signals = ranked.total + gain, ranked.signals | {"reranker": gain}
+    return ranked._replace(total=total, signals=signals, score=ranked.scale.score(total))
 
 
 def order(ranked: Ranked) -> tuple[float, float, str]:

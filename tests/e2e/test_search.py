@@ -60,7 +60,10 @@ def test_by_keyword_alone_the_threshold_holds_in_a_space_of_any_size(embedded, s
 def test_the_end_of_a_long_text_is_found_by_meaning_and_returned_once(embedded):
     user = embedded.open(embedder="local").space("user")
     report = "The quarterly budget was reviewed line by line. " * 200
-    report += "\n\n" + "My puppy chewed the leash and barked all night. " * 20
+    report += (
+        "\n\nAt home, my puppy chewed the leash and barked all night. He howls at the postman, "
+        "yaps at squirrels and whines in his crate. The vet says that terriers calm down with age."
+    )
     user.save_many([{"text": report, "id": "report"}, *({"text": t} for t in UNRELATED)])
     ids = [hit.id for hit in user.search("a noisy young dog")]
     assert (ids[0], ids.count("report")) == ("report", 1)

@@ -9,7 +9,7 @@ from mnemolog.events.saves import DecisionStored, Kind, MemoryDeleted, MessageAd
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States
 from mnemolog.recall import marks
-from mnemolog.recall.chunks import split
+from mnemolog.recall.chunks import LONG, SHORT, split
 from mnemolog.recall.dates import date_terms, tells_when
 from mnemolog.recall.filters import DEFAULT_KINDS, tags
 from mnemolog.recall.words import ends_asking, questions, telling_terms, terms
@@ -123,7 +123,8 @@ def _fold_vectors(states: States, entry: Entry) -> None:
     known, fingerprint = states.get(Passages, event.item), event.fingerprint()
     if known and known.fingerprint == fingerprint:
         return
-    chunks = split(searchable_text(event))
+    wordy = isinstance(event, MessageAdded) and event.message["role"] != "user"
+    chunks = split(searchable_text(event), LONG if wordy else SHORT)
     if event.kind not in DEFAULT_KINDS:
         chunks = chunks[:1]  # Tool output is long and seldom searched. Keywords cover the rest.
     passages = Passages(

@@ -146,6 +146,7 @@ class Table:
         self._total_length = 0
         self._live_length = 0
         self._last_mask: tuple[Filter, Mask] | None = None
+        self._last_cosines: tuple[Vectors, Scores] | None = None
 
     @property
     def nbytes(self) -> int:
@@ -162,7 +163,7 @@ class Table:
 
     def update(self, changes: Mapping[str, Row | None]) -> None:
         """Put rows under their ids. None deletes."""
-        self._last_mask = None
+        self._last_mask = self._last_cosines = None
         for id in changes:
             if (place := self._places.pop(id, None)) is not None:
                 self._alive[place] = False
@@ -213,7 +214,7 @@ class Table:
         chosen[[self._places[id] for id in also if id in self._places]] = True
         slots = self._slots[np.flatnonzero(chosen)]
         around = slots[slots > 0, None] + np.arange(-REACH, REACH + 1)
-        chosen[self._postings.find(np.unique(around))[1]] = True
+        chosen[self._postings.find(around.ravel())[1]] = True
         pool = np.flatnonzero(chosen & self._alive[: len(chosen)])
 
         matrix = np.zeros((len(terms), len(pool)), np.float32)
@@ -229,21 +230,26 @@ class Table:
         )
 
     def nearest(self, vector: Vectors, only: Filter, limit: int) -> list[str]:
-        if not self._total_length:
-            return []
-        self._check_size(len(vector))
-        lengths, starts = self._lengths[: len(self._ids)], self._starts[: len(self._ids)]
-        cosines = _closest(self._matrix[: self._total_length], vector, starts, lengths)
-        best = self._best(cosines, self._allowed(only) & (lengths > 0), limit)
+        embedded = self._lengths[: len(self._ids)] > 0
+        best = self._best(self._cosines(vector), self._allowed(only) & embedded, limit)
         return [self._ids[place] for place in best.tolist()]
 
     def similarities(self, vector: Vectors, ids: Sequence[str]) -> Scores:
-        if not self._total_length:
-            return np.zeros(len(ids), np.float32)
-        places = np.array([self._places.get(id, -1) for id in ids], np.int64)
-        sizes = np.where(places < 0, 0, self._lengths[places])
-        matrix = self._matrix[_ranges(self._starts[places], sizes)]
-        return _closest(matrix, vector, sizes.cumsum() - sizes, sizes)
+        return self._cosines(vector)[[self._places.get(id, -1) for id in ids]]
+
+    def _cosines(self, vector: Vectors) -> Scores:
+        """For each record, its closest vector's cosine, or 0. A last 0 stands for the absent."""
+        if self._last_cosines and self._last_cosines[0] is vector:
+            return self._last_cosines[1]
+        closest = np.zeros(len(self._ids) + 1, np.float32)
+        if self._total_length:
+            self._check_size(len(vector))
+            # Not BLAS: its rounding depends on a row's place, and its threads spin under load.
+            cosines = np.einsum("ij,j->i", self._matrix[: self._total_length], vector)
+            filled = np.flatnonzero(self._lengths[: len(self._ids)])
+            closest[filled] = np.maximum.reduceat(cosines, self._starts[filled])
+        self._last_cosines = vector, closest
+        return closest
 
     def _bm25(self, terms: int, which: Places, places: Places, counts: Scores) -> NDArray[Any]:
         """Each record's score for the first `terms` keys of some postings."""
@@ -292,17 +298,6 @@ class Table:
             mask &= self._at[:used] < only.until
         self._last_mask = only, mask
         return mask
-
-
-def _closest(matrix: Vectors, vector: Vectors, starts: Places, sizes: Places) -> Scores:
-    """For each group of rows, its highest cosine with the vector, and 0 if it has no rows."""
-    # Not BLAS, whose rounding depends on a row's place and whose threads spin on a busy machine.
-    cosines = np.einsum("ij,j->i", matrix, vector)
-    closest = np.zeros(len(sizes), np.float32)
-    if len(cosines):
-        filled = sizes > 0
-        closest[filled] = np.maximum.reduceat(cosines, starts[filled])
-    return closest
 
 
 def candidates_of(

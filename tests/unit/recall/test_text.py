@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemolog.recall.chunks import CHUNK_BYTES, split
+from mnemolog.recall.chunks import SHORT, split
 from mnemolog.recall.dates import date_terms, query_dates
 from mnemolog.recall.question import Question
 from mnemolog.recall.words import query_terms, terms
@@ -49,13 +49,13 @@ def test_any_text_gives_terms_that_a_store_can_hold(text):
 @given(st.lists(st.sampled_from(["word ", "End. ", "\n\n", "杭州", "🛶", "x" * 300]), max_size=400))
 def test_chunks_are_within_the_limit_and_lose_nothing(parts):
     text = "".join(parts)
-    chunks = split(text)
-    assert all(0 < len(chunk.encode()) <= CHUNK_BYTES for chunk in chunks)
+    chunks = split(text, SHORT)
+    assert all(0 < len(chunk.encode()) <= SHORT for chunk in chunks)
     assert "".join("".join(chunks).split()) == "".join(text.split())
 
 
 def test_chunks_end_where_sentences_do():
-    assert {chunk[-4:] for chunk in split("This sentence has an end. " * 200)} == {"end."}
+    assert {chunk[-4:] for chunk in split("This sentence has an end. " * 200, SHORT)} == {"end."}
 
 
 @pytest.mark.parametrize(
