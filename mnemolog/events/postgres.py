@@ -1,20 +1,24 @@
 """The History port: the saves topic, indexed by space in Postgres. workers/history.py feeds it."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mnemolog.drivers.postgres import Postgres, Tables
-from mnemolog.errors import ProjectionBehind
-from mnemolog.events.base import Entry, Logged
+from mnemolog.errors import ProjectionBehind, StoreUnavailable
+from mnemolog.events.base import Entry, Logged, MemorySave
 from mnemolog.events.codec import decode
 from mnemolog.events.kafka import wire
+from mnemolog.events.kafka.erasures import Name, Tail, ids_of, is_erased
 from mnemolog.events.kafka.log import KafkaLog
 from mnemolog.events.kafka.wire import Malformed
 from mnemolog.events.log import Batch
 
 _PAGE = 500
+# A partition this short is quicker to read than to wait for Postgres, which may be down.
+_SHORT_LOG = 1000
 _LAST = 2**63 - 1
 
 TABLES = Tables(
@@ -55,18 +59,20 @@ CREATE TABLE IF NOT EXISTS history_tombstones (
 )
 
 # The checkpoint comes from the same snapshot as the rows, so a wipe cannot pass for an empty space.
-_WITH_CHECKPOINT = """
+_EVENTS = """
 SELECT checkpoint.position, found.* FROM history_checkpoints checkpoint
-LEFT JOIN LATERAL ({}) found ON checkpoint.position >= $3
+LEFT JOIN LATERAL (
+    SELECT position, event FROM history
+    WHERE checkpoint.position >= $3 AND space = $4 AND position > $5 AND position <= $6
+    ORDER BY position LIMIT $7
+) found ON true
 WHERE checkpoint.partition = $1 AND checkpoint.log = $2 ORDER BY 2
 """
-_EVENTS = _WITH_CHECKPOINT.format(
-    "SELECT position, event FROM history WHERE space = $4 AND position > $5 AND position <= $6 "
-    "AND checkpoint.position >= $3 ORDER BY position LIMIT $7"
-)
-_LEFT = _WITH_CHECKPOINT.format(
-    "SELECT position FROM history WHERE space = ANY ($4) AND position > $5 AND position <= $6"
-)
+_ERASED = """
+SELECT checkpoint.position, erased.space, erased.id FROM history_checkpoints checkpoint
+LEFT JOIN history_erased erased ON erased.space = ANY ($3) AND erased.id = ANY ($4)
+WHERE checkpoint.partition = $1 AND checkpoint.log = $2
+"""
 # One index seek a space, where DISTINCT would visit every event.
 _SPACES = """
 WITH RECURSIVE found (name) AS (
@@ -87,6 +93,7 @@ class PostgresHistory:
         self.log = log
         self.postgres = postgres
         self._timeout = timeout
+        self._tail = Tail(log)
 
     async def events(
         self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
@@ -94,13 +101,19 @@ class PostgresHistory:
         head = await self.log.head_of(space)
         partition, upto = self.log.partition_of(space), _LAST if upto is None else min(upto, _LAST)
         entries: list[Entry] = []
+        waiting = _Waiting(self._timeout)
         while True:
             page = _PAGE if limit is None else min(_PAGE, limit - len(entries))
-            rows = await self._once_at(partition, head, _EVENTS, space, after, upto, page)
-            entries += _entries(rows)
+            rows = await self.postgres.fetch(
+                TABLES, _EVENTS, partition, self.log.identity, head, space, after, upto, page
+            )
+            if (reached := rows[0][0] if rows else 0) < head:
+                await waiting.pause(head, reached)
+                continue
+            entries += _entries(row[1:] for row in rows if row[1] is not None)
             if len(rows) < _PAGE:
                 return entries
-            after = rows[-1][0]
+            after = entries[-1].position
 
     async def erasures(self, space: str) -> list[Entry]:
         await self.log.open()
@@ -118,13 +131,32 @@ class PostgresHistory:
         return [name for (name,) in await self.postgres.fetch(TABLES, _SPACES)]
 
     async def without_erased(self, batch: Batch) -> Batch:
+        """It needs neither Postgres nor the history worker: they only shorten the search."""
         if not batch.entries:
             return batch
-        head = await self.log.head(batch.partition)
-        spaces = list({event.space for _, event in batch.entries})
-        rows = await self._once_at(batch.partition, head, _LEFT, spaces, batch.start, batch.end)
-        left = {position for (position,) in rows}
-        return batch._replace(entries=[e for e in batch.entries if e.position in left])
+        head, reached = await self.log.head(batch.partition), 0
+        indexed: set[Name] = set()
+        if head > _SHORT_LOG:
+            with contextlib.suppress(StoreUnavailable):
+                events = [event for _, event in batch.entries]
+                reached, indexed = await self.erased_among(batch.partition, events)
+        recent = await self._tail.erased(batch.partition, reached, head)
+        left = [
+            entry
+            for entry in batch.entries
+            if not (is_erased(entry.event, indexed) or is_erased(entry.event, recent))
+        ]
+        return batch._replace(entries=left)
+
+    async def erased_among(
+        self, partition: int, events: Sequence[MemorySave]
+    ) -> tuple[int, set[Name]]:
+        """The index's position, and the erasures up to there that bear on these events."""
+        spaces = list({event.space for event in events})
+        rows = await self.postgres.fetch(
+            TABLES, _ERASED, partition, self.log.identity, spaces, ids_of(events)
+        )
+        return rows[0][0] if rows else 0, {(row[1], row[2]) for row in rows if row[1] is not None}
 
     async def scrub(self) -> None:
         await self._catch_up()
@@ -184,19 +216,6 @@ class PostgresHistory:
             if reached < head
         ]:
             await waiting.pause(*behind[0])
-
-    async def _once_at(
-        self, partition: int, head: int, sql: str, *values: object
-    ) -> list[Sequence[Any]]:
-        waiting = _Waiting(self._timeout)
-        while True:
-            rows = await self.postgres.fetch(
-                TABLES, sql, partition, self.log.identity, head, *values
-            )
-            reached = rows[0][0] if rows else 0
-            if reached >= head:
-                return [row[1:] for row in rows if row[1] is not None]
-            await waiting.pause(head, reached)
 
 
 class _Waiting:

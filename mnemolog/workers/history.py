@@ -2,14 +2,15 @@
 
 import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from mnemolog.drivers.kafka import Fetched, Record
 from mnemolog.drivers.postgres import Connection
 from mnemolog.errors import ProjectionBehind
-from mnemolog.events.base import Derived, MemorySave
+from mnemolog.events.base import MemorySave
 from mnemolog.events.kafka import wire
+from mnemolog.events.kafka.erasures import Name, erased_by, is_erased, origins_of
 from mnemolog.events.kafka.wire import Malformed
 from mnemolog.events.log import Batch
 from mnemolog.events.postgres import TABLES, PostgresHistory
@@ -22,20 +23,12 @@ HISTORY = "history"
 _BATCH = 1000
 _PAGE = 10_000
 
-# A space, and the id of an event in it.
-_Name = tuple[str, str]
-
 # It names every table, so that the loss of any one is noticed.
 _CHECKPOINT = """
 SELECT log, position,
     EXISTS (SELECT FROM history_tombstones WHERE partition = $1 AND due <= now())
 FROM history_checkpoints WHERE partition = $1
 AND NOT EXISTS (SELECT FROM history, history_erased, history_malformed WHERE false)
-"""
-# Most spaces have never had an erasure, and cost one probe.
-_ERASED = """
-SELECT erased.space, erased.id FROM history_erased erased
-WHERE erased.space = ANY ($1) AND erased.id = ANY ($2)
 """
 # One statement, so that the rows move with the checkpoint and a frozen worker holds no lock.
 _COMMIT = """
@@ -138,17 +131,18 @@ class HistoryWorker:
         parsed = list(wire.parse(fetched, self._log.partitions))
         malformed = [found for _, found in parsed if isinstance(found, Malformed)]
         events = [(record, found) for record, found in parsed if not isinstance(found, Malformed)]
-        erasing = {
-            (event.space, removal.event)
-            for _, event in events
-            if isinstance(event, Erased)
-            for removal in event.removed
-        }
-        erased = erasing | await self._erased_before([event for _, event in events])
+        erasing = erased_by(event for _, event in events)
+        # An enricher's output, or a producer's retry, can arrive after the erasure.
+        reached, erased = await self._history.erased_among(
+            fetched.partition, [event for _, event in events]
+        )
+        if reached != fetched.start:
+            return False
+        erased |= erasing
         kept: list[tuple[Record, MemorySave]] = []
         late: list[bytes | None] = []
         for record, event in events:
-            if erased and not isinstance(event, Erased) and not erased.isdisjoint(_names(event)):
+            if is_erased(event, erased):
                 late.append(record.key)
             else:
                 kept.append((record, event))
@@ -165,7 +159,7 @@ class HistoryWorker:
             [record.position for record, _ in kept],
             [event.id for _, event in kept],
             [isinstance(event, Erased) for _, event in kept],
-            [json.dumps(ids) if (ids := _origins(event)) else None for _, event in kept],
+            [json.dumps(ids) if (ids := origins_of(event)) else None for _, event in kept],
             [record.key for record, _ in kept],
             [record.value for record, _ in kept],
             [space for space, _ in erasing],
@@ -184,17 +178,7 @@ class HistoryWorker:
             await self._history.send_tombstones(fetched.partition)
         return True
 
-    async def _erased_before(self, events: Sequence[MemorySave]) -> set[_Name]:
-        """An enricher's output, or a producer's retry, can arrive after the erasure."""
-        if not events:
-            return set()
-        spaces = list({event.space for event in events})
-        ids = [id for event in events for _, id in _names(event)]
-        return {
-            (row[0], row[1]) for row in await self._postgres.fetch(TABLES, _ERASED, spaces, ids)
-        }
-
-    async def _doomed(self, erasing: Collection[_Name]) -> list[tuple[str, int]]:
+    async def _doomed(self, erasing: Collection[Name]) -> list[tuple[str, int]]:
         """The rows of the erased events, and of what was derived from them."""
         doomed = []
         for space in {space for space, _ in erasing}:
@@ -212,12 +196,3 @@ class HistoryWorker:
                         doomed.append((space, position))
                 after = rows[-1][0]
         return doomed
-
-
-def _origins(event: MemorySave) -> list[str]:
-    return [origin.event for origin in event.origins] if isinstance(event, Derived) else []
-
-
-def _names(event: MemorySave) -> list[_Name]:
-    """Erasing any of these erases the event."""
-    return [(event.space, id) for id in (event.id, *_origins(event))]

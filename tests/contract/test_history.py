@@ -91,12 +91,11 @@ async def test_an_index_that_is_behind_says_so_and_serves_nothing_erased(kafka):
     log, history, _ = await kafka.open(indexing=False, timeout=0.2)
     secret = note("secret")
     await log.append([secret, note()])
-    batch = await log.read(0, 0, 10)
     await log.append([erasure(secret)])
     await HistoryWorker(history).deliver_records(await log.fetch(0, 0, 2))
     assert await history.positions() == [2]
 
-    for read in (history.events("user", upto=1), history.without_erased(batch), history.spaces()):
+    for read in (history.events("user", upto=1), history.spaces()):
         with pytest.raises(ProjectionBehind, match="history has only reached 2"):
             await read
 
@@ -149,3 +148,25 @@ async def test_rival_workers_and_redelivery_index_each_event_once(kafka):
     await asyncio.gather(*map(HistoryWorker.deliver_records, workers, overlapping))
     await workers[0].deliver(await log.read(0, 0, 50))
     assert await history.events("user") == entries == await read_all(log, 0)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("padding", [0, 1500])
+async def test_a_batch_is_cleaned_however_far_the_index_is_and_without_it(kafka, padding):
+    log, history, _ = await kafka.open(indexing=False)
+    early, late, kept = note("early"), note("late"), note("kept")
+    await log.append([early, erasure(early), *(note() for _ in range(padding))])
+    entries = await append(log, summary(early), late, kept)
+    batch = await log.read(0, entries[0].position - 1, 10)
+    assert (await history.without_erased(batch)).entries == entries[1:]
+
+    await index(history, 0)
+    await log.append([erasure(late)])
+    for reader in (history, (await kafka.open(indexing=False)).history):
+        assert (await reader.without_erased(batch)).entries == entries[2:]
+
+    async def down(*_):
+        raise StoreUnavailable("Postgres is down.")
+
+    reader.postgres.fetch = down
+    assert (await reader.without_erased(batch)).entries == entries[2:]

@@ -19,6 +19,8 @@ from mnemolog.client.memory import Memory
 from mnemolog.errors import ConfigError
 
 _BEAT = 0.2
+# Seconds that importing the drivers may hold the loop on a busy machine.
+_LOADING = 60
 _ENDING = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -105,7 +107,7 @@ def _serve(engine: Engine, names: Sequence[str], stall_timeout: float) -> None:
             missed += 1
             if beating is None or beating.done():
                 beating, missed = engine.core.submit(beat()), 0
-            if missed * _BEAT > stall_timeout:
+            if missed * _BEAT > max(stall_timeout, _LOADING):
                 click.echo("Error: The worker's event loop has stalled. Start it again.", err=True)
                 os._exit(1)
         running.result()
