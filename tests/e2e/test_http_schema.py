@@ -31,6 +31,7 @@ def test_generated_requests_cause_no_server_error(embedded, tmp_path):
                 f"--max-examples={EXAMPLES}",
                 f"--seed={SEED}",
                 "--generation-database=none",
+                "--request-timeout=60",
                 "--suppress-health-check=all",
             ],
             cwd=tmp_path,

@@ -46,6 +46,13 @@ def test_a_damaged_key_store_lets_no_one_in(embedded):
         refused(api.get("/ready"), 503, "StoreUnavailable")
 
 
+def test_an_outage_of_the_key_store_lets_no_one_in_and_names_no_place(embedded):
+    memory = embedded.open()
+    (embedded.folder / "log.db.keys").mkdir()
+    with api_of(memory) as api:
+        assert "log.db" not in refused(api.get("/v1/spaces"), 503, "StoreUnavailable")
+
+
 def test_mistakes_are_explained(embedded):
     where = embedded.arguments()
     assert "no memory" in run("keys", "list", *where, exit_code=1).stderr

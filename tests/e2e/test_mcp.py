@@ -121,3 +121,11 @@ async def test_a_read_only_server_offers_no_write_and_search_cuts_long_texts(emb
         assert len(hit["text"]) < 2_100
         assert hit["text"].endswith("[cut from 60,000 characters]")
         assert (await call(session, "get", id="long"))["text"] == text
+
+
+async def test_text_that_looks_like_json_stays_text(embedded):
+    async with Client(create_server(embedded.open().aio.space("ada"))) as session:
+        for text in ("null", "12", "true", "[1]", '{"a": 1}', '"quoted"'):
+            await call(session, "save", text=text, id=text)
+            found = await call(session, "get", id=text)
+            assert (found["id"], found["text"]) == (text, text)

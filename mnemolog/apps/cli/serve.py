@@ -10,7 +10,7 @@ import click
 
 from mnemolog.apps.access.keys import ROLES, Key, Keys, Role
 from mnemolog.apps.cli.options import Callback, with_config
-from mnemolog.apps.cli.output import local, print_json, say, table, wants_json
+from mnemolog.apps.cli.output import local, print_json, safe, say, table, wants_json
 from mnemolog.apps.http.address import Address
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.memory import Memory
@@ -102,9 +102,10 @@ def create_key(
         print_json(asdict(key) | {"key": secret})
         return
     say(secret)
+    where = f"namespace {config.cluster.namespace}" if config.cluster else safe(config.data)
     click.echo(
         f"Key {key.id} was made. Keep it now: only its hash is stored. "
-        "From here on, every HTTP request to this memory needs a key.",
+        f"From here on, every HTTP request to the memory in {where} needs a key.",
         err=True,
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from mnemolog.apps.access.keys import Keys
 from mnemolog.apps.access.receipts import Receipts
@@ -92,6 +93,7 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
             MnemologError: _refused,
             RequestValidationError: _invalid,
             HTTPException: _unrouted,
+            ClientDisconnect: _abandoned,
             Exception: _failed,
         },
     )
@@ -121,6 +123,11 @@ async def _unrouted(_: Request, error: HTTPException) -> Response:
     name = "NoSuchRoute" if error.status_code in (404, 405) else "HttpError"
     message = f"{error.detail}. /openapi.json lists the routes."
     return problem(error.status_code, name, message, error.headers)
+
+
+async def _abandoned(_: Request, __: ClientDisconnect) -> Response:
+    """No one is there to read this. It keeps a caller's hang-up out of the server's log."""
+    return refusal(InvalidInput("The connection closed before the body was complete."))
 
 
 async def _failed(_: Request, error: Exception) -> Response:

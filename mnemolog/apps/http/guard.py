@@ -1,5 +1,6 @@
 """What every request passes before a route sees it: Host and Origin, its size, and its key."""
 
+import logging
 import re
 from collections.abc import Container
 
@@ -10,7 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mnemolog.apps.access.keys import OWNER, Forbidden, Grant, Keys, Unauthorized
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.errors import BodyTooLarge, refusal
-from mnemolog.errors import MnemologError
+from mnemolog.errors import MnemologError, StoreUnavailable, Unavailable
+
+logger = logging.getLogger("mnemolog")
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
@@ -61,6 +64,11 @@ class Guard:
                     grant.require("read", [self._space])
             if "transfer-encoding" in headers:
                 receive = await _bounded(receive)
+        except Unavailable as error:
+            # The cause names servers and folders, and this caller's key is not checked yet.
+            logger.warning("Cannot check a key: %s", error)
+            outage = StoreUnavailable("The key store does not answer. Nothing was done. Try again.")
+            return await refusal(outage)(scope, receive, send)
         except MnemologError as error:
             return await refusal(error)(scope, receive, send)
         return await self._app(scope, receive, send)

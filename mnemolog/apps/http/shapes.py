@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import to_jsonable_python
 
 from mnemolog.client.handle import MAX_PAGE, SavedBatch
 from mnemolog.client.hits import Hits
@@ -56,6 +57,15 @@ class Batch(Answer):
     @classmethod
     def of(cls, saved: SavedBatch) -> "Batch":
         return cls(ids=saved.ids, position=saved.position)
+
+
+class LoggedEvent(Answer):
+    position: int
+    event: Annotated[
+        Object,
+        BeforeValidator(to_jsonable_python),
+        Field(description="Its `type`, `id` and `recorded_at`, and the type's own fields."),
+    ]
 
 
 class Record(Answer):

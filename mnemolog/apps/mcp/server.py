@@ -38,6 +38,8 @@ def create_server(space: AsyncSpace, *, read_only: bool = False) -> MCPServer:
         instructions=_READING if read_only else _READING + _WRITING,
         version=version("mnemolog"),
         log_level="WARNING",
+        # The tools never change, and a stream left open would outlive its key's revocation.
+        subscriptions=False,
     )
     tools = Tools(space)
     reads: list[Tool] = [tools.search, tools.get, tools.facts, tools.history]

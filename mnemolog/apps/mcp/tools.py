@@ -10,7 +10,6 @@ from mnemolog.apps.http.guard import grant_of
 from mnemolog.client.space import AsyncSpace
 from mnemolog.errors import NotFound, TierDisabled
 from mnemolog.events.base import Derived
-from mnemolog.projections.long_term.fold import Record
 
 # Marks the model's writes, so that an operator can revert them all at once.
 SOURCE = "mcp"
@@ -115,7 +114,9 @@ class Tools:
         """
         hits = await self._space.search(query, limit=limit, where=where)
         found = [
-            Hit(**_shown(hit) | {"text": _excerpt(hit.text)}, score=round(hit.score, 3))
+            Hit.model_validate(
+                vars(hit) | {"text": _excerpt(hit.text), "score": round(hit.score, 3)}
+            )
             for hit in hits
         ]
         return Found(hits=found, query_id=hits.query_id, degraded=hits.degraded)
@@ -124,7 +125,7 @@ class Tools:
         """Read one memory in full."""
         if (record := await self._space.get(id)) is None:
             raise _unknown(id)
-        return Memory(**_shown(record))
+        return Memory.model_validate(vars(record))
 
     async def delete(self, ctx: Context, id: Id) -> Saved:
         """Remove a memory that is wrong or unwanted from every later search.
@@ -155,7 +156,7 @@ class Tools:
         """
         found = await self._space.semantic.facts(subject, valid_at)
         latest = [
-            Fact(**vars(fact) | {"sources": [source.id for source in fact.sources[-_SOURCES:]]})
+            Fact.model_validate(vars(fact) | {"sources": [s.id for s in fact.sources[-_SOURCES:]]})
             for fact in found[-limit:]
         ]
         return Facts(facts=latest, total=len(found))
@@ -189,10 +190,6 @@ class Tools:
         # Over stdio there is no request: whoever started the process owns the memory.
         if (request := ctx.request_context.request) is not None:
             grant_of(request).require("write", [self._space.name])
-
-
-def _shown(record: Record) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in Memory.model_fields}
 
 
 def _excerpt(text: str) -> str:

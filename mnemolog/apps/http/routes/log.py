@@ -8,18 +8,21 @@ from pydantic import Field
 from mnemolog.apps.http.access import Caller, LiveSpace, may_see, memory_of, point
 from mnemolog.apps.http.lookups import Lookups
 from mnemolog.apps.http.routing import api_router
-from mnemolog.apps.http.shapes import After, Answer, Limit, NameParam, Object, Page, next_after
+from mnemolog.apps.http.shapes import (
+    After,
+    Answer,
+    Limit,
+    LoggedEvent,
+    NameParam,
+    Page,
+    next_after,
+)
 from mnemolog.client.changes import Change
 from mnemolog.client.explain import Explanation
 from mnemolog.errors import NotFound
 from mnemolog.events.queries import MemoryQuery
 
 router = api_router("log")
-
-
-class LoggedEvent(Answer):
-    position: int
-    event: Object = Field(description="Its `type`, `id`, `recorded_at` and the type's own fields.")
 
 
 class Step(LoggedEvent):
@@ -38,7 +41,7 @@ async def list_events(
 ) -> Page[LoggedEvent]:
     """A space's changes, oldest first, those that were rolled back included."""
     found = await memory_of(request).events(space.name, after=after, limit=limit)
-    items = [LoggedEvent(position=at, event=event.model_dump(mode="json")) for at, event in found]
+    items = [LoggedEvent.model_validate(entry) for entry in found]
     return Page(items=items, next=next_after(found, limit))
 
 
@@ -77,5 +80,5 @@ async def replay(
     steps = await memory_of(request).replay(
         space.name, conversation=conversation, after=after, upto=end, limit=limit
     )
-    items = [Step(**vars(step) | {"event": step.event.model_dump(mode="json")}) for step in steps]
+    items = [Step.model_validate(step) for step in steps]
     return Page(items=items, next=next_after(steps, limit))

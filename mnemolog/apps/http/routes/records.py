@@ -66,7 +66,7 @@ async def list_records(
     if after is not None:
         # With its position, a cursor holds even if its record is erased or saved anew.
         position, _, id = after.partition(":")
-        last = fold.Record.model_construct(id=id, position=int(position))  # type: ignore[call-arg]
+        last = fold.Record.model_construct(id=id, position=int(position))
     page = await space.list(limit=limit, after=last, kinds=kinds)
     cursor = f"{page[-1].position}:{page[-1].id}" if len(page) == limit else None
     return Page[Record].model_validate({"items": page, "next": cursor})

@@ -66,10 +66,7 @@ async def get_conversation(space: ReadSpace, conversation: NameParam) -> Convers
         await space.short_term.get_context(conversation),
         f"Conversation {conversation!r} is unknown, cleared or expired.",
     )
-    messages = [
-        WindowMessage(id=message.id, at=message.at, metadata=message.metadata, message=message)
-        for message in found.messages
-    ]
+    messages = [vars(message) | {"message": message} for message in found.messages]
     return Conversation.model_validate(vars(found) | {"messages": messages})
 
 

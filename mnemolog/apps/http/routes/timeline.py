@@ -14,8 +14,8 @@ from mnemolog.apps.http.shapes import (
     Body,
     Items,
     Limit,
+    LoggedEvent,
     Name,
-    Object,
     Page,
     Time,
     next_after,
@@ -52,9 +52,7 @@ class Undone(Answer):
     changes: list[Change] | None = Field(description="Null in the repeat of an Idempotency-Key.")
 
 
-class Revision(Answer):
-    position: int
-    event: Object
+class Revision(LoggedEvent):
     counts: bool = Field(description="False if the event is rolled back or reverted.")
     text: str | None
     source: str | None
@@ -73,7 +71,7 @@ async def history(
     """Each version of a record or task, or the events of a conversation, a source or the space."""
     revisions = await space.history(id, conversation=conversation, source=source)
     page = [revision for revision in revisions if revision.position > after][:limit]
-    items = [Revision(**vars(one) | {"event": one.event.model_dump(mode="json")}) for one in page]
+    items = [Revision.model_validate(revision) for revision in page]
     return Page(items=items, next=next_after(page, limit))
 
 
