@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Scores = NDArray[np.float32]
 
 # How many turns before and after a message can lend it their words.
-REACH = 2
+REACH = 3
 
 
 @dataclass(frozen=True)

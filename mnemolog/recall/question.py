@@ -15,7 +15,7 @@ _YOU_IN_THE_PAST = re.compile(
     r"(?i)\b(?:did|have|had) you\b"
     r"|\byou(?:'ve| have| had)? (?:\w{2,}[^\We]ed|said|told|gave|wrote)\b"
 )
-_NAME = re.compile(r"\b(\w+)(?:['’]s)?\b ?")
+_NAME = re.compile(r"\b(\w+)(['’]s)?\b")
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,16 @@ class Question:
         return bool(_YOU_IN_THE_PAST.search(self.text))
 
     def topic(self, speakers: Collection[str]) -> str:
-        """The text to embed: the query without those of its words that name a speaker.
+        """The text to embed: the query as the speaker whom it names would put it.
 
         People seldom say their own name, so it would draw the vector towards the greetings
         that others address to them.
         """
 
-        def unless_named(match: re.Match[str]) -> str:
+        def in_first_person(match: re.Match[str]) -> str:
             named = match[1][0].isupper() and any(term in speakers for term in terms(match[1]))
-            return "" if named else match[0]
+            return ("my" if match[2] else "I") if named else match[0]
 
         if not speakers or len(speakers) == len(self.words):
             return self.text
-        return _NAME.sub(unless_named, self.text)
+        return _NAME.sub(in_first_person, self.text)

@@ -199,11 +199,11 @@ Signal = Callable[[Evidence], Scores | None]
 # In units of cosine.
 WEIGHTS: dict[Signal, float] = {
     meaning: 1.0,
-    keywords: 0.5,
-    nearby_meaning: 0.75,
-    nearby_keywords: 0.35,
+    keywords: 0.45,
+    nearby_meaning: 0.85,
+    nearby_keywords: 0.3,
     answer: 0.35,
-    speaker: 0.15,
+    speaker: 0.12,
     date: 0.25,
     timing: 0.35,
     assistant: -0.2,

@@ -83,9 +83,9 @@ def test_an_index_follows_its_own_space_through_every_change(memory, user):
 def test_filters_apply_before_the_limit_and_neighbours_come_as_context(memory, user):
     index, march = Indexes(memory, "user"), datetime(2024, 3, 1, tzinfo=UTC)
     user.save_many({"text": "kayak", "at": "2024-06-01T00:00Z"} for _ in range(20))
-    for turn in range(7):
-        text = "a kayak among many other words" if turn == 3 else "hello"
-        details = {"at": march, "metadata": {"team": "b", "n": 1}} if turn == 3 else {}
+    for turn in range(9):
+        text = "a kayak among many other words" if turn == 4 else "hello"
+        details = {"at": march, "metadata": {"team": "b", "n": 1}} if turn == 4 else {}
         user.short_term.add_message("chat", "user", text, id=f"m{turn}", **details)
         user.short_term.add_message("elsewhere", "user", "hello")
 
@@ -95,10 +95,10 @@ def test_filters_apply_before_the_limit_and_neighbours_come_as_context(memory, u
         Filter.of(kinds=["message", "tool"]),
         Filter.of(since=march, until=datetime(2024, 6, 1, tzinfo=UTC)),
     ):
-        assert index.nearest("kayak", only, limit=1) == {"m3"}
-        assert index.candidates("kayak", only, limit=1).keys() == {"m1", "m2", "m3", "m4", "m5"}
+        assert index.nearest("kayak", only, limit=1) == {"m4"}
+        assert index.candidates("kayak", only, limit=1).keys() == {f"m{n}" for n in range(1, 8)}
     found = index.candidates("kayak", Filter.of(where={"team": "b"}))
-    assert [id for id, (allowed, _) in found.items() if allowed] == ["m3"]
+    assert [id for id, (allowed, _) in found.items() if allowed] == ["m4"]
 
     for only in (
         Filter.of(where={"team": "b", "n": True}),

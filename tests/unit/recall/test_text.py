@@ -103,5 +103,5 @@ def test_a_pasted_page_keeps_the_request_at_either_end():
 
 
 def test_a_speakers_name_is_not_embedded_unless_it_is_the_whole_query():
-    assert Question.parse("Where is Ana's kayak?", MONDAY).topic({"ana"}) == "Where is kayak?"
+    assert Question.parse("Where is Ana's kayak?", MONDAY).topic({"ana"}) == "Where is my kayak?"
     assert Question.parse("Ana", MONDAY).topic({"ana"}) == "Ana"
