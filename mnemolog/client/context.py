@@ -2,16 +2,16 @@
 
 import asyncio
 import collections
-import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from datetime import datetime
 from typing import Any
 
+from mnemolog.client.context_derived import External, Facts, Summaries, importance
+from mnemolog.client.context_sources import Knowledge, OpenTask, Preferences, Records, Source, Turn
 from mnemolog.client.engine import Engine
+from mnemolog.client.external import Consultation
 from mnemolog.client.handle import Handle
-from mnemolog.client.hits import Hit
 from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.reading import Reading
 from mnemolog.client.search import retrieve
@@ -21,7 +21,7 @@ from mnemolog.context import recording
 from mnemolog.context.assembly import Conversation, assemble
 from mnemolog.context.fitting import Budget
 from mnemolog.context.messages import Message, text_of
-from mnemolog.context.recalled import Recalled, is_recalled, quoted
+from mnemolog.context.recalled import Recalled, quoted
 from mnemolog.context.recording import Key, Reproduced
 from mnemolog.context.result import Context
 from mnemolog.context.tokens import Counter
@@ -30,213 +30,27 @@ from mnemolog.errors import NotFound
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.producers.drafts import check_name, check_names, check_text
 from mnemolog.projections import message as stored
-from mnemolog.projections.base import load
-from mnemolog.projections.long_term.fold import Record
-from mnemolog.projections.long_term.queries import resumable
-from mnemolog.projections.semantic import queries as graph
-from mnemolog.projections.semantic.fold import Node
-from mnemolog.projections.short_term.queries import ConversationContext, get_context
-from mnemolog.projections.working.queries import get_task, latest_task
 
 OPERATION = "build_context"
 
 _TIERS = ("short_term", "working", "long_term", "semantic")
 # How far back a transcript is read, by the default window and by any other.
 _RECENT_MESSAGES, _ALL_MESSAGES = 2_000, 1_000_000
-_HITS, _SCORED_TURNS, _ENTITIES, _RELATIONS = 20, 50, 5, 10
+_HITS, _SCORED_TURNS = 20, 50
 _QUERY_CHARACTERS = 8_000
-_CLOSED = ("completed", "complete", "done", "finished", "succeeded", "cancelled", "canceled")
 # How many writes may land during a build before its reproduction stops looking among them.
 _RACING_WRITES = 8
-
-
-@dataclass
-class Turn:
-    """What a source is told. It opens stores through `reading`, which records their positions."""
-
-    reading: Reading
-    views: Sequence[View]
-    """The space itself, then the shared ones."""
-    conversation: str
-    task: str | None
-    query: str = ""
-    hits: Sequence[Hit] = ()
-
-    @property
-    def view(self) -> View:
-        return self.views[0]
-
-    def has(self, tier: str) -> bool:
-        return bool(getattr(self.view.engine.config, tier).enabled)
-
-    def label(self, what: str, space: str) -> str:
-        return what if space == self.view.space else f"{what} in {quoted(space)}"
-
-    async def hot(self) -> ConversationContext | None:
-        if not self.has("short_term"):
-            return None
-        opened = await self.reading.open(self.view, "short_term")
-        return await get_context(opened.store, opened.scope, self.conversation, self.view.now())
-
-    async def messages(self, limit: int) -> list[stored.Message]:
-        """The transcript, which outlives the hot window and holds the task that opened it."""
-        if not self.has("long_term"):
-            return hot.messages if (hot := await self.hot()) else []
-        opened = await self.reading.open(self.view, "long_term")
-        records = await resumable(opened.store, opened.scope, self.conversation, limit=limit)
-        return [message for record in records if (message := record.message) is not None]
-
-
-class Source:
-    """One section of a context. To add a section, add a source to `SOURCES`."""
-
-    section: str
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        """What bears on this turn, best first."""
-        raise NotImplementedError
-
-    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
-        """The items that `find` once gave, from views of that moment. No model may be called."""
-        return await self.find(turn)
-
-
-class Preferences(Source):
-    section = "preferences"
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        hot, space = await turn.hot(), turn.view.space
-        parts = {"preferences": hot.preferences, "context": hot.context} if hot else {}
-        return [
-            Recalled(self.section, "working", space, name, f"conversation {name}", _lines(values))
-            for name, values in parts.items()
-            if values
-        ]
-
-
-class OpenTask(Source):
-    section = "task"
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        if not turn.has("working"):
-            return []
-        opened, now = await turn.reading.open(turn.view, "working"), turn.view.now()
-        if turn.task is not None:
-            task = await get_task(opened.store, opened.scope, turn.task, now)
-        else:
-            task = await latest_task(opened.store, opened.scope, turn.conversation, now)
-        if task is None or (turn.task is None and task.status.lower() in _CLOSED):
-            return []
-        head = {"id": task.id, "type": task.task_type, "status": task.status}
-        lines = [
-            _lines(head | {"step": task.current_step}, "; "),
-            *(f"error: {error.error}" for error in reversed(task.errors)),
-            _lines(task.intermediate_results),
-            *(f"ran {run.skill}: {_plain(run.result)}" for run in task.executed_skills),
-        ]
-        text, space = "\n".join(filter(None, lines)), turn.view.space
-        return [Recalled(self.section, "working", space, task.id, "task", text, task.updated_at)]
-
-
-@dataclass
-class Records(Source):
-    """Long-term records of some kinds, from the turn's search."""
-
-    section: str
-    kinds: tuple[str, ...]
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        hits = (hit for hit in turn.hits if hit.kind in self.kinds and not is_recalled(hit.text))
-        return [replace(self._item(turn, hit), score=hit.score) for hit in hits]
-
-    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
-        found: list[Record] = []
-        for view in turn.views:
-            opened = await turn.reading.open(view, "long_term")
-            ids = [key.id for key in keys if key.space == view.space]
-            found += (await load(opened.store, opened.scope, Record, ids)).values()
-        return [self._item(turn, record) for record in found]
-
-    def _item(self, turn: Turn, record: Record) -> Recalled:
-        what, text = str(record.kind), record.text
-        if record.kind == "message":
-            what = f"{quoted(record.name) if record.name else record.role} said"
-        elif record.kind == "decision":
-            fields = ("query", "result", "outcome", "feedback", "skills_used", "context")
-            text = _lines({name: getattr(record, name) for name in fields})
-        label = turn.label(what, record.space)
-        return Recalled(
-            self.section, "long_term", record.space, record.id, label, text, record.at, None, True
-        )
-
-
-class Knowledge(Source):
-    """The entities that the message names, each with its nearest relationships."""
-
-    section = "knowledge"
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        found = []
-        for view in turn.views if turn.has("semantic") and turn.query else ():
-            store, scope, *_ = await turn.reading.open(view, "semantic")
-            label = turn.label("entity", view.space)
-            nodes = await store.of_kind(scope, Node.KIND)
-            described: dict[str, list[str]] = {}
-            for node in _named(nodes, turn.query):
-                related = await graph.related(
-                    store, scope, node.ref, types=None, direction="both", depth=1, limit=_RELATIONS
-                )
-                lines = described.setdefault(node.ref.id, [])
-                lines.append(_entity(*node.ref, node.properties))
-                # A relationship between two named entities is told once.
-                lines += [_relation(each) for each in related if each.id not in described]
-            found += [
-                Recalled(self.section, "semantic", view.space, id, label, "\n".join(lines))
-                for id, lines in described.items()
-            ]
-        return found
-
 
 SOURCES: list[Source] = [
     Preferences(),
     OpenTask(),
+    Facts(),
     Records("memories", ("note", "message")),
     Records("decisions", ("decision",)),
     Knowledge(),
+    External(),
+    Summaries(),
 ]
-
-
-def _plain(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _lines(values: Mapping[str, Any], between: str = "\n") -> str:
-    return between.join(f"{k}: {_plain(v)}" for k, v in values.items() if v not in (None, [], {}))
-
-
-def _entity(type: str, id: str, properties: Mapping[str, Any]) -> str:
-    return f"{type} {id}" + (f" ({_lines(properties, '; ')})" if properties else "")
-
-
-def _relation(other: graph.RelatedEntity) -> str:
-    link, far = other.relationship, _entity(other.type, other.id, other.properties)
-    verb = link.type + (f" ({_lines(link.properties, '; ')})" if link.properties else "")
-    outgoing = link.end == (other.type, other.id)
-    return f"{link.start.id} {verb} {far}" if outgoing else f"{far} {verb} {link.end.id}"
-
-
-def _named(nodes: Iterable[Node], query: str) -> list[Node]:
-    """The declared entities whose id or name is in the query, the longest name first."""
-    folded, found = query.casefold(), []
-    for node in nodes:
-        for name in (node.ref.id, node.properties.get("name")) if node.declared is not None else ():
-            if isinstance(name, str) and name.casefold() in folded:
-                # A short name must match in case, or "IT" and "US" would be in every message.
-                text, name = (query, name) if len(name) <= 3 else (folded, name.casefold())
-                if len(name) > 1 and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.ASCII):
-                    found.append((-len(name), node.ref, node))
-                    break
-    return [node for *_, node in sorted(found, key=lambda each: each[:2])[:_ENTITIES]]
 
 
 class AsyncContexts(Handle):
@@ -288,15 +102,26 @@ class AsyncContexts(Handle):
             history = await turn.messages(_RECENT_MESSAGES if adaptive else _ALL_MESSAGES)
             spoken = Conversation.of([(m.id, m) for m in history], system=system, message=message)
             turn.query = _last_request(spoken.messages)
+            turn.speaker = next((m.get("name") for m in history[::-1] if m["role"] == "user"), None)
+            # A provider has no past to look at.
+            if self._engine.external and turn.query.strip() and isinstance(self._view, Live):
+                turn.consultation = Consultation(self._engine.external, self._view, turn.query)
             recalled = await self._recall(turn, score_threshold, len(history))
             if task is not None and not any(item.section == "task" for item in recalled):
                 raise NotFound(f"Task {task!r} is unknown, cleared or expired.")
             tiers = {tier: getattr(self._engine.config, tier).token_budget for tier in _TIERS}
+            if any(item.tier == "external" for item in recalled):
+                tiers["external"] = self._engine.config.external.token_budget
             if adaptive and await asyncio.to_thread(spoken.may_overflow, limits, tiers):
                 spoken = await self._weighed(turn, spoken)
             built, shown = await asyncio.to_thread(
                 assemble, spoken, recalled, limits, tiers, window, turn.query
             )
+            if adaptive and (summaries := await _summaries(turn, built)):
+                tiers["summaries"] = self._engine.config.summaries.token_budget
+                built, shown = await asyncio.to_thread(
+                    assemble, spoken, [*summaries, *recalled], limits, tiers, window, turn.query
+                )
             await asyncio.to_thread(
                 _record, turn, built, _texts(turn, asked, history, shown), shown
             )
@@ -325,17 +150,26 @@ class AsyncContexts(Handle):
         return [item for source in SOURCES for item in await source.find(turn)]
 
     async def _weighed(self, turn: Turn, spoken: Conversation) -> Conversation:
-        """Score the conversation's messages against the request, by meaning and by keyword."""
+        """Score the conversation's messages against the request, by search and by the model."""
         if not turn.has("long_term"):
             return spoken
         options = {"conversation": turn.conversation, "limit": _SCORED_TURNS}
         hits = await retrieve(self._engine, turn.reading, [turn.view], turn.query, **options)
         scores = {hit.id: hit.score for hit in hits}
+        for id, scored in (await importance(turn, spoken.refs)).items():
+            scores[id] = max(scored, scores.get(id, 0.0))
         return replace(spoken, importance=[scores.get(ref or "", 0.0) for ref in spoken.refs])
 
 
 class Contexts(Blocking[AsyncContexts]):
     build_context = blocking(AsyncContexts.build_context)
+
+
+async def _summaries(turn: Turn, built: Context) -> list[Recalled]:
+    spoken = [entry for entry in built.report if entry.section in ("conversation", "message")]
+    if any(entry.action == "dropped" for entry in spoken):
+        turn.kept = {entry.ref for entry in spoken if entry.action != "dropped"}
+    return await Summaries().find(turn)
 
 
 def _last_request(messages: Sequence[Message]) -> str:
@@ -400,6 +234,7 @@ async def reproduce(engine: Engine, query: MemoryQuery) -> Reproduced:
             break
         views = [Past(engine, space, point, now) for space, point in (points | moved).items()]
         reading = Reading(engine, views, OPERATION, {})
+        reading.details = query.details.copy()
         turn = Turn(reading, views, query.asked["conversation"], query.asked.get("task"))
         history = await turn.messages(_ALL_MESSAGES)
         turn.query = _last_request(

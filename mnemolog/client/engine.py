@@ -80,11 +80,12 @@ class Engine:
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
-        # The facts of the spaces that were read last, and when they are next worth waiting for.
+        # The facts of the spaces that were read last.
         self.books: dict[str, Book] = {}
-        self.facts_due = 0.0
-        # Searches of the external memory that have not returned.
-        self.consulting: set[asyncio.Task[Any]] = set()
+        # When a read that can do without a worker should next wait for it, by the worker's name.
+        self.not_before: dict[str, float] = {}
+        # Searches of the external memory that are past their deadline.
+        self.overdue: set[asyncio.Task[Any]] = set()
         self._warned: set[str] = set()
 
         self.core = CoreLoop()

@@ -1,11 +1,13 @@
 """The enrichers of one memory, and waiting for them."""
 
+import asyncio
 import time
 import warnings
 from collections.abc import Mapping, Sequence
 
 from mnemolog.client.config import MemoryConfig
 from mnemolog.errors import MnemologError, MnemologWarning, ModelUnavailable, ProjectionBehind
+from mnemolog.events.base import Entry
 from mnemolog.models.external import ExternalMemory
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.external import ExternalEnricher
@@ -37,6 +39,14 @@ def enrichers(
     if external and config.external.save and (tier := tiers.get("long_term")):
         made.append(ExternalEnricher(host, tier, external))
     return {enricher.name: enricher for enricher in made}
+
+
+async def with_stand_ins(running: Mapping[str, Enricher], history: list[Entry]) -> list[Entry]:
+    """A past history, with the facts of versions that were replaced or undone too soon."""
+    facts = running.get(FactEnricher.name)
+    if not isinstance(facts, FactEnricher):
+        return history
+    return history + await asyncio.to_thread(facts.stand_ins, history)
 
 
 class EnricherWaiter:

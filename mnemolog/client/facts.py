@@ -15,7 +15,7 @@ from mnemolog.projections.semantic.store import GraphStore
 # A fact that was just saved by a process whose clock is a little ahead is not in the future.
 _SKEW = timedelta(minutes=1)
 # How long a search or a context waits for the rules, and how long it then does without them.
-_PATIENCE, _RESPITE = 2.0, 30.0
+_PATIENCE, RESPITE = 2.0, 10.0
 
 
 class Known(NamedTuple):
@@ -24,30 +24,37 @@ class Known(NamedTuple):
     now: datetime
 
 
-async def open_graph(reading: Reading, view: View, *, patient: bool = True) -> Opened[GraphStore]:
-    """The semantic tier, with what the rules find in earlier writes. No model is waited for.
+async def enriched(view: View, name: str, *, patient: bool = False) -> View:
+    """The view, with what an enricher makes of earlier writes, unless that takes a model.
 
-    Unless it is `patient`, a read goes on without an extractor that is far behind.
+    Unless it is `patient`, a read goes on without an enricher that is far behind.
     """
     engine = view.engine
-    enricher = engine.enrichers.get("facts")
-    if enricher and not enricher.is_slow and isinstance(view, Live):
-        target, partition = await view.target(), engine.log.partition_of(view.space)
-        if patient:
-            await engine.enriching.follow(enricher, partition, target)
-        elif time.monotonic() >= engine.facts_due:
-            try:
-                async with asyncio.timeout(_PATIENCE):
-                    await engine.enriching.follow(enricher, partition, target)
-            except (TimeoutError, ProjectionBehind):
-                engine.facts_due = time.monotonic() + _RESPITE
-        if target:
-            # What the rules found comes after its sources in the log.
-            view = replace(view, floor=max(target, await engine.log.head_of(view.space)))
-    return await reading.open(view, "semantic")
+    enricher = engine.enrichers.get(name)
+    if enricher is None or enricher.is_slow or not isinstance(view, Live):
+        return view
+    target = await view.target()
+    if not target:
+        return view
+    partition = engine.log.partition_of(view.space)
+    if patient:
+        await engine.enriching.follow(enricher, partition, target)
+    elif time.monotonic() >= engine.not_before.get(name, 0):
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                await engine.enriching.follow(enricher, partition, target)
+        except (TimeoutError, ProjectionBehind):
+            engine.not_before[name] = time.monotonic() + RESPITE
+    # What it made comes after its sources in the log.
+    return replace(view, floor=max(target, await engine.log.head_of(view.space)))
 
 
-async def open_facts(reading: Reading, view: View, *, patient: bool = True) -> Known:
+async def open_graph(reading: Reading, view: View, *, patient: bool = False) -> Opened[GraphStore]:
+    view.engine.require("semantic")
+    return await reading.open(await enriched(view, "facts", patient=patient), "semantic")
+
+
+async def open_facts(reading: Reading, view: View, *, patient: bool = False) -> Known:
     opened, books = await open_graph(reading, view, patient=patient), view.engine.books
     book = await read_book(opened.store, opened.scope, books.get(view.space))
     if isinstance(view, Live):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from mnemolog.client.engine import Engine
 from mnemolog.client.handle import MAX_PAGE
@@ -18,6 +18,9 @@ from mnemolog.workers.rebuild import Progress, Rebuilt, rebuild, switch_back
 from mnemolog.workers.status import ParkedSpace, ProjectionStatus, projection_status
 from mnemolog.workers.verify import Drift, verify_space
 
+if TYPE_CHECKING:  # It imports the cluster's drivers.
+    from mnemolog.client.cluster import ClusterStatus
+
 
 @dataclass(frozen=True)
 class Status:
@@ -26,6 +29,7 @@ class Status:
     heads: list[int]
     projections: dict[str, ProjectionStatus]
     enrichers: dict[str, EnricherStatus]
+    cluster: "ClusterStatus | None" = None
 
 
 @dataclass(frozen=True)
@@ -69,18 +73,22 @@ class AsyncOperations(OnEngine):
         """Each projection's and enricher's lag, counts and errors. It waits for none of them."""
         engine = self._engine
         heads = await engine.heads()
-        found = await asyncio.gather(
-            *(
-                projection_status(projector, heads, engine.runtime.failure(name))
-                for name, projector in engine.parts.projectors.items()
-            )
+        failure = engine.runtime.failure
+        projectors, enrichers = engine.parts.projectors, engine.enrichers
+        tiers, enriching, cluster = await asyncio.gather(
+            asyncio.gather(
+                *(projection_status(p, heads, failure(n)) for n, p in projectors.items())
+            ),
+            asyncio.gather(*(e.status(heads, failure(name)) for name, e in enrichers.items())),
+            self._cluster_status(),
         )
-        profile: Literal["embedded", "cluster"] = "cluster" if engine.config.cluster else "embedded"
-        enrichers = {
-            name: await enricher.status(heads, engine.runtime.failure(name))
-            for name, enricher in engine.enrichers.items()
-        }
-        return Status(profile, heads, {status.name: status for status in found}, enrichers)
+        return Status(
+            profile="cluster" if cluster else "embedded",
+            heads=heads,
+            projections={status.name: status for status in tiers},
+            enrichers={status.name: status for status in enriching},
+            cluster=cluster,
+        )
 
     @on_core
     async def rebuild(
@@ -179,6 +187,13 @@ class AsyncOperations(OnEngine):
             if len(found) == limit:
                 break
         return found
+
+    async def _cluster_status(self) -> "ClusterStatus | None":
+        if self._engine.config.cluster is None:
+            return None
+        from mnemolog.client.cluster import cluster_status
+
+        return await cluster_status(self._engine)
 
     def _chosen(self, name: str | None) -> list[Projector]:
         if name in (None, "all"):

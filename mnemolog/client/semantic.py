@@ -159,7 +159,7 @@ class AsyncSemantic(Handle):
             predicate=wanted,
             superseded=superseded or None,
         ) as reading:
-            (store, scope, *_), book, now = await open_facts(reading, self._view)
+            (store, scope, *_), book, now = await open_facts(reading, self._view, patient=True)
             found, when = book.facts, when or now
             if subject is not None:
                 ref = (await resolve(store, scope, [subject])).get(subject)
@@ -177,7 +177,7 @@ class AsyncSemantic(Handle):
     async def mentions(self, name: str) -> list[str]:
         """The ids of the notes and users' messages that name an entity, oldest first."""
         async with self._reading("semantic.mentions", name=check_name("name", name)) as reading:
-            (store, scope, *_), book, _ = await open_facts(reading, self._view)
+            (store, scope, *_), book, _ = await open_facts(reading, self._view, patient=True)
             refs = await resolve(store, scope, {name, *(n for _, ns in book.names for n in ns)})
             aliases = {other for other, ref in refs.items() if ref == refs.get(name)}
             ids = [id for id, names in book.names if not aliases.isdisjoint(names)]
@@ -190,10 +190,11 @@ class AsyncSemantic(Handle):
         ref = _ref(entity_type, entity_id)
         reading = self._reading("semantic.get_entity", entity_type=entity_type, entity_id=entity_id)
         async with reading:
-            opened = await open_graph(reading, self._view, patient=False)
+            opened = await open_graph(reading, self._view)
             node = await queries.find(opened.store, opened.scope, ref)
-            reading.found(self._space, [node.ref.id] if node else [])
-            return Entity(*node.ref, node.properties) if node else None
+            entity = Entity.of(node) if node else None
+            reading.found(self._space, [entity.handle] if entity else [])
+            return entity
 
     @on_core
     async def find_related_entities(
@@ -252,7 +253,7 @@ class AsyncSemantic(Handle):
         walk = _Walk.of(relationship_types, direction, depth)
         asked = {"from_type": from_type, "from_id": from_id, "to_type": to_type, "to_id": to_id}
         async with self._reading("semantic.find_path", **asked, **walk.asked) as reading:
-            store, scope, _, version = await open_graph(reading, self._view, patient=False)
+            store, scope, _, version = await open_graph(reading, self._view)
 
             async def compute() -> list[Relationship] | None:
                 start, end = [await queries.find(store, scope, ref) for ref in ends]
@@ -261,7 +262,7 @@ class AsyncSemantic(Handle):
                 return await queries.path(store, scope, start.ref, end.ref, **walk._asdict())
 
             found = await self._engine.cached((version, digest("path", ends, walk)), compute)
-            reading.found(self._space, (step.end.id for step in found or ()))
+            reading.found(self._space, (step.end.name for step in found or ()))
             return found
 
     @on_core
@@ -287,14 +288,14 @@ class AsyncSemantic(Handle):
             "limit": limit,
         }
         async with self._reading("semantic.graph", **asked, **walk.asked) as reading:
-            store, scope, _, version = await open_graph(reading, self._view, patient=False)
+            store, scope, _, version = await open_graph(reading, self._view)
 
             async def compute() -> Graph:
                 centre = None if around is None else await _named(store, scope, around, entity_type)
                 return await queries.subgraph(store, scope, centre, limit=limit, **walk._asdict())
 
             found = await self._engine.cached((version, digest("graph", asked, walk)), compute)
-            reading.found(self._space, (entity.id for entity in found.entities[:MAX_PAGE]))
+            reading.found(self._space, (entity.handle for entity in found.entities[:MAX_PAGE]))
             return found
 
     @on_core
@@ -321,7 +322,7 @@ class AsyncSemantic(Handle):
     async def _related(
         self, reading: Reading, refs: Sequence[Ref], walk: _Walk, limit: int
     ) -> list[list[RelatedEntity]]:
-        store, scope, _, version = await open_graph(reading, self._view, patient=False)
+        store, scope, _, version = await open_graph(reading, self._view)
 
         async def compute(ref: Ref) -> list[RelatedEntity]:
             node = await queries.find(store, scope, ref)
@@ -335,7 +336,7 @@ class AsyncSemantic(Handle):
             )
             for ref in refs
         ]
-        reading.found(self._space, (entity.id for each in found for entity in each))
+        reading.found(self._space, (entity.handle for each in found for entity in each))
         return found
 
 

@@ -24,6 +24,9 @@ from mnemolog.errors import BudgetExceeded, InvalidInput
 CONVERSATION = "short_term"
 """The tier whose budget the conversation has."""
 
+# These never take what the others leave: one is not ours, and the other displaces the turns.
+_CAPPED = ("external", "summaries")
+
 # The conversation's room moves in steps, or each change in what is recalled would move its cuts.
 _ROOM_STEPS = 8
 
@@ -149,7 +152,7 @@ class _Assembly:
 
         if self.adaptive:
             # Planned as if the conversation showed all that it has, which is the usual case.
-            wanted = self._needs(self._fresh(recalled, range(len(self.items)), tiers))
+            wanted = self._needs(self._fresh(recalled, range(len(self.items)), tiers), tiers)
             shares = share_by_weight(wanted | {CONVERSATION: spoken}, tiers, pool)
             aside = sum(shares.values()) - shares[CONVERSATION]
             if aside + spoken > total:
@@ -231,26 +234,30 @@ class _Assembly:
                 lines.append(_Line(item, item.line(), ""))
         return lines
 
-    def _needs(self, lines: Sequence[_Line], framed: bool = True) -> dict[str, int]:
+    def _needs(
+        self, lines: Sequence[_Line], tiers: Mapping[str, int], framed: bool = True
+    ) -> dict[str, int]:
         needs: dict[str, int] = {}
         for item, text, _ in lines:
             if text:
                 frame = self.frame if framed and not needs else 0
                 needs[item.tier] = needs.get(item.tier, 0) + frame + self.count(text)
-        return needs
+        return {t: min(need, tiers[t]) if t in _CAPPED else need for t, need in needs.items()}
 
     def _mount(
         self, lines: list[_Line], tiers: Mapping[str, int], room: int, query: str
     ) -> list[_Line]:
         left = max(0, room - self.frame)
-        shares = share_by_weight(self._needs(lines, framed=False), tiers, left)
+        shares = share_by_weight(self._needs(lines, tiers, framed=False), tiers, left)
         texts: dict[int, str] = {}
         # First each tier in its own share, and then all of them in what is left over.
         for tier in (*shares, None):
             waiting = {
                 at: line
                 for at, line in enumerate(lines)
-                if line.text and at not in texts and tier in (None, line.item.tier)
+                if line.text
+                and at not in texts
+                and (line.item.tier == tier if tier else line.item.tier not in _CAPPED)
             }
             limit = left if tier is None else shares[tier]
             fitted = _fill(waiting, limit, self.count, query)

@@ -10,15 +10,18 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from mnemolog.events.derived import USER
-from mnemolog.events.values import digest
+from mnemolog.events.values import MAX_NAME_BYTES, digest
 from mnemolog.projections.base import Scope, State, Store, load
 from mnemolog.projections.semantic.graph import Ref
 
 UNTYPED = "Entity"
 
 _LONGEST_NAME = 200
-_MOST_WORDS = 4
-_WORD = re.compile(r"\w+(?:[-&.]\w+)*")
+_MOST_WORDS = 5
+_NAME_WORD = r"[A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩА-Я]\w*(?:[-&.]\w+)*"
+_CAPITALISED = re.compile(rf"\b{_NAME_WORD}(?: (?:(?:of|the|de) ){{0,2}}{_NAME_WORD})*")
+_EDGES = re.compile(r"^\W+|(?:['’]s)?\W*$")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]+")
 
 
 class Spelling(NamedTuple):
@@ -75,10 +78,14 @@ def fullness(folded: str) -> tuple[bool, int, str]:
 
 
 def declared_names(ref: Ref, properties: Mapping[str, Any]) -> set[str]:
+    return set(map(fold_name, written_names(ref, properties))) - {""}
+
+
+def written_names(ref: Ref, properties: Mapping[str, Any]) -> list[str]:
     """An entity answers to its id, and to its `name` and `aliases` properties."""
     aliases = properties.get("aliases")
     names = [ref.id, properties.get("name"), *(aliases if isinstance(aliases, list) else [aliases])]
-    return {fold_name(n) for n in names if isinstance(n, str) and len(n) <= _LONGEST_NAME} - {""}
+    return [name for name in names if isinstance(name, str) and len(name) <= MAX_NAME_BYTES]
 
 
 def chain(namings: Mapping[str, Naming], folded: str) -> list[str]:
@@ -107,19 +114,24 @@ async def resolve(store: Store, scope: Scope, names: Collection[str]) -> dict[st
     return {name: end.ref for name, end in ends.items() if end and end.ref}
 
 
-def phrases(text: str, *, capitalised: bool) -> Iterator[str]:
-    """The runs of a few words that could be a name, as written."""
-    words = list(_WORD.finditer(text))
-    for first, start in enumerate(words):
-        if capitalised and not start[0][0].isupper():
-            continue
+def capitalised(text: str) -> Iterator[str]:
+    """The runs of a few capitalised words, as written."""
+    for run in _CAPITALISED.finditer(text):
+        words = run[0].split(" ")
+        for first, word in enumerate(words):
+            for last in range(first, min(first + _MOST_WORDS, len(words))):
+                if not word[0].islower() and not words[last][0].islower():
+                    yield " ".join(words[first : last + 1])
+
+
+def spans(text: str) -> Iterator[str]:
+    """Whatever in a short text could be a name, in any case and script."""
+    words = text.split()
+    for first in range(len(words)):
         for last in range(first, min(first + _MOST_WORDS, len(words))):
-            end = words[last]
-            if last > first and text[words[last - 1].end() : end.start()] != " ":
-                break
-            if end.end() - start.start() > _LONGEST_NAME:
-                break
-            if not (capitalised and end[0][0].islower()):
-                yield text[start.start() : end.end()]
-            elif end[0] not in ("of", "the", "de"):
-                break
+            span = " ".join(words[first : last + 1])[:_LONGEST_NAME]
+            yield from (span, span.rstrip("?!.,;:"), _EDGES.sub("", span))
+    yield from re.findall(r"[A-Za-z0-9]+", text)
+    for run in _UNSPACED.findall(text):
+        for start in range(len(run)):
+            yield from (run[start : start + length] for length in range(2, 9))

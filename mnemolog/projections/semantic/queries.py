@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
@@ -10,12 +10,21 @@ from mnemolog.events.values import canonical
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic import drawing
 from mnemolog.projections.semantic.graph import Edge, Node, Ref
-from mnemolog.projections.semantic.names import UNTYPED, resolve
+from mnemolog.projections.semantic.names import (
+    UNTYPED,
+    fold_name,
+    load_namings,
+    resolve,
+    spans,
+    written_names,
+)
 from mnemolog.projections.semantic.store import GraphStore
 
 Direction = Literal["out", "in", "both"]
 
 _PATTERNS = 10
+# How much of a long message's end is looked through for names.
+_SCANNED = 2_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,17 @@ class Entity:
     type: str
     id: str
     properties: dict[str, Any]
+    # False for one that only facts or decisions imply.
+    declared: bool = field(default=True, kw_only=True, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, node: Node) -> "Entity":
+        return Entity(*node.ref, node.properties, declared=node.declared is not None)
+
+    @property
+    def handle(self) -> str:
+        """What a query record calls it. An implied entity's id is a piece of some memory's text."""
+        return self.id if self.declared or self.type == "Decision" else Ref(self.type, self.id).name
 
 
 @dataclass(frozen=True)
@@ -121,6 +141,29 @@ async def find(store: GraphStore, scope: Scope, ref: Ref) -> Node | None:
     return (await nodes(store, scope, [named])).get(named)
 
 
+async def named_in(store: GraphStore, scope: Scope, text: str) -> list[Node]:
+    """The entities that a text names, by id, name or alias, the longest name first."""
+    written = {span: fold_name(span) for span in spans(text[-_SCANNED:]) if len(span) > 1}
+    namings = await load_namings(store, scope, set(written.values()))
+    known = [span for span, folded in written.items() if folded in namings]
+    spoken = await resolve(store, scope, [s for s in known if not namings[written[s]].declared])
+    refs = {
+        span: [ref for _, ref in namings[written[span]].declared] or [spoken[span]]
+        for span in known
+        if span in spoken or namings[written[span]].declared
+    }
+    loaded = await nodes(store, scope, {ref for each in refs.values() for ref in each})
+    found: dict[Ref, Node] = {}
+    for span in sorted(refs, key=lambda span: (-len(written[span]), span)):
+        for node in (loaded[ref] for ref in refs[span] if ref in loaded):
+            # A short name must match in case, or "IT" and "US" would be in every message.
+            own = written_names(node.ref, node.declared or {})
+            is_alias = written[span] not in map(fold_name, own) and not span.islower()
+            if len(written[span]) > 3 or span in own or is_alias:
+                found.setdefault(node.ref, node)
+    return list(found.values())
+
+
 async def subgraph(
     store: GraphStore,
     scope: Scope,
@@ -137,12 +180,12 @@ async def subgraph(
         every.sort(key=lambda node: (node.ref.type == "Decision", node.ref))
     else:
         every = list((await nodes(store, scope, [around])).values())
-    entities = [Entity(*node.ref, node.properties) for node in every[: limit + 1]]
+    entities = list(map(Entity.of, every[: limit + 1]))
     if around is not None:
         walk = await related(
             store, scope, around, types=types, direction=direction, depth=depth, limit=limit
         )
-        entities += [Entity(each.type, each.id, each.properties) for each in walk]
+        entities += [Entity(e.type, e.id, e.properties, declared=e.declared) for e in walk]
     refs = {Ref(entity.type, entity.id) for entity in entities[:limit]}
     edges = await store.edges(scope, refs, direction="out", types=types) if refs else []
     inner = sorted((edge for edge in edges if edge.link.end in refs), key=lambda edge: edge.link)
@@ -168,7 +211,7 @@ async def _walk(
             if far in ends and far not in paths:
                 paths[far] = (*paths[near], Relationship(*edge.link, edge.properties))
                 frontier.append(far)
-                yield RelatedEntity(*far, ends[far].properties, paths[far])
+                yield RelatedEntity(**vars(Entity.of(ends[far])), path=paths[far])
 
 
 async def _hops(

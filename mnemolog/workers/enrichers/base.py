@@ -80,6 +80,8 @@ class Enricher:
         # A process without the model must not move the place of those that have it.
         self._register = f"enricher/{self.name}/{'model' if chat else 'rules'}"
         self._spending = f"enricher/{self.name}/spent"
+        # What the log records up to the end of the batch at hand, by partition.
+        self._logged: dict[int, Spent] = {}
         if chat:
             chat.spenders.append(self._spent_today)
 
@@ -130,7 +132,7 @@ class Enricher:
 
     async def status(self, heads: Sequence[int], failure: MnemologError | None) -> EnricherStatus:
         try:
-            places, usage, today = await self._accounts()
+            places, _, spent = await self._accounts()
         except MnemologError as error:
             return EnricherStatus(self.name, self.model, error=str(error))
         errors = [str(failure)] if failure else [p.error for p in places if p.error]
@@ -139,8 +141,8 @@ class Enricher:
             name=self.name,
             model=self.model,
             lag=sum(max(0, head - p.position) for head, p in zip(heads, places, strict=True)),
-            usage=usage,
-            tokens_today=today,
+            usage=spent.usage,
+            tokens_today=spent.on(self.host.clock()),
             problems=dict(sum((Counter(place.problems) for place in places), Counter[str]())),
             error=errors[0] if errors else None,
         )
@@ -164,8 +166,8 @@ class Enricher:
         assert self.chat is not None
         answer, store = await self.chat.ask(instructions, material, shape), self.tier.store
         while True:
-            (stored,) = await store.registers([self._spending])
-            spent = _spent(stored).plus(answer.usage, self.host.clock())
+            _, stored, spent = await self._accounts()
+            spent = spent.plus(answer.usage, self.host.clock())
             if await store.swap(Swap(self._spending, stored, spent.model_dump_json())):
                 return answer
 
@@ -181,6 +183,13 @@ class Enricher:
         by_space: dict[str, list[Entry]] = defaultdict(list, {space: [] for space in place.waiting})
         for entry in batch.entries:
             by_space[entry.event.space].append(entry)
+        logged, problems = place.logged, Counter(place.problems)
+        for _, event in batch.entries:
+            if isinstance(event, self.MAKES) and event.model:
+                logged = logged.plus(event.usage, event.recorded_at)
+                problems.update([event.problem] if event.problem else [])
+                problems += Counter(unfounded=getattr(event, "unfounded", 0))
+        self._logged[batch.partition] = logged
         waiting = set()
         for space, entries in by_space.items():
             # A rollback, revert or erasure can bring back a version that was never read.
@@ -193,12 +202,6 @@ class Enricher:
                 failed = {"error": str(error), "failures": place.failures + 1}
                 await self._move(batch.partition, stored, place.model_copy(update=failed))
                 raise
-        logged, problems = place.logged, Counter(place.problems)
-        for _, event in batch.entries:
-            if isinstance(event, self.MAKES) and event.model:
-                logged = logged.plus(event.usage, event.recorded_at)
-                problems.update([event.problem] if event.problem else [])
-                problems += Counter(unfounded=getattr(event, "unfounded", 0))
         moved = Place(
             log=place.log,
             position=batch.end,
@@ -213,26 +216,25 @@ class Enricher:
         value = to.model_dump_json(exclude_defaults=True)
         await self.tier.store.swap(Swap(f"{self._register}/{partition}", stored, value))
 
-    async def _accounts(self) -> tuple[list[Place], UsageMetrics, int]:
+    async def _accounts(self) -> tuple[list[Place], str | None, Spent]:
         """The register has every call at once. The log has those from before it was lost."""
         log, now = self.tier.log, self.host.clock()
         await log.open()
         names = [f"{self._register}/{partition}" for partition in range(log.partitions)]
         spending, *stored = await self.tier.store.registers([self._spending, *names])
-        places, spent = [_place(each, log.identity) for each in stored], _spent(spending)
-        logged = sum((place.logged.usage for place in places), UsageMetrics())
-        usage = max(spent.usage, logged, key=lambda usage: usage.total_tokens)
-        return places, usage, max(spent.on(now), sum(place.logged.on(now) for place in places))
+        places = [_place(each, log.identity) for each in stored]
+        logged = [
+            Spent.greater(place.logged, self._logged.get(partition, place.logged), now)
+            for partition, place in enumerate(places)
+        ]
+        counted = Spent.model_validate_json(spending) if spending else Spent()
+        return places, spending, Spent.greater(counted, Spent.total(logged, now), now)
 
     async def _spent_today(self) -> int:
-        return (await self._accounts())[2]
+        return (await self._accounts())[2].on(self.host.clock())
 
 
 @lru_cache(maxsize=256)
 def _place(stored: str | None, log: str) -> Place:
     place = Place.model_validate_json(stored) if stored else None
     return place if place and place.log == log else Place(log=log)
-
-
-def _spent(stored: str | None) -> Spent:
-    return Spent.model_validate_json(stored) if stored else Spent()

@@ -5,14 +5,14 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from mnemolog.events.base import Entry, Origin
+from mnemolog.events.base import Entry, Logged, Origin
 from mnemolog.events.derived import USER, Claim, FactsExtracted, Problem, bears_facts
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import MAX_NAME_BYTES
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic.facts import Source, proper_names
-from mnemolog.projections.semantic.names import fold_name, load_namings, phrases
+from mnemolog.projections.semantic.names import capitalised, fold_name, load_namings
 from mnemolog.workers.enrichers import prompts, rules
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.predicates import is_single_valued
@@ -78,6 +78,16 @@ class FactEnricher(Enricher):
         for start in range(0, len(texts), _PAGE):
             page = texts[start : start + _PAGE]
             await (self._with_model(space, page) if self.chat else self._with_rules(space, page))
+
+    def stand_ins(self, history: Sequence[Entry]) -> list[Entry]:
+        """What the rules find in the versions of a past that were gone before they were read."""
+        made = {e.origins[0].event for _, e in history if isinstance(e, FactsExtracted)}
+        texts = [_Text(at, e) for at, e in history if bears_facts(e) and e.id not in made]
+        return [
+            Logged(text.position, self._event(text, claims[:_MOST_CLAIMS]))
+            for text in ([] if self.chat else texts)
+            if (claims := text.by_rules())
+        ]
 
     async def _with_rules(self, space: str, texts: list[_Text]) -> None:
         reads = await asyncio.to_thread(lambda: [_read(text, text.by_rules()) for text in texts])
@@ -165,17 +175,19 @@ class FactEnricher(Enricher):
             ]
             learned |= proper_names(claims)
             if claims or mentions or self.chat:
-                event = FactsExtracted(
-                    space=scope.space,
-                    recorded_at=self.host.clock(),
-                    origins=[Origin(item=text.event.item, event=text.event.id)],
-                    model=self.model,
-                    claims=[self._counted(claim) for claim in claims],
-                    mentions=mentions[:_MOST_MENTIONS],
-                    **fields,
-                )
+                event = self._event(text, claims, mentions=mentions[:_MOST_MENTIONS], **fields)
                 events.append((text, event))
         return events
+
+    def _event(self, text: _Text, claims: list[Claim], **fields: Any) -> FactsExtracted:
+        return FactsExtracted(
+            space=text.event.space,
+            recorded_at=self.host.clock(),
+            origins=[Origin(item=text.event.item, event=text.event.id)],
+            model=self.model,
+            claims=[self._counted(claim) for claim in claims],
+            **fields,
+        )
 
     def _counted(self, claim: Claim) -> Claim:
         single = is_single_valued(claim.predicate, self._single_valued)
@@ -184,7 +196,7 @@ class FactEnricher(Enricher):
 
 def _read(text: _Text, claims: list[Claim], **fields: Any) -> _Read:
     words = "" if _is_a_context(text.event.words) else without_code(text.event.words)
-    written = dict.fromkeys(phrases(words[:_CALL_CHARACTERS], capitalised=True))
+    written = dict.fromkeys(capitalised(words[:_CALL_CHARACTERS]))
     found = {fold_name(p): p for p in written if 1 < len(p.encode()) <= MAX_NAME_BYTES}
     return _Read(text, claims[:_MOST_CLAIMS], found, fields)
 

@@ -104,7 +104,11 @@ def destination(rest: str) -> list[str]:
 
 def thing(rest: str) -> list[str]:
     """A short phrase that can be understood by itself."""
-    phrase = _phrase(rest).partition(",")[0]
+    whole = _phrase(rest)
+    phrase, _, after = whole.partition(", ")
+    # In "short, direct answers" the comma ends nothing.
+    if " " not in phrase and after and after.split()[0] not in {*_POINTERS, *_DANGLING, "like"}:
+        phrase = whole
     return [phrase] if _stands_alone(phrase) else []
 
 

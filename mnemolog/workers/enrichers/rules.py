@@ -96,13 +96,22 @@ _KIN = re.compile(
     rf"[Mm]y ({_RELATIVES}|{_PETS})(?:['’]s name is| is called| is named) "
     rf"|I have an? ({_RELATIVES}|{_PETS}),? (?:named|called) "
 )
+_ONE_VALUE = (
+    "liv(?:es?|ing) in|resides?|based in|moved|relocated|work(?:s|ing)? (?:at|for|as)|employed|"
+    rf"(?:job|{_TRADES}) at|(?:am|m|is|s|comes?|\w+ly) from|born in|married to|favou?rite"
+)
+_CUE_OF_ONE_VALUE = re.compile(rf"\b(?:{_ONE_VALUE})\b")
 # Most texts have none of these, and cost one scan.
 _CUE = re.compile(
-    r"\b(?:liv(?:es?|ing) in|resides?|based in|moved|relocated|work(?:s|ing)? (?:at|for|as)|"
-    r"employed|job at|from|born|stud(?:y|ies|ying) at|married|speaks?|allergic|(?:dis)?likes?|"
-    r"loves?|enjoys?|adores?|fan of|hates?|detests?|prefers?|owns?|plays?|favou?rite|named?|"
-    rf"call(?:ed)?|go by|(?:{_BELONGINGS}|{_TRADES})s?)\b"
+    rf"\b(?:{_ONE_VALUE}|stud(?:y|ies|ying) at|speaks?|allergic|(?:dis)?likes?|loves?|enjoys?|"
+    r"adores?|fan of|hates?|detests?|prefers?|owns?|plays?|named?|call(?:ed)?|go by|"
+    rf"(?:{_BELONGINGS}|{_TRADES})s?)\b"
 )
+
+
+def may_go_stale(text: str) -> bool:
+    """False if `extract` could find no single-valued fact in it. It is much the quicker."""
+    return _CUE_OF_ONE_VALUE.search(text[:MOST_CHARACTERS].lower()) is not None
 
 
 def extract(text: str, speaker: str = USER, *, note: bool = False) -> list[Claim]:
@@ -155,7 +164,7 @@ def _statements(sentence: str, speaker: str, *, note: bool, careless: bool) -> I
         elif subject := _subject(clause, speaker):
             who, first, rest, relative = subject
             own = _predicates(rest, first, careless)
-            carried = (who, first) if own or first else None
+            carried = (who, first) if own else None
             found += [(who, *each) for each in own]
             found += [(speaker, f"has_{relative}", who, "Person")] if own and relative else []
         else:

@@ -24,12 +24,19 @@ _REPORTING = (
     r"thinks?|thought|believes?|believed|assumes?|assumed|heard|according|apparently|"
     r"reportedly|supposedly|allegedly|rumou?r"
 )
-_UNSURE = re.compile(
-    rf"\?|\b(?:{_REPORTING}|if|unless|whether|would|could|might|may|maybe|perhaps|probably|"
-    r"possibly|guess|wish|hope|dream|dreamt|dreamed|someday|used to|no longer|any ?more|"
-    r"yeah right|not really)\b(?-i:(?<!May))|['’]d\b",
+# These, wherever they stand, put the whole sentence in doubt.
+_HEARSAY = re.compile(rf"\b(?:{_REPORTING}|if|unless|yeah right|not really)\b", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"\b(?:whether|would|could|might|(?-i:may)|maybe|perhaps|probably|possibly|guess|wish|hope|"
+    r"dream|dreamt|dreamed|someday|used to|no longer|any ?more)\b|['’]d\b",
     re.IGNORECASE,
 )
+_ASKING = (
+    r"(?:(?:can|could|would|will|should|do|does|did|is|are|am|have|has) (?:you|i|we|it|there)|"
+    r"what|how|which|where|why|who|when)\b"
+)
+_QUESTION = re.compile(rf"(?:^|[,;:] | [-–—] )(?:(?:so|and|but) )?{_ASKING}", re.IGNORECASE)
+_NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=I\b)")
 # These put all that follows them in someone else's mouth, or in another world.
 _FRAME = re.compile(
     r"\b(?:imagine|pretend|suppose|hypothetical(?:ly)?|role-?play|let['’]?s say|act as|"
@@ -56,5 +63,20 @@ def assertions(text: str) -> Iterator[str]:
     for sentence in sentences(_BORROWED.sub(GAP, without_code(text))):
         if _FRAME.search(sentence):
             return
-        if len(sentence) <= _LONGEST_SENTENCE and not _UNSURE.search(sentence):
-            yield sentence
+        if len(sentence) <= _LONGEST_SENTENCE and (asserted := _asserted(sentence)):
+            yield asserted
+
+
+def _asserted(sentence: str) -> str:
+    """The clauses before any that asks or hedges, as in "I live in Oslo, so what do I wear?"."""
+    if "?" in sentence:
+        question = _QUESTION.search(sentence, 0, sentence.index("?"))
+        # "I live in Oslo, don't I?" and "I live in Oslo, do I?" ask about the statement itself.
+        is_own = question and sentence.count(" ", question.end()) > 0
+        sentence = sentence[: question.start()] if question and is_own else ""
+    if _HEARSAY.search(sentence):
+        return ""
+    if hedge := _HEDGE.search(sentence):
+        starts = (clause.start() for clause in _NEW_CLAUSE.finditer(sentence, 0, hedge.start() + 1))
+        return sentence[: max(starts, default=0)]
+    return sentence

@@ -1,6 +1,6 @@
 """Asking the chat model: within the daily cap, and with every token counted."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -31,6 +31,17 @@ class Spent(Value):
 
     def on(self, at: datetime) -> int:
         return self.that_day if self.day == _day(at) else 0
+
+    @staticmethod
+    def total(parts: Sequence["Spent"], at: datetime) -> "Spent":
+        usage = sum((part.usage for part in parts), UsageMetrics())
+        return Spent(usage=usage, day=_day(at), that_day=sum(part.on(at) for part in parts))
+
+    @staticmethod
+    def greater(one: "Spent", other: "Spent", at: datetime) -> "Spent":
+        """The fuller of two accounts of the same calls."""
+        usage = max(one.usage, other.usage, key=lambda usage: usage.total_tokens)
+        return Spent(usage=usage, day=_day(at), that_day=max(one.on(at), other.on(at)))
 
 
 class Answer(NamedTuple, Generic[M]):

@@ -1,0 +1,127 @@
+"""The sources of a context that enrichers feed: facts, summaries and the external memory."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from mnemolog.client.context_sources import Source, Turn
+from mnemolog.client.external import record_of
+from mnemolog.client.facts import enriched, open_facts, open_graph
+from mnemolog.context.recalled import Recalled
+from mnemolog.context.recording import Key
+from mnemolog.events.derived import USER, SummaryMade
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Cleared
+from mnemolog.projections.long_term.summaries import Summary, covering
+from mnemolog.projections.semantic import facts
+from mnemolog.projections.semantic.book import Fact
+from mnemolog.projections.semantic.names import resolve
+from mnemolog.projections.semantic.queries import named_in
+from mnemolog.recall.words import query_terms
+
+_FACTS, _SUMMARIES, _WEIGHED = 20, 5, 200
+# These may matter to any request, though they share no word with it.
+_STANDING = ("allergic_to", "is_called", "lives_in", "works_at", "is_a")
+
+
+class Facts(Source):
+    """The user's current facts that bear on the message, and those of entities that it names."""
+
+    section = "facts"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        asked, hits = set(query_terms(turn.query)), {(hit.space, hit.id) for hit in turn.hits}
+        ranked: list[tuple[tuple[float, float], str, Fact]] = []
+        for view in turn.views if turn.has("semantic") and turn.query else ():
+            (store, scope, *_), book, now = await open_facts(turn.reading, view)
+            if not book.facts:
+                continue
+            named = [node.ref for node in await named_in(store, scope, turn.query)]
+            speakers = [turn.speaker or USER] if view is turn.view else []
+            refs = [*named, *(await resolve(store, scope, speakers)).values()]
+            about = {f.id: f for ref in refs for f in book.about.get(ref, ()) if f.holds_at(now)}
+            for fact in about.values():
+                worth = (
+                    2 * (fact.subject_ref in named or fact.object_ref in named)
+                    + 2 * len(asked & _terms(f"{fact.predicate.replace('_', ' ')} {fact.object}"))
+                    + 2 * any((view.space, source.id) in hits for source in fact.sources)
+                    + (fact.predicate in _STANDING)
+                )
+                if worth:
+                    ranked.append(((worth, fact.sources[-1].at.timestamp()), view.space, fact))
+        ranked.sort(key=lambda each: each[0], reverse=True)
+        return [self._item(turn, space, fact) for _, space, fact in ranked[:_FACTS]]
+
+    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
+        books = {view.space: (await open_facts(turn.reading, view)).book for view in turn.views}
+        return [self._item(turn, space, f) for space, book in books.items() for f in book.facts]
+
+    def _item(self, turn: Turn, space: str, fact: Fact) -> Recalled:
+        label = turn.label("fact", space)
+        return Recalled(self.section, "semantic", space, fact.id, label, str(fact), fact.valid_from)
+
+
+class Summaries(Source):
+    """The summaries of what the window has left out, the latest first."""
+
+    section = "summaries"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        if turn.kept is None or not (turn.has("long_term") and turn.has("summaries")):
+            return []
+        view = await enriched(turn.view, "summaries")
+        store, scope, *_ = await turn.reading.open(view, "long_term")
+        cleared = (await load(store, scope, Cleared, [turn.conversation])).get(turn.conversation)
+        after = cleared.position if cleared else 0
+        spans = (await covering(store, scope, turn.conversation, after=after))[-_SUMMARIES:]
+        found = await load(store, scope, Summary, [span.id for span in spans])
+        return [
+            self._item(turn, summary.id, summary.text)
+            for span in reversed(spans)
+            if (summary := found.get(span.id)) and not turn.kept.issuperset(summary.messages)
+        ]
+
+    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
+        # One that the read waited for is later in the log than the position that it recorded.
+        history = await turn.view.engine.history.events(turn.view.space)
+        return [self._item(turn, e.id, e.text) for _, e in history if isinstance(e, SummaryMade)]
+
+    def _item(self, turn: Turn, id: str, text: str) -> Recalled:
+        label = "summary of earlier messages"
+        return Recalled(self.section, "summaries", turn.view.space, id, label, text)
+
+
+class External(Source):
+    """The provider's hits. No log holds them, so the query record does."""
+
+    section = "external"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        hits = await turn.consultation.hits(turn.reading) if turn.consultation else []
+        if hits:
+            # Naming the record that a hit was copied from lets an erasure find this query.
+            turn.reading.details[self.section] = [
+                {"id": hit.id, "text": hit.text, "score": hit.score, "record": record_of(hit)}
+                for hit in hits
+            ]
+        return await self.again(turn, [])
+
+    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
+        space, label = turn.view.space, "external memory"
+        return [
+            Recalled(self.section, "external", space, h["id"], label, h["text"], score=h["score"])
+            for h in turn.reading.details.get(self.section, ())
+        ]
+
+
+async def importance(turn: Turn, ids: Collection[str | None]) -> dict[str, float]:
+    """How much the chat model thought that each of the user's recent messages matters."""
+    if turn.view.engine.chat is None or not turn.has("semantic"):
+        return {}
+    store, scope, *_ = await open_graph(turn.reading, turn.view)
+    sources = await load(store, scope, facts.Source, list(filter(None, ids))[-_WEIGHED:])
+    return {id: source.importance or 0.0 for id, source in sources.items()}
+
+
+@lru_cache(maxsize=4096)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(query_terms(text))

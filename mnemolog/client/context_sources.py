@@ -1,0 +1,195 @@
+"""Where a context's recalled items come from: one source for each section."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mnemolog.client.external import Consultation
+from mnemolog.client.facts import open_graph
+from mnemolog.client.hits import Hit
+from mnemolog.client.reading import Reading
+from mnemolog.client.views import View
+from mnemolog.context.recalled import Recalled, is_recalled, quoted
+from mnemolog.context.recording import Key
+from mnemolog.projections import message as stored
+from mnemolog.projections.base import load
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.queries import resumable
+from mnemolog.projections.semantic import queries as graph
+from mnemolog.projections.short_term.queries import ConversationContext, get_context
+from mnemolog.projections.working.queries import get_task, latest_task
+
+_ENTITIES, _RELATIONS = 5, 10
+_CLOSED = ("completed", "complete", "done", "finished", "succeeded", "cancelled", "canceled")
+
+
+@dataclass
+class Turn:
+    """What a source is told. It opens stores through `reading`, which records their positions."""
+
+    reading: Reading
+    views: Sequence[View]
+    """The space itself, then the shared ones."""
+    conversation: str
+    task: str | None
+    query: str = ""
+    hits: Sequence[Hit] = ()
+    speaker: str | None = None
+    """The name on the last user message."""
+    consultation: Consultation | None = None
+    kept: set[str | None] | None = None
+    """The messages that the window shows, once it is known to leave some out."""
+
+    @property
+    def view(self) -> View:
+        return self.views[0]
+
+    def has(self, tier: str) -> bool:
+        return bool(getattr(self.view.engine.config, tier).enabled)
+
+    def label(self, what: str, space: str) -> str:
+        return what if space == self.view.space else f"{what} in {quoted(space)}"
+
+    async def hot(self) -> ConversationContext | None:
+        if not self.has("short_term"):
+            return None
+        opened = await self.reading.open(self.view, "short_term")
+        return await get_context(opened.store, opened.scope, self.conversation, self.view.now())
+
+    async def messages(self, limit: int) -> list[stored.Message]:
+        """The transcript, which outlives the hot window and holds the task that opened it."""
+        if not self.has("long_term"):
+            return hot.messages if (hot := await self.hot()) else []
+        opened = await self.reading.open(self.view, "long_term")
+        records = await resumable(opened.store, opened.scope, self.conversation, limit=limit)
+        return [message for record in records if (message := record.message) is not None]
+
+
+class Source:
+    """One section of a context. To add a section, add a source to `context.SOURCES`."""
+
+    section: str
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        """What bears on this turn, best first."""
+        raise NotImplementedError
+
+    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
+        """The items that `find` once gave, from views of that moment. No model may be called."""
+        return await self.find(turn)
+
+
+class Preferences(Source):
+    section = "preferences"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        hot, space = await turn.hot(), turn.view.space
+        parts = {"preferences": hot.preferences, "context": hot.context} if hot else {}
+        return [
+            Recalled(self.section, "working", space, name, f"conversation {name}", _lines(values))
+            for name, values in parts.items()
+            if values
+        ]
+
+
+class OpenTask(Source):
+    section = "task"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        if not turn.has("working"):
+            return []
+        opened, now = await turn.reading.open(turn.view, "working"), turn.view.now()
+        if turn.task is not None:
+            task = await get_task(opened.store, opened.scope, turn.task, now)
+        else:
+            task = await latest_task(opened.store, opened.scope, turn.conversation, now)
+        if task is None or (turn.task is None and task.status.lower() in _CLOSED):
+            return []
+        head = {"id": task.id, "type": task.task_type, "status": task.status}
+        lines = [
+            _lines(head | {"step": task.current_step}, "; "),
+            *(f"error: {error.error}" for error in reversed(task.errors)),
+            _lines(task.intermediate_results),
+            *(f"ran {run.skill}: {_plain(run.result)}" for run in task.executed_skills),
+        ]
+        text, space = "\n".join(filter(None, lines)), turn.view.space
+        return [Recalled(self.section, "working", space, task.id, "task", text, task.updated_at)]
+
+
+@dataclass
+class Records(Source):
+    """Long-term records of some kinds, from the turn's search."""
+
+    section: str
+    kinds: tuple[str, ...]
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        hits = (hit for hit in turn.hits if hit.kind in self.kinds and not is_recalled(hit.text))
+        return [replace(self._item(turn, hit), score=hit.score) for hit in hits]
+
+    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
+        found: list[Record] = []
+        for view in turn.views:
+            opened = await turn.reading.open(view, "long_term")
+            ids = [key.id for key in keys if key.space == view.space]
+            found += (await load(opened.store, opened.scope, Record, ids)).values()
+        return [self._item(turn, record) for record in found]
+
+    def _item(self, turn: Turn, record: Record) -> Recalled:
+        what, text = str(record.kind), record.text
+        if record.kind == "message":
+            what = f"{quoted(record.name) if record.name else record.role} said"
+        elif record.kind == "decision":
+            fields = ("query", "result", "outcome", "feedback", "skills_used", "context")
+            text = _lines({name: getattr(record, name) for name in fields})
+        label = turn.label(what, record.space)
+        return Recalled(
+            self.section, "long_term", record.space, record.id, label, text, record.at, None, True
+        )
+
+
+class Knowledge(Source):
+    """The entities that the message names, each with its nearest relationships."""
+
+    section = "knowledge"
+
+    async def find(self, turn: Turn) -> list[Recalled]:
+        found = []
+        for view in turn.views if turn.has("semantic") and turn.query else ():
+            store, scope, *_ = await open_graph(turn.reading, view)
+            label = turn.label("entity", view.space)
+            nodes = await graph.named_in(store, scope, turn.query)
+            described: dict[str, list[str]] = {}
+            for node in [node for node in nodes if node.declared is not None][:_ENTITIES]:
+                related = await graph.related(
+                    store, scope, node.ref, types=None, direction="both", depth=1, limit=_RELATIONS
+                )
+                lines = described.setdefault(node.ref.id, [])
+                lines.append(_entity(*node.ref, node.properties))
+                # A relationship between two named entities is told once.
+                lines += [_relation(each) for each in related if each.id not in described]
+            found += [
+                Recalled(self.section, "semantic", view.space, id, label, "\n".join(lines))
+                for id, lines in described.items()
+            ]
+        return found
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _lines(values: Mapping[str, Any], between: str = "\n") -> str:
+    return between.join(f"{k}: {_plain(v)}" for k, v in values.items() if v not in (None, [], {}))
+
+
+def _entity(type: str, id: str, properties: Mapping[str, Any]) -> str:
+    return f"{type} {id}" + (f" ({_lines(properties, '; ')})" if properties else "")
+
+
+def _relation(other: graph.RelatedEntity) -> str:
+    link, far = other.relationship, _entity(other.type, other.id, other.properties)
+    verb = link.type + (f" ({_lines(link.properties, '; ')})" if link.properties else "")
+    outgoing = link.end == (other.type, other.id)
+    return f"{link.start.id} {verb} {far}" if outgoing else f"{far} {verb} {link.end.id}"

@@ -1,0 +1,56 @@
+"""The adapter against the real mem0 and its local Qdrant. Only its models are stood in for."""
+
+import pytest
+
+from mnemolog.models.external_mem0 import Mem0
+from tests.support import chat
+from tests.support.fakes import WordEmbedder
+
+SPACES = ["user", "a b", "a%20b", "*", " user"]
+
+
+def models(request):
+    if "input" not in request:
+        return chat.completion({"memory": [{"id": "0", "text": "Paddles a red kayak"}]})
+    vectors = WordEmbedder().embed(request["input"])
+    return 200, {"data": [{"index": n, "embedding": each} for n, each in enumerate(vectors)]}
+
+
+@pytest.fixture
+def options(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEM0_TELEMETRY", "False")
+    monkeypatch.setenv("MEM0_DIR", str(tmp_path))
+    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    with chat.ChatServer() as server:
+        server.answer = models
+        model = {"provider": "openai", "config": {"api_key": "none", "openai_base_url": server.url}}
+        store = {"path": tmp_path / "qdrant", "embedding_model_dims": 64}
+        yield {
+            "llm": model,
+            "embedder": model,
+            "vector_store": {"provider": "qdrant", "config": store},
+            "history_db_path": tmp_path / "history.db",
+        }
+
+
+def test_mem0_is_fed_consulted_and_erased(embedded, options):
+    memory = embedded.open(external={"provider": "mem0", "options": options, "timeout": 30})
+    user = memory.space("user")
+    saved = user.save("Took my red kayak out again")
+    memory.flush()
+    built = user.build_context("chat", message="red kayak")
+    assert 'external memory: "Paddles a red kayak"' in built.messages[0]["content"]
+
+    user.erase(ids=[saved.id])
+    memory.flush()
+    assert memory._engine.external.search("user", "red kayak", limit=5) == []
+
+
+def test_mem0_keeps_one_copy_of_a_key_and_keeps_spaces_apart(options):
+    provider = Mem0(options, infer=False)
+    for _ in range(2):
+        for number, space in enumerate(SPACES):
+            provider.save(space, f"red kayak {number}", key="event:a:b")
+    for number, space in enumerate(SPACES):
+        hits = provider.search(space, "red kayak", limit=5)
+        assert [(hit.text, hit.key) for hit in hits] == [(f"red kayak {number}", "event:a:b")]

@@ -1,0 +1,99 @@
+"""The live fold takes facts out and links them anew. It must end where a refold does."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mnemolog.events.base import Logged, Origin
+from mnemolog.events.derived import Claim, FactsExtracted, FactStated, SummaryMade
+from mnemolog.events.saves import EntityCreated, MemoryDeleted, MessageAdded
+from mnemolog.projections.base import States
+from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.projections.semantic import facts
+from mnemolog.projections.semantic.book import Book
+from mnemolog.projections.semantic.fold import SEMANTIC, Edge, Link
+from mnemolog.workers.folding import difference, refold
+
+START = datetime(2025, 1, 1, tzinfo=UTC)
+STAMP = {"space": "s", "recorded_at": START}
+
+items = st.sampled_from("abcd")
+times = st.integers(0, 3).map(lambda days: START + timedelta(days))
+names = st.sampled_from(["user", "Bob", "bob", "Rob", "Robert", "Oslo", "OSLO", "Lima"])
+kinds = st.sampled_from([None, "Person", "Place"])
+claims = st.builds(
+    lambda predicate, **rest: Claim(predicate=predicate, single=predicate == "lives_in", **rest),
+    predicate=st.sampled_from(["lives_in", "lives_in", "likes", "is_called"]),
+    subject=names,
+    object=names,
+    subject_type=kinds,
+    object_type=kinds,
+)
+steps = st.one_of(
+    st.tuples(st.just("say"), items, st.sampled_from(["user", "user", "assistant"]), times),
+    st.tuples(st.just("read"), st.integers(0, 3), st.lists(claims, max_size=3), st.booleans()),
+    st.tuples(st.just("summarise"), st.integers(1, 3)),
+    st.tuples(st.just("state"), items, claims, times),
+    st.tuples(st.just("declare"), names, st.lists(names, max_size=2)),
+    st.tuples(st.just("delete"), items),
+)
+
+
+def events_of(script):
+    said = []
+    for step in script:
+        match step:
+            case "say", item, role, at:
+                message = {"role": role, "content": "words"}
+                yield (
+                    event := MessageAdded(
+                        item=item, conversation="c", message=message, at=at, **STAMP
+                    )
+                )
+                said.insert(0, Origin(item=item, event=event.id))
+            case "read", back, found, by_model if said:
+                origins, model = [said[back % len(said)]], "m" if by_model else None
+                yield FactsExtracted(origins=origins, claims=found, model=model, **STAMP)
+            case "summarise", count if said:
+                yield SummaryMade(origins=said[:count], conversation="c", text="gist", **STAMP)
+            case "state", item, claim, at:
+                yield FactStated(item=item, claim=claim, at=at, **STAMP)
+            case "declare", name, aliases:
+                properties = {"aliases": aliases}
+                yield EntityCreated(entity_type="T", entity_id=name, properties=properties, **STAMP)
+            case "delete", item:
+                yield MemoryDeleted(item=item, **STAMP)
+
+
+def live(projection, history):
+    known = {}
+    for entry in history:
+        states = States(known, complete=True)
+        projection.fold(states, entry)
+        known |= states.changes
+    return {key: state for key, state in known.items() if state is not None}
+
+
+@settings(max_examples=120)
+@given(st.lists(steps, min_size=8, max_size=30))
+def test_live_equals_refolded_and_the_edges_are_the_current_facts(script):
+    history = [Logged(at, event) for at, event in enumerate(events_of(script), 1)]
+    for projection in (LONG_TERM, SEMANTIC):
+        states = live(projection, history)
+        assert difference(states, asyncio.run(refold(projection, history))) == {}
+
+    book = Book(state for state in states.values() if isinstance(state, facts.Testimony))
+    assert {state.link for state in states.values() if isinstance(state, Edge)} == {
+        Link(fact.subject_ref, fact.predicate.upper(), fact.object_ref)
+        for fact in book.facts
+        if fact.valid_to is None and fact.subject_ref != fact.object_ref
+    }
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.just("state"), items, claims, times), max_size=12))
+def test_deleting_every_source_leaves_nothing(script):
+    events = events_of([*script, *(("delete", item) for item in "abcd")])
+    assert live(SEMANTIC, [Logged(at, event) for at, event in enumerate(events, 1)]) == {}

@@ -1,0 +1,129 @@
+import pytest
+
+from mnemolog.workers.enrichers.rules import extract, may_go_stale
+
+
+def found(text, **options):
+    return [f"{c.subject} {c.predicate} {c.object}" for c in extract(text, **options)]
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        ("I live in Oslo.", ["user lives_in Oslo"]),
+        ("i live in san diego", ["user lives_in san diego"]),
+        ("I’m currently living in São Paulo with my cat", ["user lives_in São Paulo"]),
+        ("I live in St. Louis now", ["user lives_in St. Louis"]),
+        ("I've just moved from Rome to Lima!", ["user lives_in Lima"]),
+        ("I moved to Lima in May.", ["user lives_in Lima"]),
+        ("Hi! I work at Bank of America.", ["user works_at Bank of America"]),
+        ("I work as a vet at the zoo", ["user works_as vet"]),
+        ("I'm a software engineer at Acme", ["user works_at Acme", "user is_a software engineer"]),
+        ("I live in Oslo and work for Acme", ["user lives_in Oslo", "user works_at Acme"]),
+        ("I live in Oslo, but I don't like it", ["user lives_in Oslo"]),
+        ("I like tea, jazz and chess", ["user likes tea", "user likes jazz", "user likes chess"]),
+        ("I love black and white films", ["user likes black and white films"]),
+        ("I really enjoy hiking because it calms me", ["user likes hiking"]),
+        ("I prefer tea over coffee", ["user prefers tea"]),
+        ("I prefer short, direct answers", ["user prefers short, direct answers"]),
+        ("I hate cilantro", ["user dislikes cilantro"]),
+        ("I own a red kayak.", ["user owns red kayak"]),
+        ("I have two cats.", ["user owns two cats"]),
+        ("I have a dog named Rex", ["user has_dog Rex", "user owns dog"]),
+        ("Remember that I'm allergic to peanuts", ["user allergic_to peanuts"]),
+        ("I am vegan.", ["user is_a vegan"]),
+        ("I speak Greek and Thai.", ["user speaks Greek", "user speaks Thai"]),
+        ("My name is Ada", ["user is_called Ada"]),
+        ("My favourite colour is green.", ["user favorite_color green"]),
+        ("Ada Lovelace lives in London.", ["Ada Lovelace lives_in London"]),
+        ("My sister Ann works at Acme", ["Ann works_at Acme", "user has_sister Ann"]),
+        ("My wife likes opera", ["user's wife likes opera"]),
+        ("The user prefers short answers", ["user prefers short answers"]),
+        ("I live in Oslo, so what should I wear?", ["user lives_in Oslo"]),
+        ("I live in Oslo but I might move to Lima", ["user lives_in Oslo"]),
+        ("I'm originally from Peru", ["user is_from Peru"]),
+        ("I live in Oslo. Where should I eat?", ["user lives_in Oslo"]),
+    ],
+)
+def test_an_explicit_statement_is_taken(text, facts):
+    assert found(text) == facts
+    assert all(claim.quote in text for claim in extract(text))
+    assert may_go_stale(text) or not any(claim.single for claim in extract(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Do I live in Oslo?",
+        "I live in Oslo?",
+        "I live in Oslo, do I?",
+        "I live in Oslo, right?",
+        "Why is it that I live in Oslo, and what do you like?",
+        "I like tea and I live in Oslo, she said.",
+        "I love the hope and love theme",
+        "I don't live in Oslo.",
+        "I do not like tea",
+        "I no longer work at Acme.",
+        "I never liked jazz",
+        "It's not true that I live in Oslo.",
+        "Don't assume I'm rich and I own a boat",
+        "I like neither tea nor coffee",
+        "I have no car.",
+        "I used to live in Oslo",
+        "I lived in Oslo",
+        "I moved to Paris for a year",
+        "I moved to Paris and then to Rome",
+        "If I live in Oslo, I pay more tax.",
+        "I'd love a cup of tea",
+        "I would like tea",
+        "I wish I owned a boat",
+        "Maybe I like jazz",
+        "I will move to Lima",
+        "Imagine you are a king. I live in Versailles.",
+        "Translate this into French:\nI live in Paris.",
+        "She said I live in Oslo.",
+        "I live in Oslo, she said.",
+        "Bob thinks Ann lives in Rome",
+        'He was like "I live in Oslo. I like tea."',
+        "Ann wrote:\nI work at Acme.",
+        "> I live in Oslo",
+        "```\nI live in Oslo\n```",
+        "I live in Paris. Just kidding!",
+        "I love it!",
+        "I love your idea",
+        "I like how you put that",
+        "I like the second plan",
+        "I live in fear of spiders",
+        "I live in Anna's flat",
+        "I moved to TypeScript",
+        "I have a question",
+        "I'm a bit tired",
+        "She lives in Oslo",
+        "Nobody likes spam",
+        "Love the new logo",
+        "ok",
+        "thanks!",
+        "You are a helpful assistant who lives in the cloud.",
+    ],
+)
+def test_nothing_else_is(text):
+    assert found(text) == []
+    assert found(text, note=True) == []
+
+
+def test_only_a_note_may_leave_its_subject_out():
+    assert found("Prefers window seats", note=True) == ["user prefers window seats"]
+    assert found("Moved to Lisbon", note=True) == ["user lives_in Lisbon"]
+    assert found("Prefers window seats") == []
+
+
+def test_the_first_person_is_the_speaker():
+    assert found("I live in Oslo", speaker="Ann") == ["Ann lives_in Oslo"]
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize(
+    "unit", ["I like ", "I live in A ", "'a ", '"', "[", "A", "said ", ", and "]
+)
+def test_a_long_repetitive_text_does_not_hang_the_rules(unit):
+    assert found("I like tea. " + unit * (500_000 // len(unit))) == ["user likes tea"]
