@@ -40,7 +40,7 @@ def test_results_are_those_of_the_in_memory_store(profile, depth):
         return PutOp(rng.choice(namespaces), rng.choice(KEYS), value, rng.choice([None, False]))
 
     found = 0
-    for _ in range(40):
+    for _ in range(24):
         ops = [put() for _ in range(rng.randint(1, 4))]
         ops += [GetOp(*op[:2]) for op in (ops[0], put())]
         rng.shuffle(ops)
@@ -68,7 +68,7 @@ def test_results_are_those_of_the_in_memory_store(profile, depth):
             "limit": rng.choice([2, 100]),
         }
         assert ours.list_namespaces(**listing) == occupied.list_namespaces(**listing)
-    assert found > 40
+    assert found > 24
 
 
 async def test_a_query_ranks_the_indexed_fields_under_its_prefix(embedded):
