@@ -72,7 +72,7 @@ class PostgresEmbeddingCache:
             "LATERAL (SELECT vector FROM embeddings WHERE space = $1 AND key = asked LIMIT 1) found"
         )
         rows = await self._postgres.fetch(_CACHE, sql, space, list(keys))
-        return dict(rows)
+        return {row["asked"]: row["vector"] for row in rows}
 
     async def put(self, space: str, vectors: Mapping[str, bytes]) -> None:
         # In order, so that two workers with the same texts cannot deadlock.
