@@ -1,6 +1,7 @@
 """Every test that takes `profile` runs embedded and, where servers are configured, on them."""
 
 import os
+import shutil
 from importlib.metadata import distribution
 
 import pytest
@@ -22,6 +23,13 @@ os.environ["TIKTOKEN_CACHE_DIR"] = str(
     distribution("llama-index-core").locate_file("llama_index/core/_static/tiktoken_cache")
 )
 
+os.environ |= {
+    "OPENAI_AGENTS_DISABLE_TRACING": "true",
+    "LANGSMITH_TRACING": "false",
+    "MEM0_TELEMETRY": "False",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -32,22 +40,33 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# For each marker whose tests cannot run here, how to include them.
+LEFT_OUT = {
+    marker: remedy
+    for marker, present, remedy in [
+        ("cluster", HAS_CLUSTER, "infra/servers run -- ./run test"),
+        ("browser", shutil.which("chromium"), "put chromium on the PATH"),
+    ]
+    if not present
+}
+
+
 def pytest_configure(config):
-    if os.environ.get("CI") and not HAS_CLUSTER:
-        raise pytest.UsageError("In CI the servers must be there: use `infra/servers run`.")
+    if os.environ.get("CI") and LEFT_OUT:
+        raise pytest.UsageError(f"In CI no test may be left out: {'; '.join(LEFT_OUT.values())}")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not HAS_CLUSTER:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("cluster")])
-        items[:] = [item for item in items if not item.get_closest_marker("cluster")]
+    def can_run(item):
+        return not any(map(item.get_closest_marker, LEFT_OUT))
+
+    config.hook.pytest_deselected(items=[item for item in items if not can_run(item)])
+    items[:] = filter(can_run, items)
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not HAS_CLUSTER:
-        terminalreporter.write_line(
-            "The cluster tests were left out. To include them: infra/servers run -- ./run test"
-        )
+    for marker, remedy in LEFT_OUT.items():
+        terminalreporter.write_line(f"The {marker} tests were left out. To include them: {remedy}")
 
 
 @pytest.fixture(params=["embedded", pytest.param("cluster", marks=pytest.mark.cluster)])
