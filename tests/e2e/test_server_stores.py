@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -246,3 +248,24 @@ async def test_vectors_of_another_size_need_their_own_generation(cluster, stores
         await store.nearest(USER, unit_vectors(other.embeddings.embedder, ["x"])[0], Filter(), 1)
     await write(store, texts(b=["canoe"]), generation=2)
     await other.close()
+
+
+@pytest.mark.parametrize("new_profile", ["cluster"], indirect=True)
+async def test_queries_in_the_docs_find_a_stored_decision(profile):
+    memory = profile.open()
+    decisions = memory.space("user-42").long_term
+    saved = decisions.store_decision(
+        "Why did sales fall?", context={"region": "EU"}, skills_used=["sql"], metrics=["sales"]
+    )
+    decisions.update_feedback(saved.id, outcome="found")
+    memory.flush()
+
+    page = (Path(__file__).parents[2] / "docs" / "stores.md").read_text()
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    namespace = memory.config.cluster.namespace
+    servers = server_stores(memory.config.cluster, None, TIMEOUT)
+    async with servers.postgres.connection() as connection:
+        rows = await connection.fetch(examples["sql"].replace("mnemolog.", f"{namespace}."))
+    paths = await servers.neo4j.run(examples["cypher"].replace("'mnemolog'", f"'{namespace}'"))
+    await servers.close()
+    assert (list(map(tuple, rows)), paths) == ([("sql", 1)], [["sql", "sales", 1]])
