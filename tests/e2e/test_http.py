@@ -262,6 +262,9 @@ def test_bad_input_is_refused_in_one_shape_and_saves_nothing(api, memory):
         assert hint in refused(api.get(f"/v1/records?{query}"), 422, "InvalidInput")
     refused(api.post("/v1/records?space=ada", data={"text": "a"}), 415, "NotJson")
     refused(api.get("/v1/records?space=ada&min_position=9"), 404, "NotFound")
+    for field in (b'"model": "\\ud800"', b'"tools": [{"a": "\\ud800"}]'):
+        turn = b'{"conversation": "c", %b}' % field
+        refused(api.post("/v1/context?space=ada", content=turn, headers=JSON), 422, "InvalidInput")
     refused(api.get("/v1/nothing"), 404, "NoSuchRoute")
     refused(api.put("/v1/records"), 405, "NoSuchRoute")
     assert memory.events() == []

@@ -9,7 +9,7 @@ from mnemolog import context
 from mnemolog.apps.http.access import Caller, ReadSpace
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import Answer, Body, Name, Object
-from mnemolog.producers.drafts import check_object
+from mnemolog.events.values import JsonObject, Text
 
 router = api_router("context")
 
@@ -46,10 +46,10 @@ _WINDOWS: dict[str, type[context.Window]] = {
 
 
 class _Limits(Body):
-    model: str | None = Field(default=None, description="Gives the tokenizer and the capacity.")
+    model: Text | None = Field(default=None, description="Gives the tokenizer and the capacity.")
     budget: int | None = Field(default=None, ge=1)
     window: Window | None = None
-    tools: list[Object] | None = None
+    tools: list[JsonObject] | None = None
     reserve: int | None = Field(default=None, ge=0, description="Tokens kept for the reply.")
 
     def chosen_window(self) -> context.Window | None:
@@ -68,7 +68,7 @@ class Turn(_Limits):
 
 
 class Fit(_Limits):
-    messages: list[Object] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+    messages: list[JsonObject] = Field(examples=[[{"role": "user", "content": "Hello"}]])
 
 
 class Context(Answer):
@@ -94,6 +94,5 @@ async def build_context(space: ReadSpace, caller: Caller, body: Turn) -> Context
 @router.post("/fit")
 async def fit(body: Fit) -> Context:
     """Fit messages to a budget. It reads and stores nothing, so any key may call it."""
-    check_object("body", {"messages": body.messages, "tools": body.tools})
     arguments = body.arguments(window=body.chosen_window())
     return Context.model_validate(await asyncio.to_thread(context.fit_context, **arguments))
