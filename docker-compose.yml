@@ -201,6 +201,14 @@ services:
     <<: *worker
     command: [mnemolog, worker, vectors]
 
+  worker-facts:
+    <<: *worker
+    command: [mnemolog, worker, facts]
+
+  worker-summaries:
+    <<: *worker
+    command: [mnemolog, worker, summaries]
+
 volumes:
   kafka:
   redis:

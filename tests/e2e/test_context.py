@@ -97,7 +97,7 @@ def test_an_expired_conversation_resumes_and_a_cleared_one_does_not(embedded, cl
 
 
 def test_an_old_turn_that_bears_on_the_request_outlives_newer_ones(embedded):
-    user = embedded.open(embedder=WordEmbedder()).space("user")
+    user = embedded.open(embedder=WordEmbedder(), summaries=False).space("user")
     allergy = [said("My daughter has a peanut allergy"), assistant("Noted, I will remember.")]
     user.short_term.add_messages("chat", [*small_talk(5), *allergy, *small_talk(60)])
     related = user.build_context("chat", message="Which allergy has my daughter?", budget=700)

@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from mnemolog.client.wiring.parts import TIERS
+
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SERVICES = COMPOSE["services"]
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 SERVERS = ["kafka", "redis", "postgres", "weaviate", "neo4j"]
-WORKERS = ["history", "short_term", "working", "long_term", "semantic", "keywords", "vectors"]
+WORKERS = ["history", *TIERS, "facts", "summaries"]
 
 
 def test_every_port_is_published_on_loopback_only():
