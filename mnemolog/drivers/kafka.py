@@ -219,38 +219,60 @@ class Kafka:
                 return
             await self.server.require("kafka")
             settings = self.settings()
-            await self._probe()
+            reachable = await self._probe()
             client = await asyncio.to_thread(_start, settings)
             try:
                 manager = client[1]
+                await self._log_in(manager, reachable)
                 await bridged(manager.call_soon(manager.bootstrap_async, self.timeout * 950))
             except BaseException:
                 await asyncio.shield(asyncio.to_thread(_close, client))
                 raise
             self._client = client
 
-    async def _probe(self) -> None:
+    async def _probe(self) -> tuple[str, int]:
         """kafka-python retries in silence. This tells a closed port or a bad certificate."""
 
-        async def reach(address: str) -> None:
+        async def reach(address: str) -> tuple[str, int]:
             host, _, port = address.rpartition(":")
             _, writer = await asyncio.open_connection(host.strip("[]"), int(port), ssl=self.tls)
             writer.transport.abort()
+            return host.strip("[]"), int(port)
 
         tasks = [asyncio.create_task(reach(a)) for a in self.access.bootstrap_servers.split(",")]
         try:
-            for tried, attempt in enumerate(asyncio.as_completed(tasks), 1):
+            for attempt in asyncio.as_completed(tasks):
                 try:
                     return await attempt
                 except (OSError, UnicodeError) as error:
-                    if tried == len(tasks):
-                        refused = isinstance(error, ConnectionRefusedError)
-                        cause = "it refused the connection" if refused else error
-                        raise self.server.unavailable(cause) from error
+                    last = error
+            refused = isinstance(last, ConnectionRefusedError)
+            raise self.server.unavailable(
+                "it refused the connection" if refused else last
+            ) from last
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _log_in(self, manager: Any, address: tuple[str, int]) -> None:
+        """A broker hangs up on a bad login, which kafka-python would also retry in silence."""
+        from kafka.errors import KafkaConnectionError
+
+        async def connect() -> None:
+            node = next(
+                n for n in manager.cluster.bootstrap_brokers() if (n.host, n.port) == address
+            )
+            await manager.get_connection(
+                node.node_id, timeout_ms=2000 * self.timeout, refresh_metadata_on_err=False
+            )
+
+        try:
+            await bridged(manager.call_soon(connect))
+        except KafkaConnectionError as error:
+            raise self.server.unavailable(
+                "it hung up, as it does if the credentials or security_protocol are wrong"
+            ) from error
 
     async def _send(self, request: Any, node: int | None = None) -> Any:
         """The response, or None if it is worth asking again."""

@@ -16,6 +16,7 @@ from typing import Any
 
 import faust
 from aiokafka.errors import KafkaError
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
@@ -60,11 +61,12 @@ class FaustWorker:
         self._heard: dict[int, int] = {}
         self._deaf_for = 0
 
-        self._app = app = _App(
+        app: Any = _App(
             log.topics.group(worker.name),
             loop=asyncio.get_running_loop(),
             **_settings(log.topics.kafka, session_timeout),
         )
+        self._app = app
         app.transport.Consumer = _Consumer
         topic = app.topic(
             log.topics.saves, key_serializer="raw", value_serializer="raw", acks=False
@@ -191,11 +193,14 @@ class _Consumer(driver.Consumer):
         """It would warn that no record is ever acknowledged."""
 
 
+class _WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
 class _App(faust.App):
     logger = logging.getLogger("faust.member")
 
-    class BootStrategy(faust.App.BootStrategy):
-        enable_kafka_producer = False
+    BootStrategy = _WithoutProducer
 
     def _create_directories(self) -> None:
         """They are for tables, and there are none."""

@@ -1,6 +1,7 @@
 """`init` and `worker`."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -17,6 +18,10 @@ from mnemolog.client.config import MemoryConfig
 from mnemolog.client.engine import Engine
 from mnemolog.client.memory import Memory
 from mnemolog.errors import ConfigError
+
+# A batch makes thousands of short-lived objects. Python's default spends a quarter of
+# a worker's time on collecting them.
+GC_THRESHOLD = 50_000
 
 _BEAT = 0.2
 # Seconds that importing the drivers may hold the loop on a busy machine.
@@ -75,6 +80,7 @@ def worker(config: MemoryConfig, names: Sequence[str]) -> None:
         with Memory(config) as memory:
             chosen = choose_workers(memory._engine, names)
             _log_to_stderr()
+            gc.set_threshold(GC_THRESHOLD)
             _serve(memory._engine, chosen, config.cluster.worker.stall_timeout)
         status = 0
         if wants_json():

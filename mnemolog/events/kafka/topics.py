@@ -76,7 +76,7 @@ class Topics:
             "retention.ms": max(1, int(query_retention * 1000)),
         }
         adjustable = {self.saves: common, self.queries: common | retention}
-        wanted = {
+        wanted: dict[str, tuple[int, Mapping[str, object]]] = {
             self.saves: (partitions, common | kept),
             self.queries: (1, common | retention),
             self.layout: (1, kept),
