@@ -17,7 +17,7 @@ from typing import Any
 
 from mnemolog import Memory, MemoryConfig, Space
 
-SPACE_EVENTS, REST, GROWTH, ROUNDS = 1_000, 3_000, 10, 9
+SPACE_EVENTS, REST, GROWTH, ROUNDS = 1_000, 2_000, 10, 7
 PEOPLE = ("Ann", "my brother", "the landlord", "our team", "the dentist", "a neighbour")
 VERBS = ("booked", "cancelled", "recommended", "paid for", "asked about", "forgot", "repaired")
 THINGS = ("the ferry", "a red kayak", "the tax form", "two tickets", "the gate", "a standing desk")

@@ -113,7 +113,8 @@ def test_an_erase_cleans_the_files_that_the_present_settings_do_not_use(embedded
     assert ([hit.text for hit in hits], hits.degraded) == (["a plain kayak"], False)
 
 
-def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded):
+def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded, monkeypatch):
+    monkeypatch.setattr("mnemolog.producers.selection._LIST_BYTES", 10_000)
     embedder = WordEmbedder()
     memory = embedded.open(embedder=embedder)
     user = memory.space("u")
@@ -123,6 +124,7 @@ def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded):
     embedder.fail_on = "stall"
     user.save_many([{"text": f"stall {n}"} for n in range(40)])
     assert user.erase(ids=ids).pending == {}
+    assert sum(r.event.type == "events.erased" for r in user.history()) > 1
     assert residue(embedded) == []
 
     embedder.fail_on = None

@@ -81,7 +81,7 @@ def test_the_command_shows_text_as_text(embedded, tmp_path):
     user.save("plain", id="n")
     user.save("\x1b[31m[bold]red", id="n", source="bot")
     shown = run("replay", "--space", "u", "--step", *embedded.arguments()).stdout
-    assert "+ long_term note n: plain" in shown and "from bot" in shown
+    assert "+ long_term note n  plain" in shown and "from bot" in shown
     assert "[bold]red" in shown and "\x1b" not in shown
     found = run_json("replay", "--after", 1, "--into", tmp_path / "copy", *embedded.arguments())
     assert [step["event"]["source"] for step in found["steps"]] == ["bot"]

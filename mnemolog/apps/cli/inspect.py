@@ -105,7 +105,7 @@ def _show_step(step: Step) -> None:
     say(brief(f"{stamp}  {content(event)}", 1000))
     for change in step.changes:
         sign, item = _SIGNS[change.action], brief(change.id, 80)
-        say(f"    {sign} {change.tier} {change.kind} {item}: {what(change)}")
+        say(f"    {sign} {change.tier} {change.kind} {item}  {what(change)}".rstrip())
     for tier in step.failed:
         say(f"    ! {tier} cannot apply this event")
     if not (step.changes or step.failed):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from mnemolog.apps.cli.output import brief, say, table
 from mnemolog.client.changes import Change
 from mnemolog.events.base import MemorySave
+from mnemolog.events.derived import FactsExtracted, SummaryMade
 from mnemolog.events.saves import Erased, RecordSaved, Reverted, RolledBack
 
 _STAMP = {"type", "version", "id", "space", "recorded_at", "item", "source", "ttl", "origins"}
@@ -16,6 +17,10 @@ def content(event: MemorySave) -> str:
     match event:
         case RecordSaved() if event.words:
             return brief(event.words, 120)
+        case FactsExtracted():
+            return brief("; ".join(f"{c.subject} {c.predicate} {c.object}" for c in event.claims))
+        case SummaryMade():
+            return brief(event.text, 120)
         case RolledBack():
             return "to the empty space" if event.to is None else f"to event {event.to}"
         case Reverted():
@@ -29,7 +34,7 @@ def content(event: MemorySave) -> str:
 def what(change: Change) -> str:
     """For an item that changed, the fields that did."""
     if change.before is None or change.after is None:
-        return brief(change.summary, 120)
+        return "" if change.summary == "{}" else brief(change.summary, 120)
     return "; ".join(_fields(change.before, change.after)) or "only its times"
 
 
