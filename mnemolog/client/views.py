@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from mnemolog.client.engine import Engine
+from mnemolog.client.enrichment import with_stand_ins
 from mnemolog.errors import MnemologError, NotFound, SpaceParked
 from mnemolog.events.base import Entry
 from mnemolog.events.derived import is_by_rules
@@ -151,6 +152,7 @@ class Past:
                 history = snapshot.history
                 if name == "semantic":
                     history = await self._with_readings(snapshot)
+                    history = await with_stand_ins(self.engine.enrichers, history)
                 try:
                     states = await refold(projection, history)
                 except Poisoned as error:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
 
+from pydantic_core import PydanticSerializationError
+
 from mnemolog.errors import MnemologError
 from mnemolog.events.base import Entry
 from mnemolog.events.log import History, QueryLog
@@ -88,7 +90,7 @@ class QueryRecorder:
 
     async def _write(self, queries: Sequence[MemoryQuery]) -> None:
         early = await self._overtaken(queries)
-        queries = [query.redacted() if query.id in early else query for query in queries]
+        queries = [query.redacted() if query.id in early else _storable(query) for query in queries]
         await self._log.append(queries)
         # An erasure that landed just now may have searched the stream before this append.
         if late := await self._overtaken(queries):
@@ -118,6 +120,16 @@ class QueryRecorder:
             logger.warning("%d query records are not written yet: %s", len(self._waiting), error)
             return False
         return True
+
+
+def _storable(query: MemoryQuery) -> MemoryQuery:
+    """One record that cannot be encoded must not hold up all the others."""
+    try:
+        query.model_dump_json()
+    except PydanticSerializationError:
+        note = {"erased": False, "error": "The record could not be encoded."}
+        return query.redacted().model_copy(update=note)
+    return query
 
 
 def _precedes(query: MemoryQuery, erasure: Entry) -> bool:

@@ -3,6 +3,7 @@
 import pytest
 
 from mnemolog.errors import NotFound
+from mnemolog.events.queries import MemoryQuery
 from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
 
@@ -65,6 +66,18 @@ def test_every_kind_of_read_is_reproduced_and_none_is_renewed(embedded, clock):
     assert found["build_context"].prompt.messages == context.messages
     for _, query in memory.queries():
         assert query.operation in run("explain", query.id, *embedded.arguments()).stdout
+
+
+def test_a_record_that_cannot_be_encoded_holds_up_no_other(embedded, clock):
+    memory = embedded.open(clock=clock)
+    bad = MemoryQuery(space="u", recorded_at=clock(), operation="search", asked={"query": "\ud800"})
+
+    async def record():
+        memory._engine.recorder.record(bad)
+
+    memory._engine.core.run(record())
+    assert memory.explain(memory.space("u").search("kayak").query_id).reproduced
+    assert "could not be encoded" in memory.explain(bad.id).query.error
 
 
 def test_another_embedder_is_reported_as_not_reproducing_the_answer(embedded):
