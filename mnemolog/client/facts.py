@@ -15,7 +15,7 @@ from mnemolog.projections.semantic.store import GraphStore
 # A fact that was just saved by a process whose clock is a little ahead is not in the future.
 _SKEW = timedelta(minutes=1)
 # How long a search or a context waits for the rules, and how long it then does without them.
-_PATIENCE, RESPITE = 2.0, 10.0
+_PATIENCE, RESPITE = 5.0, 10.0
 
 
 class Known(NamedTuple):

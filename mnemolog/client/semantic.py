@@ -190,7 +190,7 @@ class AsyncSemantic(Handle):
         ref = _ref(entity_type, entity_id)
         reading = self._reading("semantic.get_entity", entity_type=entity_type, entity_id=entity_id)
         async with reading:
-            opened = await open_graph(reading, self._view)
+            opened = await open_graph(reading, self._view, patient=True)
             node = await queries.find(opened.store, opened.scope, ref)
             entity = Entity.of(node) if node else None
             reading.found(self._space, [entity.handle] if entity else [])
@@ -253,7 +253,7 @@ class AsyncSemantic(Handle):
         walk = _Walk.of(relationship_types, direction, depth)
         asked = {"from_type": from_type, "from_id": from_id, "to_type": to_type, "to_id": to_id}
         async with self._reading("semantic.find_path", **asked, **walk.asked) as reading:
-            store, scope, _, version = await open_graph(reading, self._view)
+            store, scope, _, version = await open_graph(reading, self._view, patient=True)
 
             async def compute() -> list[Relationship] | None:
                 start, end = [await queries.find(store, scope, ref) for ref in ends]
@@ -288,7 +288,7 @@ class AsyncSemantic(Handle):
             "limit": limit,
         }
         async with self._reading("semantic.graph", **asked, **walk.asked) as reading:
-            store, scope, _, version = await open_graph(reading, self._view)
+            store, scope, _, version = await open_graph(reading, self._view, patient=True)
 
             async def compute() -> Graph:
                 centre = None if around is None else await _named(store, scope, around, entity_type)
@@ -322,7 +322,7 @@ class AsyncSemantic(Handle):
     async def _related(
         self, reading: Reading, refs: Sequence[Ref], walk: _Walk, limit: int
     ) -> list[list[RelatedEntity]]:
-        store, scope, _, version = await open_graph(reading, self._view)
+        store, scope, _, version = await open_graph(reading, self._view, patient=True)
 
         async def compute(ref: Ref) -> list[RelatedEntity]:
             node = await queries.find(store, scope, ref)

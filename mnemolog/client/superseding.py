@@ -14,7 +14,7 @@ from mnemolog.projections.semantic.book import Book, Fact
 from mnemolog.recall.words import query_terms
 from mnemolog.workers.enrichers.rules import may_go_stale
 
-_SECONDS = 3.0
+_SECONDS = 6.0
 # Other words by which a question asks for a predicate.
 _ASKED_BY = {
     "lives_in": "live home city town country address based located move reside",

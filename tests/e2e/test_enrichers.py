@@ -94,7 +94,7 @@ def test_a_rate_limit_is_retried_and_an_outage_shows_and_loses_nothing(profile, 
     assert status.lag and "HTTP 429" in status.error
     assert objects(user) == ["Oslo"]
 
-    profile.close()
+    memory.close()
     server.answer = chat.good
     memory = profile.open(chat=server.settings)
     memory.flush()

@@ -4,7 +4,9 @@ A state is the list of the writes in effect. A rollback copies an old list, a re
 present one, and an erase filters them all.
 """
 
+import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 
 @dataclass(frozen=True)
@@ -90,4 +92,12 @@ def expected(state):
 
 def expected_derived(records):
     """What enrichers should have made of the current records, which is all that they depend on."""
-    return {}
+    said = [w for w in records.values() if w.kind in ("note", "message") and "live in" in w.text]
+    homes = [(w.text.split()[-1], [w.id]) for w in sorted(said, key=lambda w: said_at(w.text))]
+    return {"homes": homes, "edges": [home for home, _ in homes[-1:]]}
+
+
+def said_at(text):
+    """A time for each text, in an order that is not that of their arrival."""
+    number = int(re.search(r"\d+", text)[0])
+    return datetime(2020, 1, 1, tzinfo=UTC) + timedelta(days=number * 7 % 11, seconds=number)

@@ -5,7 +5,10 @@ from itertools import count
 
 import pytest
 
-from tests.simulation.history_oracle import Oracle, Write, expected
+from mnemolog.events.base import Origin
+from mnemolog.events.derived import FactsExtracted, SummaryMade
+from mnemolog.workers.enrichers.rules import extract
+from tests.simulation.history_oracle import Oracle, Write, expected, said_at
 from tests.support.fakes import WordEmbedder
 
 SPACES = ("a", "ab")
@@ -36,7 +39,11 @@ def observed(space):
 
 def observed_derived(space):
     """The reads that `history_oracle.expected_derived` predicts."""
-    return {}
+    facts = space.semantic.facts(superseded=True)
+    return {
+        "homes": [(fact.object, [source.id for source in fact.sources]) for fact in facts],
+        "edges": [entity.id for entity in space.semantic.find_related_entities("Person", "user")],
+    }
 
 
 class Run:
@@ -45,7 +52,7 @@ class Run:
     WRITES = {"note": 5, "message": 4, "decision": 2, "feedback": 2, "delete": 3}
     WRITES |= {"task": 1, "step": 2, "entity": 1}
     UNDOING = {"rollback": 4, "revert": 3, "erase": 2, "erase_all": 0.2}
-    UNDOING |= {"rebuild": 1, "restore": 0.3}
+    UNDOING |= {"rebuild": 1, "restore": 0.3, "late": 1}
 
     def __init__(self, new_profile, clock, folder, seed):
         self.random = random.Random(seed)
@@ -72,6 +79,10 @@ class Run:
     def text(self):
         return f"text w{next(self.numbers)}"
 
+    def statement(self):
+        text = self.text()
+        return f"{text}. I live in Town{text[6:]}" if self.random.random() < 0.6 else text
+
     def owned(self, kind, id, text):
         """Anything about one decision or task has one source and one conversation."""
         return Write(kind, id, text, SOURCES[int(id[1])], CONVERSATIONS[int(id[1])])
@@ -81,15 +92,20 @@ class Run:
 
     def do_note(self):
         id, source = f"n{self.random.randrange(5)}", self.random.choice(SOURCES)
-        write = Write("note", id, self.text(), source)
+        write = Write("note", id, self.statement(), source)
         if self.random.random() < 0.2:
             write = next((w for w in reversed(self.oracle.now) if w.kind == "note"), write)
-        self.wrote(self.space.save(write.text, id=write.id, source=write.source), write)
+        self.wrote(
+            self.space.save(write.text, id=write.id, source=write.source, at=said_at(write.text)),
+            write,
+        )
 
     def do_message(self):
         conversation, source = self.random.choice(CONVERSATIONS), self.random.choice(SOURCES)
-        id, text = f"{conversation}-{self.random.randrange(4)}", self.text()
-        saved = self.space.short_term.add_message(conversation, "user", text, id=id, source=source)
+        id, text = f"{conversation}-{self.random.randrange(4)}", self.statement()
+        saved = self.space.short_term.add_message(
+            conversation, "user", text, id=id, source=source, at=said_at(text)
+        )
         self.wrote(saved, Write("message", id, text, source, conversation))
 
     def do_decision(self):
@@ -133,6 +149,29 @@ class Run:
         undone = self.space.rollback(to=to)
         assert expected(self.oracle.states[undone.undo]) == expected(self.oracle.now)
         return self.oracle.rollback(undone.position, to)
+
+    def do_late(self):
+        """A model's answers arrive after their source was rolled back. An undo may revive them."""
+        self.do_note()
+        before, text = max(self.oracle.states), self.text()
+        write = Write("message", "c0-0", f"{text}. I live in Late{text[6:]}", None, "c0")
+        said = {"id": write.id, "at": said_at(text)}
+        saved = self.space.short_term.add_message("c0", "user", write.text, **said)
+        self.wrote(saved, write)
+        origin = Origin(item=write.id, event=self.space.get(write.id).event_id)
+        self.oracle.rollback(self.space.rollback(to=before).position, before)
+
+        late = {"space": self.space.name, "recorded_at": self.clock(), "origins": [origin]}
+        facts = FactsExtracted(claims=extract(write.text), model="slow", **late)
+        summary = SummaryMade(conversation="c0", text=write.text, model="slow", **late)
+        engine = self.memory._engine
+        engine.core.run(engine.append([facts, summary]))
+        assert observed(self.space) == expected(self.oracle.now)
+        assert self.memory.verify("long_term", spaces=[self.space.name]).drift == []
+        if self.random.random() < 0.5:
+            self.oracle.rollback(self.space.rollback(to=saved.position).position, saved.position)
+            facts = self.space.semantic.facts(superseded=True)
+            assert [f.sources[0].model for f in facts if f.object in write.text.split()] == ["slow"]
 
     def selector(self, writes):
         if not (writes := [write for write in writes if write.kind != "delete"]):
@@ -179,7 +218,7 @@ def play(run, steps):
     weights = run.WRITES | run.UNDOING
     kinds = run.random.choices(list(weights), list(weights.values()), k=steps)
     # However the dice fall, each kind of step is taken in the thick of the history.
-    kinds[steps // 2 : steps // 2] = ["erase", "rebuild", "restore"]
+    kinds[steps // 2 : steps // 2] = ["erase", "late", "rebuild", "restore"]
     for kind in kinds:
         run.step(kind)
     for name, oracle in run.oracles.items():

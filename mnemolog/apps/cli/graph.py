@@ -35,8 +35,6 @@ def graph(
 ) -> None:
     """Show the knowledge graph, or the part around ENTITY: an id, name or alias."""
     view = memory.space(space) if as_of is None else memory.space(space).as_of(as_of)
-    if memory.config.facts.enabled and not memory.config.cluster:
-        view.semantic.facts()  # No one else will finish a backlog of extraction.
     found = view.semantic.graph(
         entity, types, entity_type=entity_type, limit=limit, depth=depth, direction=direction
     )
