@@ -1,0 +1,172 @@
+"""Servers of this module's own, with TLS, SASL and passwords, which it stops and pauses."""
+
+import json
+import logging
+import os
+import shlex
+import subprocess
+import sys
+import time
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from mnemolog.errors import SaveUncertain, StoreUnavailable, Unavailable
+from tests.support.cli import run
+from tests.support.cluster import ClusterProfile
+from tests.support.workers import WorkerProcess, until
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600), pytest.mark.xdist_group("outages")]
+
+TIMEOUT = 2
+PROGRAM = [sys.executable, Path(__file__).parents[2] / "infra" / "servers"]
+READS = {
+    "redis": lambda user: user.short_term.get_context("chat"),
+    "postgres": lambda user: user.list(),
+    "weaviate": lambda user: user.search("hello"),
+    "neo4j": lambda user: user.semantic.find_related_entities("Person", "ada"),
+}
+
+
+class Servers:
+    def __init__(self):
+        up = subprocess.run(
+            [*PROGRAM, "up", "--tls"], check=True, stdout=subprocess.PIPE, text=True
+        )
+        self.config = Path(shlex.split(up.stdout)[-1].partition("=")[2])
+        state = json.loads(self.config.with_name("instance.json").read_text())
+        self.passwords = list(state["passwords"].values())
+
+    def act(self, *arguments):
+        variables = os.environ | {"MNEMOLOG_CONFIG": str(self.config)}
+        subprocess.run([*PROGRAM, *arguments], check=True, env=variables)
+
+    @contextmanager
+    def without(self, name, how):
+        self.act(how, name)
+        try:
+            yield
+        finally:
+            self.act({"stop": "start", "pause": "resume"}[how], name)
+
+    def assert_unquoted(self, *texts):
+        assert not [secret for secret in self.passwords for text in texts if secret in text]
+
+
+@pytest.fixture(scope="module")
+def servers():
+    servers = Servers()
+    yield servers
+    servers.act("down")
+
+
+@pytest.fixture(scope="module")
+def cluster(servers, tmp_path_factory):
+    profile = ClusterProfile(tmp_path_factory.mktemp("outages"), servers_file=servers.config)
+    run("init", "--config", profile.file())
+    yield profile
+    profile.close()
+
+
+@pytest.fixture(scope="module")
+def worker(servers, cluster):
+    worker = WorkerProcess(cluster, "all", timeout=TIMEOUT + 3)
+    try:
+        yield worker
+        assert worker.stop() == 0, worker.output
+        servers.assert_unquoted(worker.output)
+        assert "Traceback" not in worker.output
+    finally:
+        worker.kill()
+        print(worker.output)
+
+
+@pytest.fixture(scope="module")
+def patient(cluster, worker):
+    memory = cluster.open(workers=False, timeout=90)
+    memory.space("user").short_term.add_message("chat", "user", "hello")
+    memory.flush()
+    return memory
+
+
+def failure(servers, call, *, naming, kind=StoreUnavailable):
+    began = time.monotonic()
+    with pytest.raises(kind, match=f"(?i){naming} at 127.0.0.1") as failed:
+        call()
+    # Only a hang, or a driver's own far longer timeout, would break this bound.
+    assert time.monotonic() - began < TIMEOUT + 8
+    servers.assert_unquoted("".join(traceback.format_exception(failed.value)))
+    return failed.value
+
+
+def test_every_tier_works_over_tls_and_no_log_quotes_a_secret(servers, cluster, patient, caplog):
+    caplog.set_level(logging.DEBUG)
+    memory = cluster.open(workers=False, timeout=90)
+    user = memory.space("user")
+    user.save("hello again")
+    assert [bool(read(user)) for read in READS.values()] == [True, True, True, False]
+    assert memory.verify().ok
+    run("init", "--config", cluster.file())
+    servers.assert_unquoted(caplog.text, repr(memory.config))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"password": "wrong"}, "credentials"), ({"ca_file": None}, "certificate")],
+)
+def test_kafka_says_why_it_will_not_connect(servers, cluster, change, reason):
+    changed = cluster.cluster | {"kafka": cluster.cluster["kafka"] | change}
+    user = cluster.open(workers=False, cluster=changed, timeout=TIMEOUT + 3).space("user")
+    assert reason in str(failure(servers, lambda: user.save("refused"), naming="Kafka"))
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [("redis", "stop"), ("postgres", "stop"), ("weaviate", "pause"), ("neo4j", "pause")],
+)
+def test_a_store_that_is_down_is_named_and_stops_no_other_tier(
+    servers, cluster, patient, name, how
+):
+    hasty, user = cluster.open(workers=False, timeout=TIMEOUT).space("user"), patient.space("user")
+    # Search keeps its checkpoints, and loads its hits, in Postgres.
+    affected = {name, "weaviate"} if name == "postgres" else {name}
+    with servers.without(name, how):
+        saved = user.short_term.add_message("chat", "user", f"hello without {name}")
+        failure(servers, lambda: READS[name](hasty), naming=name)
+        for other in READS.keys() - affected:
+            READS[other](user)
+    until(lambda: succeeds(patient.flush))
+    assert user.get(saved.id).text == f"hello without {name}"
+    assert patient.verify().ok
+
+
+@pytest.mark.parametrize("how", ["pause", "stop"])
+def test_a_save_without_kafka_fails_in_time_and_is_safe_to_repeat(servers, cluster, patient, how):
+    user = cluster.open(workers=False, timeout=TIMEOUT).space(how)
+    until(lambda: succeeds(lambda: user.save("before", id="before")))
+    with servers.without("kafka", how):
+        failure(servers, lambda: user.save("once", id="once"), naming="Kafka", kind=SaveUncertain)
+        failure(servers, user.list, naming="Kafka")
+        newcomer = cluster.open(workers=False, timeout=TIMEOUT).space(how)
+        failure(servers, lambda: newcomer.save("never"), naming="Kafka")
+
+    until(lambda: succeeds(lambda: user.save("once", id="once")))
+    until(lambda: succeeds(lambda: newcomer.save("after", id="after")))
+    patient.space(how).save("last", id="last")
+    assert [record.id for record in patient.space(how).list()] == [
+        "before",
+        "once",
+        "after",
+        "last",
+    ]
+    assert patient.verify().ok
+
+
+def succeeds(call):
+    try:
+        call()
+    except Unavailable:
+        return False
+    return True
