@@ -46,7 +46,9 @@ async def backup(engine: Engine, path: Path, overwrite: bool, progress: Progress
                 f"{path} is a folder. Name a file, such as {path / 'memory.backup'}."
             )
         if path.exists() and not overwrite:
-            raise InvalidInput(f"{path} exists. Choose another name, or ask to overwrite it.")
+            raise InvalidInput(
+                f"{path} exists. Choose another name, or use --overwrite (overwrite=True)."
+            )
         if path.exists() and not (path.is_file() and _is_gzip(path)):
             raise InvalidInput(f"{path} is not a backup, so it stays. Choose another name.")
         for _ in range(_ATTEMPTS):
@@ -58,6 +60,8 @@ async def backup(engine: Engine, path: Path, overwrite: bool, progress: Progress
 
 
 async def restore(engine: Engine, path: Path, progress: Progress | None) -> Backup:
+    from mnemolog.events.sqlite import SqliteLog
+
     try:
         with path.open("rb") as file:
             reader = BackupReader(file, str(path))
@@ -67,7 +71,9 @@ async def restore(engine: Engine, path: Path, progress: Progress | None) -> Back
                     "This memory already has events, and a restore needs an empty one. Use a new "
                     "folder, or a new namespace on a cluster. Nothing was restored."
                 )
-            await _append_all(engine, iter(reader), count, progress)
+            log = engine.log
+            with log.restoring() if isinstance(log, SqliteLog) else contextlib.nullcontext():
+                await _append_all(engine, iter(reader), count, progress)
     except OSError as error:
         raise UnreadableFile(f"Cannot read {path}: {error.strerror}.") from error
     return Backup(path, count, spaces, reader.checksum)

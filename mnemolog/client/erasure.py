@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mnemolog.client.changes import Folded
 from mnemolog.client.traces import Traces
 from mnemolog.client.wiring import wire
 from mnemolog.client.wiring.parts import TIERS
 from mnemolog.context import forget_texts
-from mnemolog.errors import MnemologError, ModelUnavailable, NotFound
+from mnemolog.errors import MnemologError, ModelUnavailable, NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Entry, Logged, Write
 from mnemolog.events.queries import MemoryQuery, missed
 from mnemolog.events.saves import Erased
@@ -63,7 +63,7 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
     erased = to_erase(history, selector)
     gone = {event.id for _, event in erased}
     left = [entry for entry in history if entry.event.id not in gone]
-    drafts = [Draft(Erased, {"removed": part}) for part in in_parts(removals(history, erased))]
+    drafts = _erase_events(history, erased)
     everything = selector == Selector()
     traces = None if everything else Traces(space, erased, left, selector.conversation)
 
@@ -74,8 +74,7 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
         space=space,
         position=history[-1].position if history else 0,
         dry_run=dry_run,
-        ids=list(dict.fromkeys(e.item for _, e in erased if isinstance(e, Write))),
-        events=dict(Counter(event.type for _, event in erased)),
+        **_tally(erased),
         tiers=await _losses(engine, history, erased),
         queries=len(holding),
     )
@@ -85,15 +84,25 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
     # First, because after a crash no one would know the text to look for.
     await _redact(engine, holding)
     operation = "erase_all" if everything else "erase"
-    position = (await engine.publish(space, operation, drafts))[-1].position
+    position = last = (await engine.publish(space, operation, drafts))[-1].position
+    # What was written while the events were being chosen stands before the erasure, so it goes too.
+    with contextlib.suppress(Unavailable, ProjectionBehind):
+        await _index(engine)
+        history += await engine.history.events(space, after=report.position, upto=position)
+        if missed_out := [e for e in to_erase(history, selector) if e.event.id not in gone]:
+            history = [entry for entry in history if entry.event.id not in gone]
+            traces = traces and Traces(space, erased + missed_out, left, selector.conversation)
+            drafts = _erase_events(history, missed_out)
+            last = (await engine.publish(space, operation, drafts))[-1].position
+            report = replace(report, **_tally(erased + missed_out))
     redacted = {query.id for query in holding}
 
     async def again() -> None:
-        late = [q for q in await _holding(engine, space, traces) if missed(q, space, position)]
+        late = [q for q in await _holding(engine, space, traces) if missed(q, space, last)]
         await _redact(engine, late)
         redacted.update(query.id for query in late)
 
-    outcomes = await _finish(engine, {space: position}, again())
+    outcomes = await _finish(engine, {space: last}, again())
     pending = {place: reason for place, reason in outcomes.items() if reason}
     if engine.config.cluster:
         for place in ("log", "queries"):
@@ -108,6 +117,17 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
     return replace(
         report, position=position, queries=len(redacted), cleaned=cleaned, pending=pending
     )
+
+
+def _erase_events(history: Sequence[Entry], erased: Sequence[Entry]) -> list[Draft]:
+    return [Draft(Erased, {"removed": part}) for part in in_parts(removals(history, erased))]
+
+
+def _tally(erased: Sequence[Entry]) -> dict[str, Any]:
+    return {
+        "ids": list(dict.fromkeys(e.item for _, e in erased if isinstance(e, Write))),
+        "events": dict(Counter(event.type for _, event in erased)),
+    }
 
 
 async def resume(engine: Engine) -> None:

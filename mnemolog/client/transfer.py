@@ -42,6 +42,8 @@ class Imported:
     """`skipped` says, for each bad row that was left out, where it is and what is wrong."""
 
     added: int
+    # Those of the added that took the place of another record with the same id.
+    replaced: int
     unchanged: int
     skipped: list[str]
     position: int
@@ -101,13 +103,13 @@ class AsyncTransfer(Handle):
         except UnreadableFile as error:
             raise UnreadableFile(f"{error} Nothing was imported.") from error
 
-        added = done = 0
+        added = replaced = done = 0
         known = await self._lookup(view)
         try:
             async for items in _batches(checked([])):
-                new = await known(items)
+                new, taken = await known(items)
                 await self._engine.publish(self._space, "import_file", [d for i in new for d in i])
-                added, done = added + len(new), done + len(items)
+                added, replaced, done = added + len(new), replaced + taken, done + len(items)
                 if progress:
                     progress("import", done, total)
         except MnemologError as error:
@@ -115,7 +117,9 @@ class AsyncTransfer(Handle):
                 f"The import stopped after {done:,} of {total:,} items; run it again to finish. "
                 f"{error}"
             ) from error
-        return Imported(added, done - added, skipped, await self._engine.log.head_of(self._space))
+        return Imported(
+            added, replaced, done - added, skipped, await self._engine.log.head_of(self._space)
+        )
 
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
         return stamp(drafts, self._space, self._engine.clock())
@@ -139,8 +143,8 @@ class AsyncTransfer(Handle):
 
     async def _lookup(
         self, view: Live
-    ) -> Callable[[list[list[Draft]]], Awaitable[list[list[Draft]]]]:
-        """Make the filter that leaves out what is already saved. It only keeps the log short."""
+    ) -> Callable[[list[list[Draft]]], Awaitable[tuple[list[list[Draft]], int]]]:
+        """Make the filter that leaves out what is already saved, and counts what is replaced."""
         current = Live(view.engine, view.space)
         await self._engine.log.open()
         head = await self._engine.log.head_of(self._space)
@@ -149,16 +153,17 @@ class AsyncTransfer(Handle):
         except (TierDisabled, Unavailable, ProjectionBehind, SpaceParked):
             opened = None
 
-        async def new_among(items: list[list[Draft]]) -> list[list[Draft]]:
+        async def new_among(items: list[list[Draft]]) -> tuple[list[list[Draft]], int]:
             if opened is None:
-                return items
+                return items, 0
             ids = [drafts[0].fields["item"] for drafts in items]
             records = await load(opened.store, opened.scope, Record, ids)
-            return [
+            new = [
                 drafts
                 for id, drafts in zip(ids, items, strict=True)
                 if id not in records or not _holds(records[id], self._stamp(drafts))
             ]
+            return new, sum(drafts[0].fields["item"] in records for drafts in new)
 
         return new_among
 

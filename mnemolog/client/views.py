@@ -29,7 +29,7 @@ Point = int | datetime | str
 def check_point(name: str, point: object) -> int | datetime:
     if isinstance(point, int):
         return check_count(name, point, least=0, most=2**63 - 1)
-    return moment(name, point)
+    return moment(f"{name}, if it is not a position (an int),", point)
 
 
 class Opened(NamedTuple, Generic[S_co]):

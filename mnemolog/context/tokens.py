@@ -1,11 +1,15 @@
 """Counting the tokens of a text: tiktoken by model, or an estimate when it cannot be loaded."""
 
+import hashlib
+import os
 import re
+import tempfile
 import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 
 from mnemolog.context.cache import remembered
 from mnemolog.errors import InvalidInput, MnemologWarning
@@ -102,7 +106,9 @@ def _load(name: str) -> Counter:
     # tiktoken downloads with no timeout. A slow download goes on, and serves the next process.
     threading.Thread(target=load, name="mnemolog-vocabulary", daemon=True).start()
     try:
-        return partial(_count, loaded.result(LOAD_SECONDS).encode_ordinary)
+        return partial(
+            _count, loaded.result(None if _is_cached(name) else LOAD_SECONDS).encode_ordinary
+        )
     except Exception as error:
         warnings.warn(
             f"The {name} vocabulary could not be loaded ({type(error).__name__}), so tokens are "
@@ -111,6 +117,14 @@ def _load(name: str) -> Counter:
             stacklevel=2,
         )
         return estimate_tokens
+
+
+def _is_cached(name: str) -> bool:
+    """Reading a vocabulary from disk is always waited for, so that counts do not depend on load."""
+    default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
+    address = f"https://openaipublic.blob.core.windows.net/encodings/{name}.tiktoken"
+    file = hashlib.sha1(address.encode(), usedforsecurity=False).hexdigest()
+    return Path(os.environ.get("TIKTOKEN_CACHE_DIR", default), file).is_file()
 
 
 def _count(encode: Callable[[str], list[int]], text: str) -> int:

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
 from mnemolog.drivers.sqlite import Database, Replaced, Row, Worth
@@ -42,10 +44,25 @@ class SqliteLog:
 
     def __init__(self, path: Path) -> None:
         self._db = Database(path, _LOG_SCHEMA, worth=Worth.TRUTH)
+        self._unfinished = Path(f"{path}.restoring")
+        # An erase event never changes and can be long, and reads ask for them often.
+        self._erasure = lru_cache(maxsize=64)(self._entry)
         self.identity = ""
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Unless this block ends well, the log is refused: it may lack a revert or an erasure."""
+        self._unfinished.touch()
+        yield
+        self._unfinished.unlink()
 
     async def open(self) -> None:
         if not self.identity:
+            if self._unfinished.exists():
+                raise CorruptData(
+                    f"A restore into {self._unfinished.parent} has not finished. If it was cut "
+                    "short, delete that folder and run `mnemolog restore` again."
+                )
             self.identity = self._db.read("SELECT value FROM facts WHERE name = 'identity'")[0][0]
 
     def partition_of(self, space: str) -> int:
@@ -92,13 +109,12 @@ class SqliteLog:
             await asyncio.sleep(0)
 
     async def erasures(self, space: str) -> list[Entry]:
-        return self._entries(
-            self._db.read(
-                "SELECT position, event FROM events INDEXED BY erasures "
-                "WHERE space = ? AND type = 'events.erased' ORDER BY position",
-                [space],
-            )
+        rows = self._db.read(
+            "SELECT position FROM events INDEXED BY erasures "
+            "WHERE space = ? AND type = 'events.erased' ORDER BY position",
+            [space],
         )
+        return [self._erasure(position) for (position,) in rows]
 
     async def spaces(self) -> list[str]:
         # One index seek a space, where DISTINCT would visit every event.
@@ -135,6 +151,10 @@ class SqliteLog:
 
     async def close(self) -> None:
         self._db.close()
+
+    def _entry(self, position: int) -> Entry:
+        sql = "SELECT position, event FROM events WHERE position = ?"
+        return self._entries(self._db.read(sql, [position]))[0]
 
     def _entries(self, rows: Iterable[Row]) -> list[Entry]:
         entries = []

@@ -106,9 +106,9 @@ def to_revert(history: Sequence[Entry], selector: Selector) -> list[Entry]:
     """The selected events among those that count now. What was derived from them falls too."""
     chosen = concerning(surviving(history), selector)
     if missing := _unmatched(chosen, selector):
-        gone = concerning(history, missing)
-        why = "is already rolled back or reverted" if gone else "is not in this space"
-        raise NotFound(f"What has {missing} {why}. Nothing was changed.")
+        if concerning(history, missing):
+            raise NotFound(f"What has {missing} is already rolled back or reverted.")
+        raise NotFound(f"Nothing in this space has {missing}. Nothing was changed.")
     return chosen
 
 

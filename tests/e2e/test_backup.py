@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from mnemolog.errors import InvalidInput, UnreadableFile
+from mnemolog import Memory
+from mnemolog.errors import CorruptData, InvalidInput, UnreadableFile
 from tests.support.cli import run, run_json
 
 NAMES = ("a", "b", "c", "%")
@@ -124,3 +125,17 @@ def test_a_backup_overwrites_only_a_backup_and_only_when_asked(embedded, tmp_pat
     memory.space("u").save("two")
     run("backup", file, "--overwrite", *embedded.arguments())
     assert run_json("restore", file, "--dry-run")["events"] == 2
+
+
+def test_a_folder_whose_restore_was_cut_short_is_refused(embedded, tmp_path):
+    memory = embedded.open()
+    memory.space("u").save("kayak")
+    memory.backup(tmp_path / "backup")
+
+    def interrupt(*_):
+        raise RuntimeError("cut short")
+
+    with Memory(tmp_path / "new") as new, pytest.raises(RuntimeError):
+        new.restore(tmp_path / "backup", progress=interrupt)
+    with pytest.raises(CorruptData, match="has not finished"):
+        Memory(tmp_path / "new")

@@ -62,7 +62,7 @@ def test_an_export_imports_back_the_same(embedded, tmp_path, name):
     run("import", tmp_path / name, "-s", "copy", *where)
     assert run_json("export", "-s", "copy", *where) == run_json("export", "-s", "u", *where)
     assert run_json("import", tmp_path / name, "-s", "copy", *where)["added"] == 0
-    assert "--force" in run("export", tmp_path / name, "-s", "u", *where, exit_code=1).stderr
+    assert "--overwrite" in run("export", tmp_path / name, "-s", "u", *where, exit_code=1).stderr
 
 
 def test_a_bad_row_stops_an_import_before_anything_is_saved(embedded, here, tmp_path):
@@ -181,3 +181,10 @@ def test_times_are_read_as_people_type_them():
 def test_the_help_lists_every_subcommand():
     listed = run("--help").stdout
     assert all(f"\n  {name} " in listed for name in ("demo", "import", "rollback", "worker"))
+
+
+def test_an_import_that_replaces_records_says_so(here, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"id,text\n1,from {name}\n")
+    assert run("import", tmp_path / "a.csv", *here).stderr == ""
+    assert "1 record with the same ids" in run("import", tmp_path / "b.csv", *here).stderr

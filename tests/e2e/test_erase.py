@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from mnemolog import MemorySaveStarted
 from mnemolog.client import erasure
 from mnemolog.errors import NotFound, StoreUnavailable
 from mnemolog.events.values import digest
@@ -265,3 +266,20 @@ def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(t
         assert SECRET not in repr(embedder.seen).lower()
     finally:
         profile.close()
+
+
+def test_a_write_that_lands_while_an_erase_is_choosing_its_events_goes_too(embedded):
+    memory = embedded.open()
+    user, other = memory.space("u"), embedded.open().space("u")
+    user.save("first secret")
+    slipped = []
+
+    def slip_in(_):
+        if not slipped:
+            slipped.append(other.save("second secret"))
+
+    memory.subscribe(slip_in, to=MemorySaveStarted)
+    report = user.erase_all()
+    assert slipped[0].position < report.position
+    assert slipped[0].id in report.ids
+    assert user.list() == user.as_of(slipped[0].position).list() == []

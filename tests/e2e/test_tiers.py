@@ -247,3 +247,19 @@ def test_decision_patterns_count_skills_against_metrics(user):
 def test_using_a_tier_that_is_off_says_how_to_turn_it_on(embedded, tier, use):
     with pytest.raises(TierDisabled, match=f"{tier}=True"):
         use(embedded.open(**{tier: False}).space("u"))
+
+
+@pytest.mark.parametrize("again", ["Hello", "Something new"])
+def test_an_id_used_again_after_a_clear_is_a_new_turn(embedded, again):
+    user = embedded.open().space("u")
+    user.short_term.add_message("chat", "user", "Hello", id="1")
+    user.short_term.clear("chat")
+    user.short_term.add_message("chat", "user", again, id="1")
+    built = user.build_context("chat", message="Go on", budget=500)
+    assert [message["content"] for message in built.messages] == [again, "Go on"]
+
+
+def test_the_window_never_begins_with_a_result_whose_call_has_left_it(embedded):
+    user = embedded.open(short_term={"max_messages": 2}).space("u")
+    user.short_term.add_messages("chat", TURN)
+    assert user.short_term.get_context("chat").messages == TURN[-1:]

@@ -1,6 +1,6 @@
 """`status`, `rebuild`, `verify` and `parked`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 import click
@@ -16,9 +16,12 @@ from mnemolog.apps.cli.output import (
     warn,
 )
 from mnemolog.client.memory import Memory
-from mnemolog.workers.status import ParkedSpace, ProjectionStatus
+from mnemolog.client.operations import Status
+from mnemolog.workers.enrichers.base import EnricherStatus
+from mnemolog.workers.status import ParkedSpace
 
 _SHOWN = 20
+_SEE_PARKED = "see `mnemolog parked`"
 
 
 @click.command()
@@ -32,26 +35,44 @@ def status(memory: Memory) -> None:
     config = memory.config
     where = f"Cluster {config.cluster.namespace}" if config.cluster else f"Folder {config.data}"
     say(f"{where}: {plural(sum(found.heads), 'position')} in the log\n")
-    table(
-        ["Projection", "Lag", "Generation", "Holds"],
-        ([p.name, p.lag, p.generation, _counts(p.counts)] for p in found.projections.values()),
-    )
-    if remarks := [remark for p in found.projections.values() for remark in _remarks(p)]:
+    rows: list[list[object]] = [
+        *([p.name, p.lag, p.generation, _counts(p.counts)] for p in found.projections.values()),
+        *([e.name, e.lag, None, _spending(e)] for e in found.enrichers.values()),
+    ]
+    headers = ["Worker", "Lag", "Generation", "Holds"]
+    if cluster := found.cluster:
+        headers.insert(1, "Processes")
+        rows.insert(0, ["history", cluster.history_lag, None, "the log by space"])
+        rows = [[name, cluster.workers.get(str(name)), *rest] for name, *rest in rows]
+    table(headers, rows)
+    if remarks := [f"{name}: {remark}" for name, remark in _remarks(found) if remark]:
         say("\n" + "\n".join(remarks))
+
+
+def _spending(status: EnricherStatus) -> str:
+    if status.model is None:
+        return "(works without a model)"
+    return f"({status.usage.total_tokens:,} tokens in all, {status.tokens_today:,} today)"
 
 
 def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{kind}: {count:,}" for kind, count in sorted(counts.items())) or "nothing"
 
 
-def _remarks(status: ProjectionStatus) -> list[str]:
-    remarks = [
-        status.model and f"made by {status.model}",
-        status.error,
-        status.rebuild_lag is not None and f"a rebuild has {status.rebuild_lag:,} positions to go",
-        status.parked and f"{plural(len(status.parked), 'space')} parked; see `mnemolog parked`",
-    ]
-    return [f"{status.name}: {remark}" for remark in remarks if remark]
+def _remarks(status: Status) -> Iterator[tuple[str, object]]:
+    for name, tier in status.projections.items():
+        yield name, tier.model and f"made by {tier.model}"
+        yield name, tier.error
+        yield name, tier.rebuild_lag is not None and f"a rebuild lags by {tier.rebuild_lag:,}"
+        yield name, tier.parked and f"{plural(len(tier.parked), 'space')} parked; {_SEE_PARKED}"
+    for name, enricher in status.enrichers.items():
+        yield name, enricher.model and f"calls {enricher.model}"
+        yield name, enricher.error
+        yield name, enricher.problems and f"could not use {_counts(enricher.problems)}"
+    if status.cluster:
+        count = status.cluster.malformed_count
+        yield "log", count and f"{plural(count, 'malformed record')} skipped; {_SEE_PARKED}"
+        yield from (("cluster", error) for error in status.cluster.errors)
 
 
 @click.command()
@@ -115,10 +136,16 @@ def verify(memory: Memory, name: str, spaces: tuple[str, ...], repair: bool) -> 
 def parked(memory: Memory, retry: bool) -> None:
     """List the spaces that a tier has stopped at a bad event."""
     found = memory.parked(retry=retry)
+    cluster = memory.status().cluster if memory.config.cluster else None
+    malformed = cluster.malformed if cluster else []
     if wants_json():
-        print_json({"parked": found})
+        print_json({"parked": found} | ({"malformed": malformed} if cluster else {}))
     else:
         _show_parked(found)
+        if malformed:
+            say("\nThese records of the log are not events, and were skipped:")
+            rows = ([one.partition, one.position, one.reason] for one in malformed)
+            table(["Partition", "Position", "Reason"], rows)
     if found and retry:
         raise click.exceptions.Exit(1)
 

@@ -47,6 +47,12 @@ def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
         warn(f"Left out {problem}")
     if len(report.skipped) > _WARNINGS:
         warn(f"{len(report.skipped) - _WARNINGS:,} more were left out. --json lists them all.")
+    if report.replaced:
+        warn(
+            f"{plural(report.replaced, 'record')} with the same ids held something else, and "
+            f"{'was' if report.replaced == 1 else 'were'} replaced. `mnemolog history` shows the "
+            "earlier versions, and `mnemolog rollback` brings them back."
+        )
     settle(memory)
     if wants_json():
         print_json(report)
@@ -72,9 +78,9 @@ def _rereadable(file: Path) -> Iterator[Path]:
 @click.command()
 @click.argument("file", type=Path, required=False)
 @space_option
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 @with_memory()
-def export(memory: Memory, file: Path | None, space: str, force: bool) -> None:
+def export(memory: Memory, file: Path | None, space: str, overwrite: bool) -> None:
     """Write a space's records as JSON Lines that import reads back.
 
     Without FILE they go to standard output; with --json, as one array. For the whole log, with
@@ -86,8 +92,8 @@ def export(memory: Memory, file: Path | None, space: str, force: bool) -> None:
     if file is None or str(file) == "-":
         _write(rows, sys.stdout, array=wants_json(), ascii=True)
         return
-    if file.exists() and not force:
-        raise InvalidInput(f"{file} exists. Choose another name, or add --force.")
+    if file.exists() and not overwrite:
+        raise InvalidInput(f"{file} exists. Choose another name, or use --overwrite.")
     try:
         # The file appears only once it is whole.
         with tempfile.TemporaryDirectory(dir=file.absolute().parent) as folder:

@@ -13,6 +13,7 @@ from mnemolog.apps.cli.reports import show_changes
 from mnemolog.client.erasure import Erasure
 from mnemolog.client.memory import Memory
 from mnemolog.client.timeline import Undone
+from mnemolog.errors import InvalidInput
 
 _SHOWN = 30
 
@@ -71,9 +72,7 @@ def erase(
         try:
             click.confirm(safe(question), abort=True, err=True)
         except click.Abort:
-            raise click.ClickException(
-                "Nothing was erased. To skip the question, add --yes."
-            ) from None
+            raise InvalidInput("Nothing was erased. To skip the question, add --yes.") from None
     report = run(dry_run=dry_run)
     if wants_json():
         print_json(report)

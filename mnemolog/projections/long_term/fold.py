@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from mnemolog.events.base import Entry, MemorySave
 from mnemolog.events.derived import SummaryMade
 from mnemolog.events.saves import (
@@ -46,11 +48,11 @@ class Record(State):
     # A message with "" for content that is a string, so that its text is stored once.
     envelope: dict[str, Any] | None = None
 
-    context: dict[str, Any] = {}
-    skills_used: list[str] = []
+    context: dict[str, Any] = Field(default_factory=dict)
+    skills_used: list[str] = Field(default_factory=list)
     result: Any = None
     decision_type: str | None = None
-    metrics: list[str] = []
+    metrics: list[str] = Field(default_factory=list)
     feedback: Any = None
     outcome: Any = None
 
@@ -86,6 +88,8 @@ class Cleared(State):
 def keys(event: MemorySave) -> Iterator[Key]:
     if isinstance(event, RecordSaved | MemoryDeleted):
         yield Record.key(event.item)
+        if isinstance(event, MessageAdded):
+            yield Cleared.key(event.conversation)
     elif isinstance(event, SummaryMade):
         yield Spans.key(event.conversation)
         yield from (Record.key(origin.item) for origin in event.origins)
@@ -98,6 +102,9 @@ def fold(states: States, entry: Entry) -> None:
     match event:
         case RecordSaved():
             known, fingerprint = states.get(Record, event.item), event.fingerprint()
+            if known and isinstance(event, MessageAdded) and _is_said_anew(states, known, event):
+                known = known.model_copy(update={"position": position})
+                states.put(known.id, known)
             if known is None or known.fingerprint != fingerprint:
                 _retract_summaries(states, known)
                 record = Record(
@@ -125,6 +132,14 @@ def fold(states: States, entry: Entry) -> None:
             states.delete(Record, event.item)
         case ConversationCleared():
             states.put(event.conversation, Cleared(position=position))
+
+
+def _is_said_anew(states: States, known: Record, event: MessageAdded) -> bool:
+    """An id that is used again in another conversation, or after a clear, is a new turn there."""
+    if known.conversation != event.conversation:
+        return True
+    cleared = states.get(Cleared, event.conversation)
+    return cleared is not None and known.position < cleared.position
 
 
 def _particulars(event: RecordSaved) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class Conversation(State):
     # The event that began it. After an expiry or a clear, the same name begins afresh.
     began: str
     window: tuple[str, ...] = ()
+    overflowed: bool = False
     context: dict[str, Any] = {}
     preferences: dict[str, Any] = {}
     created_at: datetime
@@ -110,7 +111,10 @@ def _add(states: States, event: MessageAdded) -> None:
         window = (*conversation.window, event.item)
         for item in window[: -event.max_messages]:
             states.put(item, _slot(conversation, None))
-        conversation = conversation.model_copy(update={"window": window[-event.max_messages :]})
+        overflowed = conversation.overflowed or len(window) > event.max_messages
+        conversation = conversation.model_copy(
+            update={"window": window[-event.max_messages :], "overflowed": overflowed}
+        )
     states.put(event.item, _slot(conversation, held))
     states.put(conversation.id, conversation)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import dropwhile
 from typing import Any
 
 from mnemolog.projections.base import Scope, Store, load
@@ -36,6 +37,8 @@ async def get_context(
         ]
         # A message is missing if the window moved between the two loads.
         if len(messages) == len(conversation.window) or conversation == previous:
+            if conversation.overflowed:  # Providers refuse results whose call has left the window.
+                messages = list(dropwhile(lambda message: "tool_call_id" in message, messages))
             return ConversationContext(
                 conversation=name,
                 messages=messages,
