@@ -1,6 +1,8 @@
 """`demo`."""
 
+import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,35 +12,77 @@ import click
 
 from mnemolog.apps.cli.options import with_config
 from mnemolog.apps.cli.output import print_json, say, wants_json
+from mnemolog.apps.cli.serve import require_extra
 from mnemolog.apps.demo.tour import SPACE, tour
+from mnemolog.apps.http.address import Address
+from mnemolog.apps.inspector.puzzle import QUESTION, mislead
 from mnemolog.client.config import MemoryConfig
+from mnemolog.client.memory import Memory
 from mnemolog.errors import InvalidInput
 
 
 @click.command()
+@click.option("--serve", is_flag=True, help="Then open the web inspector on the demo's data.")
+@click.option(
+    "--port",
+    "-p",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    help="For --serve. 0 takes any free port.",
+)
 @with_config
-def demo(config: MemoryConfig) -> None:
+def demo(config: MemoryConfig, serve: bool, port: int) -> None:
     """Take a tour on a bundled, fictional conversation.
 
     It runs in a temporary folder. To keep the result, name a new folder with --data.
     """
+    if serve:
+        require_extra("server", "fastapi", "uvicorn")
     kept = click.get_current_context().params["data"]
     found: dict[str, Any] = {}
     with _new_folder(kept) as folder:
         # Of the user's settings only the embedder applies: the tour must not reach their servers.
-        for number, step in enumerate(tour(MemoryConfig(data=folder, embedder=config.embedder)), 1):
+        own = MemoryConfig(data=folder, embedder=config.embedder)
+        for number, step in enumerate(tour(own), 1):
             found |= step.found
             if not wants_json():
                 click.secho(f"{number}. {step.title}", bold=True)
                 say("".join(f"   {line}\n" for line in step.lines))
-    if wants_json():
-        print_json(found)
-    elif kept:
-        say(f'Try your own: mnemolog search "Where do I live?" --space {SPACE} --data {kept}')
-    else:
-        say("Try your own: mnemolog import FILE --space me, then mnemolog search QUERY --space me")
+        if serve:
+            _serve(own, port, found)
+        elif wants_json():
+            print_json(found)
+        elif kept:
+            say(f'Try your own: mnemolog search "Where do I live?" --space {SPACE} --data {kept}')
+        else:
+            say(
+                "Try your own: mnemolog import FILE --space me, "
+                "then mnemolog search QUERY --space me"
+            )
     if not (found["same_answers"] and found["verified"]):
         raise click.exceptions.Exit(1)
+
+
+def _serve(config: MemoryConfig, port: int, found: dict[str, Any]) -> None:
+    from mnemolog.apps.http.app import create_app
+    from mnemolog.apps.http.listen import listen
+
+    def announce(url: str) -> None:
+        if wants_json():
+            print_json(found | {"url": url})
+            return
+        page = f"{url}/#/timeline?space={SPACE}"
+        say(f'Your turn. A memory is still wrong: see what "{QUESTION}" recalled, and revert it.')
+        say(f"The inspector is at {page} (Ctrl+C stops it)")
+        if sys.stdout.isatty():
+            # A launcher may wait for the page, which is served only once this returns.
+            threading.Thread(target=click.launch, args=[page], daemon=True).start()
+
+    address = Address(port=port)
+    with Memory(config) as memory:
+        mislead(memory.space(SPACE))
+        listen(create_app(memory.aio, address=address), address, announce)
 
 
 @contextmanager

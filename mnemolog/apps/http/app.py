@@ -29,6 +29,8 @@ from mnemolog.apps.http.routes import (
     timeline,
     working,
 )
+from mnemolog.apps.inspector import pages
+from mnemolog.apps.inspector import routes as inspector
 from mnemolog.client.memory import AsyncMemory
 from mnemolog.errors import InvalidInput, MnemologError
 
@@ -44,9 +46,11 @@ ROUTERS = [
     log.router,
     timeline.router,
     operations.router,
+    inspector.router,
+    pages.router,
 ]
 # The paths that need no key. They must tell nothing of what the memory holds.
-PUBLIC = frozenset({"/health", "/ready", "/openapi.json"})
+PUBLIC = frozenset({"/health", "/ready", "/openapi.json", *pages.PATHS})
 
 _DESCRIPTION = f"""Event-sourced memory for AI agents.
 

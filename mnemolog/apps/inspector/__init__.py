@@ -1,0 +1,1 @@
+"""The web inspector: the files in `static`, and the routes that only they call."""

@@ -1,0 +1,109 @@
+"""What the inspector's page asks for. These routes change with it, so /openapi.json omits them."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic_core import to_jsonable_python
+
+from mnemolog.apps.http.access import Caller, LiveSpace, may_see, memory_of
+from mnemolog.apps.http.lookups import Lookups
+from mnemolog.apps.http.routing import ApiRoute
+from mnemolog.apps.http.shapes import Found, NameParam, Object
+from mnemolog.apps.inspector.provenance import EventPage
+from mnemolog.apps.inspector.reader import Pulse, QueryPage, Reader
+from mnemolog.apps.inspector.rows import Filter, Stream
+from mnemolog.apps.inspector.tiers import Difference, Moment
+from mnemolog.apps.inspector.timeline import TimelinePage
+from mnemolog.errors import NotFound
+
+router = APIRouter(prefix="/v1/inspector", route_class=ApiRoute, include_in_schema=False)
+
+
+async def _reader(request: Request) -> Reader:
+    state = request.app.state
+    if not hasattr(state, "inspector"):
+        state.inspector = Reader(memory_of(request))
+    reader: Reader = state.inspector
+    return reader
+
+
+Reads = Annotated[Reader, Depends(_reader)]
+Position = Annotated[int | None, Query(ge=0)]
+
+
+@router.get("/pulse")
+async def pulse(reader: Reads, space: LiveSpace) -> Pulse:
+    return await reader.pulse(space.name)
+
+
+@router.get("/timeline")
+async def timeline(
+    reader: Reads,
+    space: LiveSpace,
+    caller: Caller,
+    show: Stream | None = None,
+    text: str | None = None,
+    item: str | None = None,
+    source: str | None = None,
+    conversation: str | None = None,
+    before: Annotated[str | None, Query(pattern=r"^[0-9]{1,19}:[0-9]{1,19}$")] = None,
+) -> TimelinePage:
+    # An import is followed by as many derived events, which would hide it.
+    streams = frozenset([show] if show else set(get_args(Stream)) - {"derived"})
+    wanted = Filter(streams=streams, text=text, item=item, source=source, conversation=conversation)
+    visible = partial(may_see, caller)
+    return await reader.page(space.name, wanted=wanted, visible=visible, before=before)
+
+
+@router.get("/event")
+async def event(
+    reader: Reads, space: LiveSpace, at: Position = None, item: str | None = None
+) -> EventPage:
+    return await reader.event(space.name, position=at, item=item)
+
+
+@router.get("/query")
+async def query(request: Request, reader: Reads, caller: Caller, id: NameParam) -> QueryPage:
+    found = await Lookups(memory_of(request)).query(id)
+    if found is None or not may_see(caller, found):
+        raise NotFound("No query has that id, or its record has expired.")
+    return await reader.query(found)
+
+
+@router.get("/stops")
+async def stops(reader: Reads, space: LiveSpace) -> list[tuple[int, datetime]]:
+    return await reader.stops(space.name)
+
+
+@router.get("/tiers")
+async def tiers(reader: Reads, space: LiveSpace, at: Position = None) -> Moment:
+    return await reader.moment(space.name, at)
+
+
+@router.get("/diff")
+async def diff(
+    reader: Reads, space: LiveSpace, start: Annotated[int, Query(ge=0)], end: Position = None
+) -> Difference:
+    return await reader.difference(space.name, start, end)
+
+
+@router.get("/search")
+async def search(reader: Reads, space: LiveSpace, query: str) -> Found:
+    return Found.of(await reader.search(space.name, query))
+
+
+@router.get("/graph")
+async def graph(
+    reader: Reads, space: LiveSpace, around: str | None = None, type: str | None = None
+) -> Object:
+    known = await reader.knowledge(space.name, around, type)
+    return {
+        "entities": [
+            {"ref": (e.type, e.id), "properties": e.properties} for e in known.graph.entities
+        ],
+        "relationships": to_jsonable_python(known.graph.relationships),
+        "facts": to_jsonable_python(known.facts),
+        "truncated": known.graph.truncated,
+    }

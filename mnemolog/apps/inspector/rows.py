@@ -1,0 +1,162 @@
+"""A save or a query as one line of the timeline, and which lines a filter lets through."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from mnemolog.apps.inspector.journal import Journal
+from mnemolog.events import derived, saves
+from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave
+from mnemolog.events.queries import MemoryQuery
+
+Stream = Literal["save", "query", "derived", "undo"]
+
+_SHOWN = 400
+_STAMP = {"type", "version", "id", "space", "recorded_at", "item", "at", "source", "ttl"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    stream: Stream
+    position: int
+    # The event's id, and that of the record or task which it is about.
+    id: str
+    item: str | None = None
+    type: str
+    text: str
+    recorded_at: datetime
+    source: str | None = None
+    conversation: str | None = None
+    speaker: str | None = None
+    counts: bool = True
+    returned: int | None = None
+    duration_ms: float | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    streams: frozenset[Stream]
+    # Part of the text or the type, in any case.
+    text: str | None = None
+    item: str | None = None
+    source: str | None = None
+    conversation: str | None = None
+
+    def takes_save(self, event: MemorySave) -> bool:
+        return (
+            stream_of(event) in self.streams
+            and self.source in (None, getattr(event, "source", None))
+            and self.conversation in (None, getattr(event, "conversation", None))
+            and (self.item is None or self.item in items_of(event))
+            and (self.text is None or self._has_text(event.type, _words(event)))
+        )
+
+    def takes_query(self, query: MemoryQuery) -> bool:
+        return (
+            self.conversation in (None, query.asked.get("conversation"))
+            and (self.item is None or any(found.id == self.item for found in query.returned))
+            and self._has_text(query.operation, _question(query))
+        )
+
+    def _has_text(self, *texts: str) -> bool:
+        return (self.text or "").casefold() in " ".join(texts).casefold()
+
+
+def stream_of(event: MemorySave) -> Stream:
+    # By class, as `isinstance` on a model is several times slower, and this runs over a history.
+    bases = type(event).__mro__
+    return "derived" if Derived in bases else "undo" if Control in bases else "save"
+
+
+def items_of(event: MemorySave) -> list[str]:
+    """The records and tasks that an event is about, the nearest first."""
+    fields = vars(event)
+    own = [fields[name] for name in ("task", "decision", "item") if name in fields]
+    return own or [origin.item for origin in fields.get("origins", ())]
+
+
+def save_row(journal: Journal, entry: Entry) -> Row:
+    position, event = entry
+    message = event.message if isinstance(event, saves.MessageAdded) else {}
+    text = _words(event)
+    if isinstance(event, saves.RolledBack) and event.to:
+        targets = (p for p, earlier in reversed(journal.entries) if earlier.id == event.to)
+        text = next((f"Rolled back to position {p}" for p in targets), text)
+    return Row(
+        stream=stream_of(event),
+        position=position,
+        id=event.id,
+        item=next(iter(items_of(event)), None),
+        type=event.type,
+        text=shortened(text),
+        recorded_at=event.recorded_at,
+        source=getattr(event, "source", None),
+        conversation=getattr(event, "conversation", None),
+        speaker=message.get("name") or message.get("role"),
+        counts=journal.counts(entry),
+    )
+
+
+def query_row(logged: Logged[MemoryQuery]) -> Row:
+    position, query = logged
+    return Row(
+        stream="query",
+        position=position,
+        id=query.id,
+        type=query.operation,
+        text=shortened(_question(query)),
+        recorded_at=query.recorded_at,
+        conversation=query.asked.get("conversation"),
+        returned=len(query.returned),
+        duration_ms=query.duration_ms,
+        error=query.error,
+    )
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
+
+
+def in_words(fields: dict[str, object]) -> str:
+    return ", ".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in fields.items()
+        if value not in (None, [], {})
+    )
+
+
+def _words(event: MemorySave) -> str:
+    match event:
+        case saves.RecordSaved():
+            return event.words
+        case derived.FactsExtracted():
+            return "; ".join(map(_claim, event.claims)) or in_words({"mentions": event.mentions})
+        case derived.FactStated():
+            return _claim(event.claim)
+        case derived.SummaryMade():
+            return event.text
+        case saves.MemoryDeleted():
+            return f"Deleted {event.item}"
+        case saves.RolledBack():
+            return "Rolled back to an erased event" if event.to else "Rolled back to the start"
+        case saves.Reverted():
+            return f"Reverted {_events(len(event.events))}"
+        case saves.Erased():
+            return f"Erased {_events(len(event.removed))}"
+    return in_words(event.model_dump(mode="json", exclude=_STAMP))
+
+
+def _events(count: int) -> str:
+    return f"{count:,} event{'s' * (count != 1)}"
+
+
+def _claim(claim: derived.Claim) -> str:
+    return f"{claim.subject} {claim.predicate.replace('_', ' ')} {claim.object}"
+
+
+def _question(query: MemoryQuery) -> str:
+    if query.erased:
+        return "(erased)"
+    return str(query.asked.get("query") or query.asked.get("message") or in_words(query.asked))

@@ -1,0 +1,43 @@
+// What differs between two states, tier by tier.
+
+import { h } from "./dom.js";
+import { TIERS, count, number } from "./format.js";
+import { note } from "./parts.js";
+
+const SHOWN = 100;
+// What lasts comes first.
+const ORDER = ["long_term", "semantic", "working", "short_term"];
+const MARKS = { added: "+", removed: "−", changed: "~" };
+
+/** `totals` counts the changes by tier, if `changes` is only the first of them. */
+export function changeList(changes, totals = {}) {
+  if (!changes.length) return note("Nothing differs in any tier.");
+  return ORDER.map((tier) => {
+    const own = changes.filter((change) => change.tier === tier);
+    const total = totals[tier] ?? own.length;
+    return total > 0 && h("div.changes", {},
+      h("h3", {}, TIERS[tier], h("span.muted", {}, count(total, "change"))),
+      own.slice(0, SHOWN).map(changeLine),
+      total > SHOWN && note(`And ${number(total - SHOWN)} more.`));
+  });
+}
+
+function changeLine({ action, kind, id, summary, before, after }) {
+  const names = Object.keys({ ...before, ...after });
+  const lines = names.flatMap((name) => {
+    const [was, is] = [before?.[name], after?.[name]].map((value) => JSON.stringify(value));
+    return was === is ? [] : [
+      was && h("div.removed", {}, `− ${name}: ${was}`),
+      is && h("div.added", {}, `+ ${name}: ${is}`),
+    ];
+  });
+  const content = (after ?? before).message?.content;
+  const said = typeof content === "string" ? content : summary !== "{}" && summary;
+  return h("details.change", {},
+    h("summary", {},
+      h("span.mark.mono", { class: action, role: "img", "aria-label": action }, MARKS[action]),
+      h("span.muted", {}, kind),
+      h("span.text", { dir: "auto" }, said || id),
+      said && h("span.muted.mono.clip", {}, id)),
+    h("div.lines.mono", {}, lines));
+}

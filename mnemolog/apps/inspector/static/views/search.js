@@ -1,0 +1,52 @@
+// Searches a space as an agent would, and shows why each hit ranks where it does.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { count, day } from "../format.js";
+import { hitList, keywordsOnly } from "../hits.js";
+import { link, remember } from "../links.js";
+import { badge, card, empty, heading, loader } from "../parts.js";
+
+export async function search({ space, q }, signal) {
+  const results = h("div");
+  const load = loader(results, signal);
+  const box = h("input", {
+    type: "search", value: q, "aria-label": "Question", "data-focus": !q,
+    placeholder: "Ask what your agent would ask",
+  });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    remember({ q: box.value });
+    load((wanted) => answer(space, box.value, wanted));
+  };
+  // Also without a question, so that a missing key is noticed now.
+  if (!q) await get("spaces", { limit: 1 }, signal);
+  results.append(await answer(space, q ?? "", signal));
+  return [
+    heading("Search", "The search that your agent runs. From here it leaves no record."),
+    h("form.toolbar", { role: "search", onsubmit }, box, h("button.primary", {}, "Search")),
+    results,
+  ];
+}
+
+async function answer(space, query, signal) {
+  if (!query.trim()) {
+    return h("div.card", {}, empty("See what a question recalls, and why",
+      "Each hit shows what every signal added to its score, and links to the event that wrote it."));
+  }
+  const { hits, degraded } = await get("inspector/search", { space, query }, signal);
+  if (!hits.length) {
+    return h("div.card", {}, empty("No memory matches", ["Try other words, or ",
+      h("a", { href: link("timeline", { space, text: query }) }, "look in the timeline"),
+      ", which also has what was deleted or reverted."]));
+  }
+  return card(count(hits.length, "hit"), degraded ? keywordsOnly() : "From 0.60 up, a hit is likely to be related",
+    hitList(hits.map((hit) => ({
+      ...hit,
+      href: link("event", { space, item: hit.id }),
+      notes: [
+        hit.source && badge(hit.source),
+        [hit.message?.name ?? hit.message?.role ?? hit.kind, hit.conversation, day(hit.at)].filter(Boolean).join(" · "),
+      ],
+    }))));
+}

@@ -1,0 +1,32 @@
+// A slider over a space's writes, from the empty space to now.
+
+import { fill, h } from "../dom.js";
+import { moment } from "../format.js";
+
+/** `stops` are [position, time]. A position of null is now. `onmove` gets each new position. */
+export function slider(label, stops, position, onmove) {
+  const positions = [0, ...stops.map(([at]) => at), null];
+  const reading = h("output.mono");
+  const input = h("input", {
+    type: "range", min: 0, max: positions.length - 1, "aria-label": label,
+    oninput: () => {
+      set(positions[input.value]);
+      onmove(positions[input.value]);
+    },
+  });
+  function set(at) {
+    const index = at === null ? positions.length - 1 : positions.findLastIndex((p) => p !== null && p <= at);
+    const time = at && positions[index] === at ? ` · ${moment(stops[index - 1][1])}` : "";
+    const text = at === null ? "Now" : at === 0 ? "The start" : `#${at}${time}`;
+    input.value = index;
+    input.setAttribute("aria-valuetext", text);
+    fill(reading, text);
+  }
+  set(position);
+  return { element: h("div.slider", {}, h("span.muted", {}, label), input, reading), set };
+}
+
+/** A position from an address, or null for now. */
+export function positionIn(text) {
+  return /^\d+$/.test(text ?? "") ? Number(text) : null;
+}

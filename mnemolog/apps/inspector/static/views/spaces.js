@@ -1,0 +1,36 @@
+// The spaces that the key covers.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { count, number } from "../format.js";
+import { link } from "../links.js";
+import { empty, heading, note } from "../parts.js";
+
+const SHOWN = 200;
+
+export async function spaces(_, signal) {
+  const names = [];
+  let after;
+  do {
+    const page = await get("spaces", { limit: 1000, after }, signal);
+    names.push(...page.items);
+    after = page.next;
+  } while (after);
+  if (!names.length) {
+    return h("div.card", {}, empty("Nothing is saved yet",
+      "A space appears with its first save. To look around on sample data:", "mnemolog demo --serve"));
+  }
+
+  const list = h("div.card");
+  const filter = h("input", { type: "search", "aria-label": "Filter spaces", placeholder: "Filter spaces", oninput: show });
+  function show() {
+    const found = names.filter((name) => name.toLowerCase().includes(filter.value.toLowerCase()));
+    fill(list,
+      found.slice(0, SHOWN).map((space) =>
+        h("a.space-row", { href: link("timeline", { space }), "data-step": true }, h("span.clip", {}, space))),
+      found.length > SHOWN && note(`And ${number(found.length - SHOWN)} more. Type to narrow them down.`),
+      !found.length && note("No space has that in its name."));
+  }
+  show();
+  return [heading("Spaces", `${count(names.length, "space")}. Each is the memory of one user, agent or team.`, filter), list];
+}

@@ -1,0 +1,61 @@
+"""A page of a space's saves and queries together, the newest first."""
+
+import asyncio
+import heapq
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from mnemolog.apps.inspector.journal import Journal, Shelf
+from mnemolog.apps.inspector.rows import Filter, Row, query_row, save_row
+from mnemolog.events.log import QueryLog
+from mnemolog.events.queries import MemoryQuery
+
+PAGE = 50
+_QUERIES_AT_ONCE = 200
+_END = 2**63
+
+
+@dataclass(frozen=True)
+class TimelinePage:
+    items: list[Row]
+    # Each stream has positions of its own, so a cursor is "SAVE:QUERY".
+    next: str | None
+
+
+async def read_page(
+    shelf: Shelf,
+    log: QueryLog,
+    space: str,
+    *,
+    wanted: Filter,
+    visible: Callable[[MemoryQuery], bool],
+    before: str | None,
+) -> TimelinePage:
+    save, query = map(int, before.split(":")) if before else (_END, _END)
+    saves = await asyncio.to_thread(_saves, await shelf.journal(), wanted, save)
+    queries: list[Row] = []
+    if "query" in wanted.streams and wanted.source is None:
+        positions = await shelf.query_positions()
+        end = bisect_left(positions, query)
+        while end > 0 and len(queries) <= PAGE:
+            start, found = max(0, end - _QUERIES_AT_ONCE), []
+            async for logged in log.scan([space], after=positions[start] - 1):
+                if logged.position > positions[end - 1]:
+                    break
+                if visible(logged.event) and wanted.takes_query(logged.event):
+                    found.append(query_row(logged))
+            queries += reversed(found)
+            end = start
+
+    merged = list(heapq.merge(queries, saves, key=lambda row: row.recorded_at, reverse=True))
+    for row in merged[:PAGE]:
+        save, query = (save, row.position) if row.stream == "query" else (row.position, query)
+    return TimelinePage(merged[:PAGE], f"{save}:{query}" if len(merged) > PAGE else None)
+
+
+def _saves(journal: Journal, wanted: Filter, before: int) -> list[Row]:
+    earlier = reversed(journal.entries[: journal.count_upto(before - 1)])
+    taken = (entry for entry in earlier if wanted.takes_save(entry.event))
+    return [save_row(journal, entry) for entry in islice(taken, PAGE + 1)]

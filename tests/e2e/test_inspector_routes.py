@@ -1,0 +1,122 @@
+"""The inspector's own routes: under the API's keys, and true to the client's view of the log."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from mnemolog.apps.inspector import folds, pages, routes
+from tests.support.serving import SpaceApi, api_of, bearer, new_key, ok, refused
+
+ARGUMENTS = {"event": {"item": "note"}, "diff": {"start": 0}, "search": {"query": "lives"}}
+
+
+def whole_timeline(space, **filters):
+    page = space.get("inspector/timeline", **filters)
+    rows = page["items"]
+    while page["next"]:
+        page = space.get("inspector/timeline", before=page["next"], **filters)
+        rows += page["items"]
+    return rows
+
+
+def test_every_route_needs_a_key_for_its_space(embedded):
+    memory = embedded.open()
+    memory.space("ours").save("I live in Lisbon", id="note")
+    memory.space("theirs").save("I live in Zanzibar", id="note")
+    own = memory.space("ours").search("lives").query_id
+    joint = memory.spaces(["ours", "theirs"]).search("Zanzibar").query_id
+    key = bearer(new_key(memory.config, "read", "ours"))
+    with api_of(memory) as api:
+        for path in {route.path for route in routes.router.routes} - {"/v1/inspector/query"}:
+            arguments = ARGUMENTS.get(path.rpartition("/")[2], {})
+            ours, theirs = (arguments | {"space": space} for space in ("ours", "theirs"))
+            refused(api.get(path, params=ours), 401, "Unauthorized")
+            refused(api.get(path, params=theirs, headers=key), 403, "Forbidden")
+            assert "Zanzibar" not in str(ok(api.get(path, params=ours, headers=key)))
+
+        path = "/v1/inspector/query"
+        refused(api.get(path, params={"id": own}), 401, "Unauthorized")
+        assert ok(api.get(path, params={"id": own}, headers=key))["query"]["id"] == own
+        refused(api.get(path, params={"id": joint}, headers=key), 404, "NotFound")
+
+
+def test_the_files_need_no_key_and_name_no_other_host(embedded):
+    memory = embedded.open()
+    new_key(memory.config, "read")
+    with api_of(memory) as api:
+        for path in pages.PATHS:
+            response = api.get(path)
+            assert response.status_code == 200
+            assert "default-src 'none'" in response.headers["content-security-policy"]
+            assert not re.search(r"https?://(?!www\.w3\.org/2000/svg)", response.text)
+        refused(api.get("/inspector/pages.py"), 401, "Unauthorized")
+    assert len(pages.PATHS) == len(list(Path(pages.__file__).parent.glob("static/**/*.*")))
+
+
+def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(profile):
+    memory = profile.open()
+    user = memory.space("user")
+    for batch in range(3):
+        user.save_many({"text": f"Parcel {batch}-{n}", "source": f"job-{batch}"} for n in range(40))
+        for n in range(20):
+            user.get(f"missing-{batch}-{n}")
+    user.revert(source="job-1")
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+        assert space.get("inspector/search", query="parcel")["hits"]
+        space.get("inspector/graph")
+        rows = whole_timeline(space)
+        saves = [row for row in rows if row["stream"] == "save"]
+        assert [row["text"] for row in saves] == [
+            f"Parcel {batch}-{n}" for batch in (2, 1, 0) for n in reversed(range(40))
+        ]
+        assert [row["counts"] for row in saves] == [True] * 40 + [False] * 40 + [True] * 40
+        asked = [query.id for _, query in memory.queries("user")]
+        assert len(asked) == 60
+        assert [row["id"] for row in rows if row["stream"] == "query"] == asked[::-1]
+        assert rows[0]["text"] == "Reverted 40 events"
+        assert whole_timeline(space, source="job-0") == saves[80:]
+        assert [row["text"] for row in whole_timeline(space, text="PARCEL 2-39")] == ["Parcel 2-39"]
+
+
+def test_a_diff_from_snapshots_is_the_clients_diff(embedded, clock, monkeypatch):
+    monkeypatch.setattr(folds, "STRIDE", 2)
+    memory = embedded.open(clock=clock)
+    user = memory.space("user")
+    first = user.short_term.add_message("chat", "user", "I live in Porto", id="home")
+    user.working.create_task("move", id="task")
+    user.save("Likes tea", id="drink")
+    user.save("Likes coffee", id="drink", source="sync")
+    clock.advance(hours=2)
+    user.save("I live in Lisbon", id="moved")
+    user.revert(source="sync")
+    user.rollback(to=first.position)
+    memory.flush()
+    positions = [0, *(position for position, _ in memory.events("user"))]
+
+    def ordered(changes):
+        return sorted(changes, key=lambda change: (change["tier"], change["kind"], change["id"]))
+
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+        for start in positions:
+            for end in positions[::2]:
+                shown = space.get("inspector/diff", start=start, end=end)["changes"]
+                assert ordered(shown) == ordered(map(asdict, user.diff(start, end)))
+
+
+def test_what_is_erased_is_shown_no_more(embedded):
+    memory = embedded.open()
+    user = memory.space("user")
+    user.save("I live in Zanzibar", id="note")
+    user.search("Zanzibar")
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+
+        def shown():
+            return [str(space.get(f"inspector/{path}")) for path in ("timeline", "tiers", "graph")]
+
+        assert all("Zanzibar" in page for page in shown())
+        user.erase(ids=["note"])
+        assert not any("Zanzibar" in page for page in shown())
+        refused(api.get("/v1/inspector/event?space=user&item=note"), 404, "NotFound")
