@@ -1,7 +1,6 @@
 """The embedder behind its cache, for every store of the `vectors` projection."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -40,39 +39,31 @@ class Embeddings:
         A view of the past passes `remember=False`: it reads the cache and adds nothing to it.
         """
         texts = _texts(commit.changes)
-        spaces: dict[str, dict[str, str]] = defaultdict(dict)
-        for address, each in texts.items():
-            spaces[address.space].update((self._key(text), text) for text in each)
-        known = {space: await self._cache.get(space, keys) for space, keys in spaces.items()}
-        missing = [
-            (space, key) for space in spaces for key in spaces[space] if key not in known[space]
-        ]
+        keys = {a: [(a.space, self._key(text)) for text in each] for a, each in texts.items()}
+        wanted = {key: text for a in texts for key, text in zip(keys[a], texts[a], strict=True)}
+        known = await self._cache.get(wanted) if wanted else {}
+        missing = [key for key in wanted if key not in known]
         for start in range(0, len(missing), _TEXTS_A_CALL):
             batch = missing[start : start + _TEXTS_A_CALL]
-            asked = [spaces[space][key] for space, key in batch]
-            made = await asyncio.to_thread(unit_vectors, self.embedder, asked)
-            for (space, key), vector in zip(batch, made, strict=True):
-                known[space][key] = vector.astype("<f4").tobytes()
-        if len({len(vector) for each in known.values() for vector in each.values()}) > 1:
+            made = await asyncio.to_thread(unit_vectors, self.embedder, [wanted[k] for k in batch])
+            for key, vector in zip(batch, made, strict=True):
+                known[key] = vector.astype("<f4").tobytes()
+        if len({len(vector) for vector in known.values()}) > 1:
             raise ModelUnavailable(MIXED_SIZES)
 
-        fresh: dict[str, dict[str, bytes]] = defaultdict(dict)
-        for space, key in missing if remember else ():
-            fresh[space][key] = known[space][key]
-        for space, entries in fresh.items():
-            await self._cache.put(space, entries)
+        fresh = {key: known[key] for key in missing if remember}
+        if fresh:
+            await self._cache.put(fresh)
         vectors = {
-            address: np.array(
-                [np.frombuffer(known[address.space][self._key(t)], "<f4") for t in ts]
-            )
-            for address, ts in texts.items()
+            address: np.array([np.frombuffer(known[key], "<f4") for key in each])
+            for address, each in keys.items()
         }
         if await write(vectors):
             return True
         # Another worker got there first, and may have erased these texts and pruned already.
         current = self._keys(await store.load(commit.generation, list(texts)))
-        for space, entries in fresh.items():
-            await self._forget(space, entries.keys() - current)
+        for space in {space for space, _ in fresh}:
+            await self._forget(space, {key for of, key in fresh if of == space} - current)
         return False
 
     async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from mnemolog.recall.filters import Filter
     from mnemolog.recall.question import Question
 
+# A space, and a key within it.
+CacheKey = tuple[str, str]
+
 MIXED_SIZES = (
     "The embedder has given vectors of different sizes under one name. Give the new model a "
     "name of its own, then run `mnemolog rebuild vectors`."
@@ -52,9 +55,9 @@ class VectorIndex(Store, Protocol):
 class EmbeddingCache(Protocol):
     """Vectors by space and key. It outlives generations, and may lose any entry at any time."""
 
-    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]: ...
+    async def get(self, keys: Collection[CacheKey]) -> dict[CacheKey, bytes]: ...
 
-    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None: ...
+    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None: ...
 
     async def keys(self, space: str) -> list[str]: ...
 

@@ -6,6 +6,7 @@ from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.postgres import PostgresStore
 from mnemolog.projections.search.folds import KEYWORDS, Document
+from mnemolog.projections.search.ports import CacheKey
 
 _AROUND = f"""
 WITH asked AS (
@@ -66,21 +67,26 @@ class PostgresEmbeddingCache:
     def __init__(self, postgres: Postgres) -> None:
         self._postgres = postgres
 
-    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]:
-        sql = (
-            "SELECT asked, vector FROM unnest($2::text[]) asked, "
-            "LATERAL (SELECT vector FROM embeddings WHERE space = $1 AND key = asked LIMIT 1) found"
+    async def get(self, keys: Collection[CacheKey]) -> dict[CacheKey, bytes]:
+        rows = await self._postgres.fetch(
+            _CACHE,
+            "SELECT * FROM unnest($1::text[], $2::text[]) asked (space, key), LATERAL (SELECT "
+            "vector FROM embeddings WHERE (space, key) = (asked.space, asked.key) LIMIT 1) found",
+            [space for space, _ in keys],
+            [key for _, key in keys],
         )
-        rows = await self._postgres.fetch(_CACHE, sql, space, list(keys))
-        return {row["asked"]: row["vector"] for row in rows}
+        return {(space, key): vector for space, key, vector in rows}
 
-    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None:
+    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None:
         # In order, so that two workers with the same texts cannot deadlock.
-        sql = (
-            "INSERT INTO embeddings SELECT $1, * FROM unnest($2::text[], $3::bytea[]) ORDER BY 2 "
-            "ON CONFLICT (space, key) DO UPDATE SET vector = excluded.vector"
+        await self._postgres.fetch(
+            _CACHE,
+            "INSERT INTO embeddings SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[]) "
+            "ORDER BY 1, 2 ON CONFLICT (space, key) DO UPDATE SET vector = excluded.vector",
+            [space for space, _ in vectors],
+            [key for _, key in vectors],
+            list(vectors.values()),
         )
-        await self._postgres.fetch(_CACHE, sql, space, list(vectors), list(vectors.values()))
 
     async def keys(self, space: str) -> list[str]:
         sql = "SELECT key FROM embeddings WHERE space = $1"

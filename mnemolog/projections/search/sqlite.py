@@ -14,6 +14,7 @@ from mnemolog.models.embedder import Vectors
 from mnemolog.projections.base import Address, Commit, Projection, Scope
 from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Indexed, Thread
+from mnemolog.projections.search.ports import CacheKey
 from mnemolog.projections.search.table import Row, Table
 from mnemolog.projections.sqlite import SqliteStore
 from mnemolog.recall.candidates import Candidates, Scores, Statistics
@@ -212,12 +213,17 @@ class SqliteEmbeddingCache:
             "vector BLOB NOT NULL, UNIQUE (space, key))",
         )
 
-    async def get(self, space: str, keys: Collection[str]) -> dict[str, bytes]:
-        sql = f"SELECT key, vector FROM embeddings {_THESE_KEYS}"
-        return dict(self._db.read(sql, (space, json.dumps(list(keys)))))
+    async def get(self, keys: Collection[CacheKey]) -> dict[CacheKey, bytes]:
+        rows = self._db.read(
+            "SELECT space, embeddings.key, vector FROM json_each(?) asked CROSS JOIN embeddings "
+            "ON space = json_extract(asked.value, '$[0]') "
+            "AND embeddings.key = json_extract(asked.value, '$[1]')",
+            [json.dumps(list(keys))],
+        )
+        return {(space, key): vector for space, key, vector in rows}
 
-    async def put(self, space: str, vectors: Mapping[str, bytes]) -> None:
-        rows = [(space, key, vector) for key, vector in vectors.items()]
+    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None:
+        rows = [(*key, vector) for key, vector in vectors.items()]
         sql = "INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)"
         await self._db.write(lambda db: db.executemany(sql, rows))
 
