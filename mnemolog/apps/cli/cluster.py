@@ -86,7 +86,9 @@ def worker(config: MemoryConfig, names: Sequence[str]) -> None:
         if wants_json():
             print_json({"stopped": chosen})
     finally:
-        left = [thread for thread in set(threading.enumerate()) - before if not thread.daemon]
+        # An executor's threads are waited for even if they are daemons.
+        started = set(threading.enumerate()) - before
+        left = [t for t in started if not t.daemon or t.name.startswith("mnemolog-call")]
         # `atexit` would be too late: it runs once every thread has ended.
         threading._register_atexit(_abandon, left, status)  # type: ignore[attr-defined]
 
