@@ -43,6 +43,11 @@ class History:
     questions: list[str]
     evidence: list[set[str]]
 
+    @property
+    def texts(self) -> list[str]:
+        """For the baselines, which have no other way to know who spoke."""
+        return [": ".join(filter(None, (m.get("name"), m["content"]))) for m in self.messages]
+
 
 # Gives the ids found for each of a history's questions.
 Finder = Callable[[History], Sequence[Sequence[str]]]
@@ -90,14 +95,13 @@ def dense_alone(history: History) -> list[list[str]]:
     """One vector a message, cut at the model's length, as vector stores do it."""
     embedder = EmbedderSettings().build()
     assert embedder is not None
-    vectors = unit_vectors(embedder, [message["content"] for message in history.messages])
+    vectors = unit_vectors(embedder, history.texts)
     return [best(history, vectors @ query) for query in unit_vectors(embedder, history.questions)]
 
 
 def bm25_alone(history: History) -> list[list[str]]:
     """Textbook BM25, with k1 = 1.2 and b = 0.75, over mnemolog's own stems."""
-    texts = [f"{message.get('name', '')} {message['content']}" for message in history.messages]
-    documents = [Counter(terms(text)) for text in texts]
+    documents = [Counter(terms(text)) for text in history.texts]
     lengths = np.array([document.total() for document in documents])
     damping = 1.2 * (0.25 + 0.75 * lengths / lengths.mean())
 
