@@ -3,7 +3,7 @@ FROM python:3.11-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY mnemolog mnemolog
-RUN python -m venv /opt/mnemolog && /opt/mnemolog/bin/pip install --no-cache-dir ".[cluster,server,mcp]"
+RUN python -m venv /opt/mnemolog && /opt/mnemolog/bin/pip install --no-cache-dir ".[cluster,server,mcp,openai]"
 
 FROM python:3.11-slim-bookworm
 # A new volume takes its owner from the folder it is mounted on.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from mnemolog.client.engine import Engine
 from mnemolog.client.hits import Hit, SearchOptions
 from mnemolog.client.reading import Reading
+from mnemolog.client.superseding import successors
 from mnemolog.client.views import Opened, View
 from mnemolog.errors import MnemologError, MnemologWarning, ModelUnavailable, Unavailable
 from mnemolog.events.queries import Returned
@@ -88,6 +89,10 @@ class Retrieval:
         floor = self._options.score_threshold or 0
         best = [key for key, each in ranking.items() if each.score >= floor]
         records = await self._load(sources, best[: self._options.limit])
+        if lifted := await self._lifted(reading, sources, ranking, records):
+            kept = {key: ranking[key] for key in records} | lifted
+            ranking = _ordered([(key[0], each) for key, each in kept.items()], self._options.limit)
+            records = await self._load(sources, list(ranking))
         hits = [
             Hit(**vars(record), score=ranking[key].score, signals=ranking[key].signals)
             for key, record in records.items()
@@ -104,6 +109,33 @@ class Retrieval:
         vectors = await reading.open_vectors(view, self._timeout if self._patient else 0)
         self._patient &= vectors is not None
         return _Source(Question.parse(query, view.now().date()), keywords, records, vectors)
+
+    async def _lifted(
+        self,
+        reading: Reading,
+        sources: dict[str, _Source],
+        ranking: _Ranking,
+        records: dict[tuple[str, str], Record],
+    ) -> dict[tuple[str, str], Ranked]:
+        """Each current statement takes the score of the best one that it has superseded.
+
+        It is the later of the two, so it comes first. A question about a date is left alone.
+        """
+        lifted: dict[tuple[str, str], Ranked] = {}
+        for view in self._views:
+            space, question = view.space, sources[view.space].question
+            own = [] if question.dates else [r for key, r in records.items() if key[0] == space]
+            replaced = await successors(reading, view, question.text, own)
+            current = await self._load(sources, [(space, id) for id in replaced.values()])
+            for old, new in replaced.items():
+                stale, key = ranking[space, old], (space, new)
+                known = lifted.get(key) or ranking.get(key)
+                if key in current and (known is None or known.total < stale.total):
+                    signals = dict(known.signals) if known else {}
+                    signals["supersedes"] = round(stale.total - (known.total if known else 0), 4)
+                    at = current[key].at.timestamp()
+                    lifted[key] = stale._replace(id=new, at=at, signals=signals)
+        return lifted
 
     async def _best_possible(self, reading: Reading, sources: dict[str, _Source]) -> _Ranking:
         """Rank with every model that answers. Each mix of models has its own cache entry."""

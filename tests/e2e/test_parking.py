@@ -5,7 +5,9 @@ import pytest
 from mnemolog.errors import ProjectionBehind, SpaceParked, StoreUnavailable
 from mnemolog.projections.long_term import fold
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from mnemolog.projections.search import embeddings
 from tests.support.cli import run, run_json
+from tests.support.fakes import WordEmbedder
 
 
 @pytest.fixture
@@ -100,3 +102,23 @@ def test_an_outage_is_retried_and_never_skipped(embedded, monkeypatch):
     monkeypatch.undo()
     assert texts(user) == ["before", "poison secret", "after"]
     assert memory.parked() == []
+
+
+@pytest.mark.filterwarnings("ignore::mnemolog.errors.MnemologWarning")
+@pytest.mark.parametrize(("fails_on", "parked"), [("poison", ["u"]), ("", [])])
+def test_a_text_that_the_embedder_keeps_refusing_parks_but_an_outage_does_not(
+    embedded, monkeypatch, fails_on, parked
+):
+    monkeypatch.setattr(embeddings, "_BLAME_AFTER", 0)
+    embedder = WordEmbedder()
+    embedder.fail_on = fails_on
+    memory = embedded.open(embedder=embedder)
+    user, _ = poison(memory)
+    memory.flush()
+    assert [one.space for one in memory.parked()] == parked
+    assert memory.space("other").search("fine").degraded == (not parked)
+    assert user.search("secret")[0].id == "bad"
+
+    embedder.fail_on = None
+    assert memory.parked(retry=True) == []
+    assert not user.search("secret").degraded

@@ -1,12 +1,13 @@
 """The embedder behind its cache, for every store of the `vectors` projection."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from mnemolog.errors import ModelUnavailable
+from mnemolog.errors import InvalidInput, ModelUnavailable
 from mnemolog.events.values import digest
 from mnemolog.models.embedder import Embedder, Vectors, unit_vectors
 from mnemolog.models.openai_embedder import OpenAIEmbedder
@@ -17,6 +18,8 @@ from mnemolog.projections.search.ports import MIXED_SIZES, EmbeddingCache
 T = TypeVar("T")
 
 _TEXTS_A_CALL = 256
+# Seconds for which one space's text may hold up the vectors of the others.
+_BLAME_AFTER = 120.0
 
 
 class Embeddings:
@@ -25,6 +28,7 @@ class Embeddings:
     def __init__(self, embedder: Embedder, cache: EmbeddingCache) -> None:
         self.embedder = embedder
         self._cache = cache
+        self._failing_since: dict[str, float] = {}
 
     async def commit(
         self,
@@ -45,7 +49,7 @@ class Embeddings:
         missing = [key for key in wanted if key not in known]
         for start in range(0, len(missing), _TEXTS_A_CALL):
             batch = missing[start : start + _TEXTS_A_CALL]
-            made = await asyncio.to_thread(unit_vectors, self.embedder, [wanted[k] for k in batch])
+            made = await asyncio.to_thread(self._embed, [wanted[key] for key in batch])
             for key, vector in zip(batch, made, strict=True):
                 known[key] = vector.astype("<f4").tobytes()
         if len({len(vector) for vector in known.values()}) > 1:
@@ -77,6 +81,28 @@ class Embeddings:
         if isinstance(self.embedder, OpenAIEmbedder):
             self.embedder.close()
         await self._cache.close()
+
+    def _embed(self, texts: list[str]) -> Vectors:
+        """Any failure is an outage at first. If it lasts, find out whether a text is to blame."""
+        try:
+            vectors = unit_vectors(self.embedder, texts)
+        except ModelUnavailable:
+            now = time.monotonic()
+            since = [self._failing_since.setdefault(self._key(text), now) for text in texts]
+            if now - min(since) < _BLAME_AFTER:
+                raise
+            return np.concatenate([self._embed_or_blame(text) for text in texts])
+        for text in texts if self._failing_since else ():
+            self._failing_since.pop(self._key(text), None)
+        return vectors
+
+    def _embed_or_blame(self, text: str) -> Vectors:
+        try:
+            return unit_vectors(self.embedder, [text])
+        except ModelUnavailable as error:
+            unit_vectors(self.embedder, ["Is the model there?"])
+            # Not an outage, so the projector narrows the batch down and parks one space.
+            raise InvalidInput(f"{error} It does answer for other texts.") from error
 
     async def _forget(self, space: str, keys: Collection[str]) -> None:
         if keys:
