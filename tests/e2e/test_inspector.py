@@ -170,6 +170,16 @@ def test_a_past_context_shows_its_exact_prompt_and_what_was_dropped(page, memory
     expect(region(page, "Condensed or dropped")).to_contain_text(built.dropped[0].reason)
 
 
+def test_a_recalled_fact_leads_to_the_memory_that_stated_it(page, memory):
+    user = memory.space("user")
+    user.save("These days I live in Porto", id="home")
+    built = user.build_context("chat", message="Suggest a walk")
+    user.revert(ids=["home"])
+    go(page, "query", id=built.query_id)
+    page.get_by_role("link", name="Fact: user lives in Porto").click()
+    expect(page.locator(".quote")).to_have_text("These days I live in Porto")
+
+
 def test_the_graph_gives_each_facts_validity_and_source(page, memory):
     user = memory.space("user")
     user.save("I live in Porto", at="2024-03-15T12:00:00Z")

@@ -7,7 +7,12 @@ from pathlib import Path
 from mnemolog.apps.inspector import folds, pages, routes
 from tests.support.serving import SpaceApi, api_of, bearer, new_key, ok, refused
 
-ARGUMENTS = {"event": {"item": "note"}, "diff": {"start": 0}, "search": {"query": "lives"}}
+ARGUMENTS = {
+    "preview": {"to": 0},
+    "event": {"item": "note"},
+    "diff": {"start": 0},
+    "search": {"query": "lives"},
+}
 
 
 def whole_timeline(space, **filters):
@@ -25,7 +30,7 @@ def test_every_route_needs_a_key_for_its_space(embedded):
     memory.space("theirs").save("I live in Zanzibar", id="note")
     own = memory.space("ours").search("lives").query_id
     joint = memory.spaces(["ours", "theirs"]).search("Zanzibar").query_id
-    key = bearer(new_key(memory.config, "read", "ours"))
+    key = bearer(new_key(memory.config, "write", "ours"))
     with api_of(memory) as api:
         for path in {route.path for route in routes.router.routes} - {"/v1/inspector/query"}:
             arguments = ARGUMENTS.get(path.rpartition("/")[2], {})
@@ -79,7 +84,7 @@ def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(profile
         assert [row["text"] for row in whole_timeline(space, text="PARCEL 2-39")] == ["Parcel 2-39"]
 
 
-def test_a_diff_from_snapshots_is_the_clients_diff(embedded, clock, monkeypatch):
+def test_a_diff_or_a_preview_from_snapshots_is_the_clients(embedded, clock, monkeypatch):
     monkeypatch.setattr(folds, "STRIDE", 2)
     memory = embedded.open(clock=clock)
     user = memory.space("user")
@@ -91,6 +96,7 @@ def test_a_diff_from_snapshots_is_the_clients_diff(embedded, clock, monkeypatch)
     user.save("I live in Lisbon", id="moved")
     user.revert(source="sync")
     user.rollback(to=first.position)
+    user.short_term.add_message("later", "user", "I live in Faro", id="faro", source="chat")
     memory.flush()
     positions = [0, *(position for position, _ in memory.events("user"))]
 
@@ -103,6 +109,13 @@ def test_a_diff_from_snapshots_is_the_clients_diff(embedded, clock, monkeypatch)
             for end in positions[::2]:
                 shown = space.get("inspector/diff", start=start, end=end)["changes"]
                 assert ordered(shown) == ordered(map(asdict, user.diff(start, end)))
+        previews = [(user.rollback, {"to": position}) for position in (0, first.position)]
+        for selection in ({"ids": ["home"]}, {"conversation": "later"}, {"source": "chat"}):
+            previews.append((user.revert, selection))
+        for undo, arguments in previews:
+            shown = space.get("inspector/preview", **arguments)["changes"]
+            assert shown
+            assert ordered(shown) == ordered(map(asdict, undo(**arguments, dry_run=True).changes))
 
 
 def test_what_is_erased_is_shown_no_more(embedded):

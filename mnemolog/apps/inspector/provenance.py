@@ -1,7 +1,7 @@
 """From a memory to the event that wrote it, and from an event to those around it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mnemolog.apps.inspector.journal import Journal
@@ -10,6 +10,8 @@ from mnemolog.errors import NotFound
 from mnemolog.events.base import Derived, Entry, Write
 from mnemolog.events.saves import MemoryDeleted, RecordSaved, Reverted
 from mnemolog.events.survival import current_versions
+from mnemolog.projections.semantic.book import Book
+from mnemolog.projections.semantic.facts import Testimony
 
 _RELATED = 50
 
@@ -34,6 +36,20 @@ def writers(journal: Journal, ids: Collection[str], position: int | None) -> dic
         if isinstance(entry.event, Write)
         and (entry.event.id in current or not isinstance(entry.event, RecordSaved | MemoryDeleted))
     }
+
+
+def derivations(journal: Journal, ids: Collection[str], position: int | None) -> dict[str, Row]:
+    """For each fact among `ids`, the write that first stated it, and for a summary its event."""
+    survivors = journal.surviving_at(position)
+    rows = {e.event.id: save_row(journal, e) for e in survivors if e.event.id in ids}
+    states = journal.folds.of(survivors).tiers.get("semantic", {}).values()
+    book = Book(state for state in states if isinstance(state, Testimony) and state.claims)
+    facts = [fact for fact in book.facts if fact.id in ids]
+    writes = writers(journal, {fact.sources[0].id for fact in facts}, position)
+    for fact in facts:
+        if write := writes.get(fact.sources[0].id):
+            rows[fact.id] = replace(save_row(journal, write), text=f"Fact: {fact}")
+    return rows
 
 
 def event_page(journal: Journal, position: int | None, item: str | None) -> EventPage:

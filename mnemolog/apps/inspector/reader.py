@@ -7,12 +7,14 @@ from datetime import datetime
 
 from mnemolog.apps.inspector import provenance, tiers, timeline
 from mnemolog.apps.inspector.journal import Shelves
+from mnemolog.apps.inspector.preview import preview
 from mnemolog.apps.inspector.rows import Filter, Row, save_row
 from mnemolog.client.hits import Hits
 from mnemolog.client.loop import on_core
 from mnemolog.client.memory import AsyncMemory
 from mnemolog.client.operations import OnEngine
 from mnemolog.events.queries import MemoryQuery
+from mnemolog.producers.selection import Selector
 from mnemolog.projections.semantic.book import Fact
 from mnemolog.projections.semantic.queries import Graph
 
@@ -82,7 +84,8 @@ class Reader(OnEngine):
         return await asyncio.to_thread(provenance.event_page, journal, position, item)
 
     @on_core
-    async def query(self, query: MemoryQuery) -> QueryPage:
+    async def query(self, query: MemoryQuery, *, derived: bool) -> QueryPage:
+        """With `derived` it also traces facts and summaries, for which it must fold the space."""
         rows: dict[tuple[str, str], Row] = {}
         for space in {found.space for found in query.returned}:
             journal = await self._shelves[space].journal()
@@ -90,6 +93,9 @@ class Reader(OnEngine):
             position = query.positions.get(space)
             writes = await asyncio.to_thread(provenance.writers, journal, ids, position)
             rows |= {(space, id): save_row(journal, entry) for id, entry in writes.items()}
+            if derived and (rest := ids - writes.keys()):
+                traced = await asyncio.to_thread(provenance.derivations, journal, rest, position)
+                rows |= {(space, id): row for id, row in traced.items()}
         return QueryPage(query, [rows.get((found.space, found.id)) for found in query.returned])
 
     @on_core
@@ -105,6 +111,11 @@ class Reader(OnEngine):
     async def difference(self, space: str, start: int, end: int | None) -> tiers.Difference:
         journal = await self._shelves[space].journal()
         return await asyncio.to_thread(tiers.difference, journal, start, end, self._engine.clock())
+
+    @on_core
+    async def preview(self, space: str, undone: int | Selector) -> tiers.Difference:
+        journal = await self._shelves[space].journal()
+        return await asyncio.to_thread(preview, journal, undone, self._engine.clock())
 
     @on_core
     async def search(self, space: str, query: str) -> Hits:

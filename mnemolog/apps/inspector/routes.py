@@ -17,6 +17,7 @@ from mnemolog.apps.inspector.rows import Filter, Stream
 from mnemolog.apps.inspector.tiers import Difference, Moment
 from mnemolog.apps.inspector.timeline import TimelinePage
 from mnemolog.errors import NotFound
+from mnemolog.producers.selection import Selector
 
 router = APIRouter(prefix="/v1/inspector", route_class=ApiRoute, include_in_schema=False)
 
@@ -65,11 +66,13 @@ async def event(
 
 
 @router.get("/query")
-async def query(request: Request, reader: Reads, caller: Caller, id: NameParam) -> QueryPage:
+async def query(
+    request: Request, reader: Reads, caller: Caller, id: NameParam, derived: bool = False
+) -> QueryPage:
     found = await Lookups(memory_of(request)).query(id)
     if found is None or not may_see(caller, found):
         raise NotFound("No query has that id, or its record has expired.")
-    return await reader.query(found)
+    return await reader.query(found, derived=derived)
 
 
 @router.get("/stops")
@@ -87,6 +90,21 @@ async def diff(
     reader: Reads, space: LiveSpace, start: Annotated[int, Query(ge=0)], end: Position = None
 ) -> Difference:
     return await reader.difference(space.name, start, end)
+
+
+@router.get("/preview")
+async def preview(
+    reader: Reads,
+    space: LiveSpace,
+    caller: Caller,
+    to: Position = None,
+    ids: Annotated[list[str] | None, Query()] = None,
+    conversation: str | None = None,
+    source: str | None = None,
+) -> Difference:
+    caller.require("write", [space.name])
+    undone = Selector.of(ids, conversation, source) if to is None else to
+    return await reader.preview(space.name, undone)
 
 
 @router.get("/search")

@@ -1,5 +1,6 @@
 """What each tier held at a point, and how two points differ, cut to what a page can show."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -62,6 +63,16 @@ class Difference:
     totals: dict[str, int]
     changes: list[Change]
 
+    @classmethod
+    def of(cls, changes: list[Change]) -> "Difference":
+        totals: Counter[str] = Counter()
+        shown = []
+        for change in changes:
+            totals[change.tier] += 1
+            if totals[change.tier] <= _CHANGES:
+                shown.append(replace(change, summary=shortened(change.summary)))
+        return cls(dict(totals), shown)
+
 
 def stops(journal: Journal) -> list[tuple[int, datetime]]:
     """Where the slider can stop: at every write, or at an even sample of very many."""
@@ -88,12 +99,7 @@ def moment_at(journal: Journal, position: int | None, now: datetime) -> Moment:
 def difference(journal: Journal, start: int, end: int | None, now: datetime) -> Difference:
     times = _time(journal, start, now), _time(journal, end, now)
     before, after = (journal.folds.of(journal.surviving_at(point)) for point in (start, end))
-    totals, shown = dict.fromkeys(after.tiers, 0), []
-    for change in before.diff(after, then=times[0], now=times[1]):
-        totals[change.tier] += 1
-        if totals[change.tier] <= _CHANGES:
-            shown.append(replace(change, summary=shortened(change.summary)))
-    return Difference(totals, shown)
+    return Difference.of(before.diff(after, then=times[0], now=times[1]))
 
 
 def _end(journal: Journal, position: int | None) -> int:

@@ -4,21 +4,20 @@ import { h } from "./dom.js";
 import { TIERS, count, number } from "./format.js";
 import { note } from "./parts.js";
 
-const SHOWN = 100;
 // What lasts comes first.
 const ORDER = ["long_term", "semantic", "working", "short_term"];
 const MARKS = { added: "+", removed: "−", changed: "~" };
 
-/** `totals` counts the changes by tier, if `changes` is only the first of them. */
-export function changeList(changes, totals = {}) {
+/** `totals` counts the changes by tier. `changes` is only the first of them. */
+export function changeList(changes, totals) {
   if (!changes.length) return note("Nothing differs in any tier.");
   return ORDER.map((tier) => {
     const own = changes.filter((change) => change.tier === tier);
-    const total = totals[tier] ?? own.length;
+    const total = totals[tier];
     return total > 0 && h("div.changes", {},
       h("h3", {}, TIERS[tier], h("span.muted", {}, count(total, "change"))),
-      own.slice(0, SHOWN).map(changeLine),
-      total > SHOWN && note(`And ${number(total - SHOWN)} more.`));
+      own.map(changeLine),
+      total > own.length && note(`And ${number(total - own.length)} more.`));
   });
 }
 

@@ -1,6 +1,6 @@
 // Rollback and revert: always a preview first, and afterwards a way back.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { changeList } from "./changes.js";
 import { fill, h } from "./dom.js";
 import { count } from "./format.js";
@@ -39,8 +39,8 @@ async function preview(space, route, body, { title, advice, verb, done }) {
   document.body.append(dialog);
   dialog.showModal();
   try {
-    const { changes } = await post(route, { space }, { ...body, dry_run: true });
-    fill(content, changeList(changes));
+    const { changes, totals } = await get("inspector/preview", { space, ...body });
+    fill(content, changeList(changes, totals));
     confirm.disabled = false;
   } catch (error) {
     fill(content, failure(error));

@@ -25,7 +25,7 @@ export function drawing(nodes, edges, onselect) {
   let chosen;
   const dots = nodes.map((node) => dot(node, edges, colour(node.type), () => onselect(node === chosen ? undefined : node)));
   const canvas = svg("svg", { tabindex: 0, role: "group", "aria-label": "Knowledge graph", class: edges.length > LABELLED ? "crowded" : null },
-    svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
+    svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 12, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
       svg("path", { d: "M0 0L8 4L0 8z" })),
     lines, dots);
   const { zoom, fit } = movable(canvas, nodes);
@@ -75,7 +75,7 @@ function line({ from, to, label, past }, earlier) {
   const [x, y] = [(to.x - from.x) / length, (to.y - from.y) / length];
   const bend = Math.ceil(earlier / 2) * (earlier % 2 ? 44 : -44) * (from.key < to.key ? 1 : -1);
   const middle = [(from.x + to.x) / 2, (from.y + to.y) / 2];
-  const gap = radius(to) + 3;
+  const gap = radius(to);
   let d = `M${from.x} ${from.y}Q${middle[0] - y * bend} ${middle[1] + x * bend} ${to.x - x * gap} ${to.y - y * gap}`;
   let place = { x: middle[0] - (y * bend) / 2, y: middle[1] + (x * bend) / 2 };
   if (from === to) {
@@ -92,6 +92,9 @@ function movable(canvas, nodes) {
   const look = (changes) => {
     view = { ...view, ...changes };
     canvas.setAttribute("viewBox", `${view.x - view.width / 2} ${view.y - view.height / 2} ${view.width} ${view.height}`);
+    // Names and dots keep their size on screen, until they would cover one another.
+    const grow = Math.max(view.width / canvas.clientWidth, view.height / canvas.clientHeight);
+    canvas.style.setProperty("--grow", Math.min(2.4, Math.max(0.6, 0.9 * grow)));
   };
   const zoom = (factor) => look({ width: view.width * factor, height: view.height * factor });
   const fit = () => {
@@ -117,5 +120,6 @@ function movable(canvas, nodes) {
     look({ x: view.x + (pan[0] * view.width) / 10, y: view.y + (pan[1] * view.height) / 10 });
   });
   fit();
+  new ResizeObserver(() => look({})).observe(canvas);
   return { zoom, fit };
 }

@@ -9,14 +9,26 @@ import { badge, card, failure, folded, heading, loading, note } from "../parts.j
 import { fitting, messages, tokenBar } from "./prompt.js";
 
 const SHOWN = 100;
+// Running a read again folds its whole space. Past this many events, that waits to be asked for.
+const RERUN_AT_ONCE = 10_000;
 
 export async function query({ space, id }, signal) {
-  const { query, writes } = await get("inspector/query", { id }, signal);
+  const [{ query, writes }, { events }] = await Promise.all([
+    get("inspector/query", { id }, signal),
+    get("inspector/pulse", { space }, signal),
+  ]);
   const question = query.asked.query ?? query.asked.message;
   const isContext = "sections" in query.details;
-  const prompt = h("div", {}, loading("Putting the prompt together again…"));
-  const today = h("div", {}, loading("Running it again…"));
-  if (!query.erased) {
+  const [items, prompt, today] = [h("div", {}, answer(space, query, writes)), h("div"), h("div")];
+  if (writes.includes(null)) {
+    get("inspector/query", { id, derived: true }, signal).then(
+      (traced) => fill(items, answer(space, query, traced.writes)),
+      (error) => items.append(failure(error)));
+  }
+
+  function rerun() {
+    fill(prompt, loading("Putting the prompt together again…"));
+    fill(today, loading("Running it again…"));
     get("explain", { query_id: id }, signal).then(
       (explained) => {
         fill(today, shifts(explained));
@@ -24,12 +36,14 @@ export async function query({ space, id }, signal) {
       },
       (error) => [prompt, today].forEach((part) => fill(part, failure(error))));
   }
+  if (events > RERUN_AT_ONCE) {
+    const offer = (label) => note(h("button", { onclick: rerun }, label), ` This goes through ${count(events, "event")}.`);
+    fill(prompt, offer("Show the prompt"));
+    fill(today, offer("Run it again"));
+  } else if (!query.erased) {
+    rerun();
+  }
 
-  const items = query.returned.map((found, index) => returned(found, writes[index]));
-  // A context returns its conversation too, which the prompt shows better.
-  const turns = new Set(query.details.report?.filter(([section]) => section === "conversation").map(([, ref]) => ref));
-  const hits = items.filter((item) => item.space !== space || !turns.has(item.id));
-  if (isContext) hits.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
   const position = query.positions[space];
   return [
     heading(
@@ -42,13 +56,24 @@ export async function query({ space, id }, signal) {
     query.erased && h("div.card", {}, note("An erasure has emptied this record. Only its time is left.")),
     isContext && tokenBar(query),
     !query.erased && [
-      card(isContext ? "Recalled" : "Returned", count(hits.length, "item"),
-        hits.length ? hitList(hits.slice(0, SHOWN)) : note("Nothing."),
-        hits.length > SHOWN && note(`And ${count(hits.length - SHOWN, "more item")}.`)),
+      items,
       isContext && [card("The prompt", "As it was built", prompt), fitting(space, query, writes)],
       card("The same read today", null, today, folded("Its arguments", query.asked)),
     ],
   ];
+}
+
+function answer(space, query, writes) {
+  const { report } = query.details;
+  // A context returns its conversation too, which the prompt shows better.
+  const turns = new Set(report?.filter(([section]) => section === "conversation").map(([, ref]) => ref));
+  const hits = query.returned
+    .map((found, index) => returned(found, writes[index]))
+    .filter((hit) => hit.space !== space || !turns.has(hit.id));
+  if (report) hits.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  return card(report ? "Recalled" : "Returned", count(hits.length, "item"),
+    hits.length ? hitList(hits.slice(0, SHOWN)) : note("Nothing."),
+    hits.length > SHOWN && note(`And ${count(hits.length - SHOWN, "more item")}.`));
 }
 
 function returned(found, write) {
