@@ -26,7 +26,7 @@ from mnemolog.client.loop import CoreLoop
 from mnemolog.client.waiting import Waiter
 from mnemolog.client.wiring import wire
 from mnemolog.client.wiring.parts import TIERS
-from mnemolog.errors import ConfigError, MnemologWarning, TierDisabled
+from mnemolog.errors import ConfigError, MnemologWarning, ModelUnavailable, TierDisabled
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import new_id
@@ -184,6 +184,8 @@ class Engine:
         """Say once why search is by keyword alone."""
         if "degraded" not in self._warned:
             self._warned.add("degraded")
+            if isinstance(reason.__cause__, ModelUnavailable):
+                reason = reason.__cause__
             warnings.warn(
                 f"Search is by keyword alone for now, and nothing is lost. {reason}",
                 MnemologWarning,

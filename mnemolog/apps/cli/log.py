@@ -13,15 +13,14 @@ import click
 
 from mnemolog.apps.cli.options import Time, with_memory
 from mnemolog.apps.cli.output import brief, local, print_json, say, table, wants_json
+from mnemolog.apps.cli.reports import content
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.memory import Memory
-from mnemolog.events.base import Event, Logged, Write
+from mnemolog.events.base import Event, Logged, MemorySave, Write
 from mnemolog.events.codec import save_types
 from mnemolog.events.queries import MemoryQuery
-from mnemolog.events.saves import RecordSaved
 
 _POLL = 0.3
-_STAMP = {"type", "version", "id", "space", "recorded_at", "item", "ttl"}
 
 
 @dataclass
@@ -140,9 +139,5 @@ def _row(logged: Logged[Event]) -> list[object]:
         outcome = "erased" if event.erased else event.error or f"{len(event.returned)} returned"
         asked = json.dumps(event.asked, ensure_ascii=False)
         return [*stamp, event.operation, event.id, f"{brief(asked, 100)} → {outcome}"]
-    if isinstance(event, RecordSaved) and event.words:
-        content = event.words
-    else:
-        fields = event.model_dump(mode="json", exclude=_STAMP, exclude_defaults=True)
-        content = json.dumps(fields, ensure_ascii=False) if fields else ""
-    return [*stamp, event.type, event.item if isinstance(event, Write) else "", brief(content, 120)]
+    assert isinstance(event, MemorySave)
+    return [*stamp, event.type, event.item if isinstance(event, Write) else "", content(event)]
