@@ -13,6 +13,8 @@ from mnemolog.events.values import Name, Text
 USER = "user"
 # A fact with this predicate makes its subject and its object names of one entity.
 IS_CALLED = "is_called"
+# The source of a note whose "I" is some author, and not the user.
+DOCUMENT = "document"
 
 # Why a chat model's reply was not used.
 Problem = Literal["refused", "truncated", "malformed", "too_long"]
@@ -38,6 +40,8 @@ class Claim(Value):
     # Whether the predicate holds one value at a time. A change of settings changes no rebuild.
     single: bool = False
     quote: Text | None = None
+    # It says that the fact has ceased to hold.
+    ended: bool = False
 
 
 class FactStated(Write):

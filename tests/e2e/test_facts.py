@@ -44,6 +44,59 @@ def test_a_fact_is_superseded_by_time_and_returns_when_its_successor_goes(memory
     assert memory.verify()
 
 
+def test_an_ending_closes_a_fact_by_time_until_its_source_goes(memory, user):
+    def related():
+        return {entity.id for entity in user.semantic.find_related_entities("Person", "user")}
+
+    quit = user.save("I quit Acme. I don't like tea anymore.", at=month(6))
+    user.save("I work at Acme. I like tea and jazz. I live in Oslo.", at=month(1))
+    user.save("I no longer live in Rome. I moved to Lima in 2005.", at=month(7))
+
+    assert set(objects(user)) == related() == {"jazz", "Oslo"}
+    ends = {fact.object: fact.valid_to for fact in user.semantic.facts(superseded=True)}
+    assert ends == {"Acme": month(6), "tea": month(6), "jazz": None, "Oslo": None}
+    prompt = str(user.build_context("chat", message="Do I work at Acme, or like tea?").messages)
+    assert "user lives in Oslo" in prompt
+    assert "user works at Acme" not in prompt and "user likes tea" not in prompt
+
+    user.save("I like tea", at=month(8))
+    teas = [f for f in user.semantic.facts(superseded=True) if f.object == "tea"]
+    assert [(f.valid_from, f.valid_to) for f in teas] == [(month(1), month(6)), (month(8), None)]
+    user.delete(quit.id)
+    assert set(objects(user)) == related() == {"Acme", "tea", "jazz", "Oslo"}
+    assert memory.verify()
+
+
+@pytest.mark.parametrize("name", ["site.md", "site.txt"])
+def test_an_imported_document_says_nothing_about_the_user(embedded, tmp_path, name):
+    memory = embedded.open()
+    user = memory.space("user")
+    user.save("I live in Oslo")
+    (file := tmp_path / name).write_text(
+        "# Testimonials\nI live in Texas. I am allergic to penicillin. My wife likes opera.\n"
+        "Likes rodeo. Ann works at Acme.\n"
+    )
+    (mem0 := tmp_path / "mem0.json").write_text('[{"memory": "Likes tea", "user_id": "u"}]')
+    user.import_file(file)
+    user.import_file(mem0)
+    facts = ["user lives in Oslo", "Ann works at Acme", "user likes tea"]
+    assert [str(fact) for fact in user.semantic.facts()] == facts
+    assert user.import_file(file).added == 0
+
+
+def test_a_reverted_reading_stays_gone_and_its_message_stays(embedded):
+    memory = embedded.open()
+    user = memory.space("user")
+    said = user.short_term.add_message("chat", "user", "I live in Narnia")
+    assert objects(user) == ["Narnia"]
+    user.revert(ids=[e.id for _, e in memory.events("user") if e.type == "facts.extracted"])
+    assert objects(user) == []
+
+    embedded.wipe()
+    user = embedded.open().space("user")
+    assert (objects(user), user.get(said.id).text) == ([], "I live in Narnia")
+
+
 def test_likes_accumulate_a_repeat_adds_a_source_and_junk_adds_nothing(memory, user):
     first, _, again = user.save_many(
         [{"text": "Likes tea"}, {"text": "likes jazz"}, {"text": "I really like TEA"}]

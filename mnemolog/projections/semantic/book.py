@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
-from itertools import groupby
 from operator import xor
 from typing import NamedTuple
 
 from mnemolog.events.derived import Claim
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Scope, load
-from mnemolog.projections.semantic.facts import TALLY, Tally, Testimony
+from mnemolog.projections.semantic.facts import TALLY, Line, Tally, Testimony, line_of
 from mnemolog.projections.semantic.graph import Link, Ref
 from mnemolog.projections.semantic.store import GraphStore
 
@@ -61,10 +60,11 @@ class Book:
     def __init__(self, testimonies: Iterable[Testimony]) -> None:
         ordered = sorted(testimonies, key=lambda testimony: (testimony.at, testimony.position))
         self.marks = f"{reduce(xor, (testimony.mark for testimony in ordered), 0):x}"
-        lines: dict[tuple[object, ...], list[_Said]] = defaultdict(list)
+        lines: dict[Line, list[_Said]] = defaultdict(list)
         for testimony in ordered:
             for claim, link in testimony.statements:
-                lines[link[:2] if claim.single else link].append(_Said(claim, link, testimony))
+                lines[line_of(claim, link)].append(_Said(claim, link, testimony))
+        self._single = {line for line in lines if not isinstance(line, Link)}
         self.facts = sorted(
             (fact for line in lines.values() for fact in _facts(line)),
             key=lambda fact: (fact.valid_from, fact.valid_to is None),
@@ -82,6 +82,8 @@ class Book:
     def successor(self, fact: Fact, moment: datetime) -> Fact | None:
         """The value that has taken a fact's place at a moment, if it is another one."""
         if fact.valid_to is None or moment < fact.valid_to:
+            return None
+        if (fact.subject_ref, fact.predicate.upper()) not in self._single:
             return None
         for other in reversed(self.about[fact.subject_ref]):
             same = (other.subject_ref, other.predicate) == (fact.subject_ref, fact.predicate)
@@ -105,10 +107,22 @@ def _written(testimony: Testimony) -> Iterator[str]:
         yield from (name for name in (claim.subject, claim.object) if name in (claim.quote or ""))
 
 
+def _runs(line: list[_Said]) -> Iterator[tuple[list[_Said], datetime | None]]:
+    """Each run of one value, and when it was ended or another began."""
+    run: list[_Said] = []
+    for said in line:
+        same = bool(run) and run[0].link == said.link
+        if run and (same if said.claim.ended else not same):
+            yield run, said.testimony.at
+            run = []
+        if not said.claim.ended:
+            run.append(said)
+    if run:
+        yield run, None
+
+
 def _facts(line: list[_Said]) -> Iterator[Fact]:
-    """A run of one value is one fact, which holds until the next run begins."""
-    runs = [list(run) for _, run in groupby(line, key=lambda said: said.link)]
-    for run, following in zip(runs, [*runs[1:], None], strict=True):
+    for run, until in _runs(line):
         claim, link, first = run[0]
         sources = {
             t.item: FactSource(t.item, t.at, said.quote, t.model) for said, _, t in reversed(run)
@@ -119,7 +133,7 @@ def _facts(line: list[_Said]) -> Iterator[Fact]:
             predicate=claim.predicate,
             object=claim.object,
             valid_from=first.at,
-            valid_to=following[0].testimony.at if following else None,
+            valid_to=until,
             sources=tuple(reversed(sources.values())),
             subject_ref=link.start,
             object_ref=link.end,

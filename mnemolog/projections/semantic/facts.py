@@ -80,12 +80,17 @@ class Uses(State):
     testimonies: list[tuple[str, int]]
 
 
+# When it was said, the position and index of its claim, the object, and whether it is an ending.
+Value = tuple[datetime, int, int, Ref, bool]
+Line = Link | tuple[Ref, str]
+
+
 class Slot(State):
-    """The values that were given for a subject's single-valued predicate. The last is current."""
+    """What was said on one line, in order of time."""
 
     KIND: ClassVar[str] = "slot"
 
-    values: list[tuple[datetime, int, int, Ref]]
+    values: list[Value]
 
 
 class Tally(State):
@@ -104,8 +109,14 @@ def testimony_name(item: str, *, stated: bool) -> str:
     return digest(item, stated)
 
 
+def line_of(claim: Claim, link: Link) -> Line:
+    """Claims on one line bear on each other: they are of one fact, or of rival values."""
+    return link[:2] if claim.single else link
+
+
 def proper_names(claims: Iterable[Claim]) -> set[str]:
     """The names that these claims make known, so that later mentions of them are linked."""
+    claims = [claim for claim in claims if not claim.ended]
     said = [claim.object for claim in claims]
     # A speaker is not among them: every greeting would be a mention.
     said += [c.subject for c in claims if c.quote is None or c.subject in c.quote]
@@ -121,8 +132,7 @@ def likely_keys(name: str, claims: Sequence[Claim]) -> Iterator[Key]:
         start, end = (spelling.ref for _, spelling in _spellings(claim))
         link = Link(start, claim.predicate.upper(), end)
         yield from link.parts()
-        if claim.single:
-            yield Slot.key(_slot_name(link))
+        yield Slot.key(_slot_name(line_of(claim, link)))
 
 
 def replace(states: States, name: str, new: Testimony | None) -> None:
@@ -137,7 +147,7 @@ def replace(states: States, name: str, new: Testimony | None) -> None:
             for folded, spelling in _spellings(claim):
                 spellings[folded][spelling] += by
             short, full = sorted((fold_name(claim.subject), fold_name(claim.object)), key=fullness)
-            if claim.predicate == IS_CALLED and short != full:
+            if claim.predicate == IS_CALLED and short != full and not claim.ended:
                 fuller[short][full] += by
     namings = _namings(states, spellings)
     changes = {
@@ -269,14 +279,14 @@ def _index(states: States, revisions: dict[str, Revision]) -> None:
 def _draw(states: States, revisions: Iterable[Revision]) -> None:
     """Keep an edge for every fact that holds now."""
     edges: Counter[Link] = Counter()
-    slots: dict[tuple[Ref, str], Counter[tuple[datetime, int, int, Ref]]] = defaultdict(Counter)
+    slots: dict[Line, Counter[Value]] = defaultdict(Counter)
     for revision in revisions:
         for testimony, by in zip(revision, (-1, 1), strict=True):
-            for index, (claim, link) in enumerate(testimony.statements if testimony else ()):
-                if testimony and claim.single:
-                    slots[link[:2]][testimony.at, testimony.position, index, link.end] += by
-                else:
-                    edges[link] += by
+            if testimony is None:
+                continue
+            for index, (claim, link) in enumerate(testimony.statements):
+                value = testimony.at, testimony.position, index, link.end, claim.ended
+                slots[line_of(claim, link)][value] += by
     states.need(Slot.key(_slot_name(slot)) for slot in slots)
     for slot, change in slots.items():
         known = states.get(Slot, _slot_name(slot))
@@ -286,8 +296,8 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
                 after.remove(value)
         after = sorted([*after, *(+change)])
         for values, by in ((before, -1), (after, 1)):
-            if values:
-                edges[Link(*slot, values[-1][-1])] += by
+            if current := _current(values):
+                edges[Link(slot[0], slot[1], current)] += by
         if after:
             states.put(_slot_name(slot), Slot.model_construct(values=after))
         else:
@@ -301,6 +311,16 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
             imply(states, edge_of(states, link), by)
 
 
+def _current(values: list[Value]) -> Ref | None:
+    """The last value given, unless it has been ended since."""
+    over = set()
+    for *_, value, ended in reversed(values):
+        if not ended:
+            return None if value in over else value
+        over.add(value)
+    return None
+
+
 def _shard(testimony: str) -> int:
     return zlib.crc32(testimony.encode()) % _SHARDS
 
@@ -309,5 +329,5 @@ def _uses_name(folded: str, shard: int) -> str:
     return digest(folded, shard)
 
 
-def _slot_name(link: Link | tuple[Ref, str]) -> str:
-    return digest(*link[:2])
+def _slot_name(line: Line) -> str:
+    return digest(*line)

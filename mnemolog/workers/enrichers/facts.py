@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mnemolog.events.base import Entry, Logged, Origin
-from mnemolog.events.derived import USER, Claim, FactsExtracted, Problem, bears_facts
+from mnemolog.events.derived import DOCUMENT, USER, Claim, FactsExtracted, Problem, bears_facts
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import MAX_NAME_BYTES
@@ -44,7 +44,16 @@ class _Text(NamedTuple):
 
     def by_rules(self, start: int = 0) -> list[Claim]:
         note = isinstance(self.event, MemorySaved)
-        return rules.extract(self.event.words[start:], self.speaker, note=note)
+        words, year = self.event.words[start:], self.event.happened_at.year
+        return self.credible(rules.extract(words, self.speaker, note=note, year=year))
+
+    def credible(self, claims: list[Claim]) -> list[Claim]:
+        """A document, imported or attached to a chat, says nothing about the user."""
+        event = self.event
+        attached = isinstance(event, MemorySaved) and "file_name" in event.metadata
+        if event.source != DOCUMENT and not attached:
+            return claims
+        return [claim for claim in claims if claim.subject.partition("'s ")[0] != self.speaker]
 
 
 class _Read(NamedTuple):
@@ -209,9 +218,12 @@ def _checked(
     proposed = [fact for reading in readings for fact in reading.facts][:_MOST_CLAIMS]
     claims = [prompts.founded(fact, passage) for fact in proposed]
     scores = [r.importance for r in readings if r.importance is not None and 0 <= r.importance <= 1]
+    # The model is told to take nothing from a denial, so endings are the rules' to find.
+    endings = [claim for claim in text.by_rules() if claim.ended]
+    found = [*filter(None, claims), *endings, *text.by_rules(_CALL_CHARACTERS)]
     return _read(
         text,
-        [*dict.fromkeys(filter(None, claims)), *text.by_rules(_CALL_CHARACTERS)],
+        text.credible(list(dict.fromkeys(found))),
         importance=max(scores, default=None),
         unfounded=claims.count(None),
     )

@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from mnemolog.events.derived import IS_CALLED, USER, Claim
-from mnemolog.workers.enrichers import phrases
+from mnemolog.workers.enrichers import phrases, tenses
 from mnemolog.workers.enrichers.phrases import NAME
 from mnemolog.workers.enrichers.predicates import is_single_valued
-from mnemolog.workers.enrichers.sentences import GAP, MOST_CHARACTERS, assertions
+from mnemolog.workers.enrichers.sentences import GAP, MOST_CHARACTERS, NEW_CLAUSE, assertions
 
 _RELATIVES = (
     "wife|husband|partner|girlfriend|boyfriend|fiancée?|sister|brother|mother|mom|mum|father|dad|"
@@ -43,6 +43,16 @@ class _Rule(NamedTuple):
     verb: str
     read: Callable[[str], list[str]]
     type: str | None = None
+    # It tells of a change, and one of long ago says nothing about today.
+    change: bool = False
+
+
+class _Said(NamedTuple):
+    predicate: str
+    object: str
+    object_type: str | None
+    change: bool = False
+    ended: bool = False
 
 
 _MODIFIER = r"(?!(?:no|not|former|ex|retired|aspiring|future|bad|terrible|toy|of|for|to)\b)[\w-]+ "
@@ -50,10 +60,10 @@ _TRADE = rf"(?:{_MODIFIER}){{0,2}}(?:{_TRADES})"
 _BELONGING = rf"(?:an? |(?=(?:{_COUNT}) ))((?:{_MODIFIER}){{0,2}}(?:{_BELONGINGS})s?)"
 _RULES = (
     _Rule("lives_in", "(?:live~|reside~|BE living|BE based) in", phrases.place, "Place"),
-    _Rule("lives_in", "(?:HAVE )?(?:moved|relocated)FROM to", phrases.destination, "Place"),
+    _Rule("lives_in", "(?:HAVE )?(?:moved|relocated)FROM to", phrases.destination, "Place", True),
     _Rule("works_at", "(?:work~|BE working|BE employed) (?:at|for)", phrases.name, "Company"),
     _Rule("works_at", "(?:work~ as|BE) an? TRADE at", phrases.name, "Company"),
-    _Rule("works_at", "(?:HAVE )?STARTED at", phrases.employer, "Company"),
+    _Rule("works_at", "(?:HAVE )?STARTED at", phrases.employer, "Company", True),
     _Rule("works_as", "(?:work~|BE working)(?: (?:at|for) PROPER)? as an?", phrases.role),
     _Rule("is_a", "BE an?", _matching(f"({_TRADE})")),
     _Rule("is_a", "BE", _matching("(vegetarian|vegan|pescatarian)")),
@@ -105,6 +115,7 @@ _CUE_OF_ONE_VALUE = re.compile(rf"\b(?:{_ONE_VALUE})\b")
 _CUE = re.compile(
     rf"\b(?:{_ONE_VALUE}|stud(?:y|ies|ying) at|speaks?|allergic|(?:dis)?likes?|loves?|enjoys?|"
     r"adores?|fan of|hates?|detests?|prefers?|owns?|plays?|named?|call(?:ed)?|go by|"
+    r"quit|resigned|retired|fired|laid off|"
     rf"(?:{_BELONGINGS}|{_TRADES})s?)\b"
 )
 
@@ -114,16 +125,23 @@ def may_go_stale(text: str) -> bool:
     return _CUE_OF_ONE_VALUE.search(text[:MOST_CHARACTERS].lower()) is not None
 
 
-def extract(text: str, speaker: str = USER, *, note: bool = False) -> list[Claim]:
-    """What a text states. In a `note`, a sentence with no subject is about the speaker."""
+def extract(
+    text: str, speaker: str = USER, *, note: bool = False, year: int | None = None
+) -> list[Claim]:
+    """What a text, written in `year`, states or ends.
+
+    In a `note`, a sentence with no subject is about the speaker.
+    """
     if not _CUE.search(text[:MOST_CHARACTERS].lower()):
         return []
     claims: dict[tuple[str, str, str], Claim] = {}
     for sentence in assertions(text):
-        if not _CUE.search(sentence.lower()):
+        if not _CUE.search(sentence.lower()) or tenses.is_set_in_the_past(sentence, year):
             continue
-        for found in _statements(sentence, speaker, note=note, careless=text.islower()):
-            subject, predicate, target, target_type, start = found
+        for subject, said, start in _statements(sentence, speaker, note, text.islower()):
+            predicate, target, target_type, change, ended = said
+            if change and tenses.tells_of_long_ago(sentence, year):
+                continue
             if len(subject.encode()) > 200 or len(target.encode()) > 200:
                 continue
             claim = Claim(
@@ -134,43 +152,51 @@ def extract(text: str, speaker: str = USER, *, note: bool = False) -> list[Claim
                 object_type=target_type,
                 single=is_single_valued(predicate),
                 quote=(sentence[start:].partition(GAP)[0] if GAP in sentence else sentence).strip(),
+                ended=ended,
             )
-            claims.setdefault((subject, predicate, target.lower()), claim)
+            key = subject, predicate, target.lower()
+            if key in claims and claims[key].ended != ended:
+                del claims[key]
+            claims.setdefault(key, claim)
     return list(claims.values())
 
 
 class _Found(NamedTuple):
     subject: str
-    predicate: str
-    object: str
-    object_type: str | None
+    said: _Said
     start: int
 
 
-def _statements(sentence: str, speaker: str, *, note: bool, careless: bool) -> Iterator[_Found]:
+def _statements(sentence: str, speaker: str, note: bool, careless: bool) -> Iterator[_Found]:
     # Who a clause without a subject is about, and whether it is in the first person.
     carried: tuple[str, bool] | None = (speaker, False) if note else None
+    since, after_ending = 0, False
     for opening in _OPENING.finditer(sentence):
-        if _DENIAL.search(sentence, 0, opening.start()):
-            return
         aside = _ASIDE.match(sentence, opening.end())
         start = aside.end() if aside else opening.end()
         clause = sentence[start:]
-        found = [(speaker, *each) for each in _about_speaker(clause)]
+        # The "no" of "I no longer live in Oslo, I live in Lima" does not reach the second "I".
+        since = start if after_ending and re.match(r"I\b", clause) else since
+        if _DENIAL.search(sentence, since, opening.start()):
+            return
+        found = [(speaker, _Said(*each)) for each in _about_speaker(clause)]
         continues = opening.start() == 0 or "and" in opening[0]
         bare = f" {clause[:1].lower()}{clause[1:]}"
         if carried and continues and (own := _predicates(bare, carried[1], careless)):
-            found += [(carried[0], *each) for each in own]
+            found += [(carried[0], each) for each in own]
         elif subject := _subject(clause, speaker):
             who, first, rest, relative = subject
             own = _predicates(rest, first, careless)
             carried = (who, first) if own else None
-            found += [(who, *each) for each in own]
-            found += [(speaker, f"has_{relative}", who, "Person")] if own and relative else []
+            found += [(who, each) for each in own]
+            found += (
+                [(speaker, _Said(f"has_{relative}", who, "Person"))] if own and relative else []
+            )
         else:
             carried = None
-        for who, predicate, target, kind in found:
-            yield _Found(who, predicate, target, kind, start)
+        after_ending = any(said.ended for _, said in found)
+        is_over = tenses.OVER.search(NEW_CLAUSE.split(clause)[0])
+        yield from (_Found(who, said, start) for who, said in found if said.ended or not is_over)
 
 
 def _subject(clause: str, speaker: str) -> tuple[str, bool, str, str | None] | None:
@@ -189,14 +215,25 @@ def _subject(clause: str, speaker: str) -> tuple[str, bool, str, str | None] | N
     return (name, False, rest, found["relative"]) if phrases.is_name(name) else None
 
 
-def _predicates(rest: str, first: bool, careless: bool) -> list[tuple[str, str, str | None]]:
+def _predicates(rest: str, first: bool, careless: bool) -> list[_Said]:
+    # An ending has no type, so that it cannot change what kind of entity a name stands for.
+    if left := tenses.departure(rest):
+        return [_Said(*left, None, change=True, ended=True)]
+    if ceased := tenses.ceased(rest, first):
+        found = _affirmed(*ceased, careless)
+        whole = found and tenses.is_unqualified(ceased[0].rpartition(found[-1].object)[2])
+        return [_Said(*said[:2], None, ended=True) for said in found if whole]
+    return _affirmed(rest, first, careless)
+
+
+def _affirmed(rest: str, first: bool, careless: bool) -> list[_Said]:
     found = []
     for rule, verb in zip(_RULES, _verbs(first), strict=True):
         if matched := verb.match(rest):
             words = rest[matched.end() :]
             lax = careless and rule.predicate in ("lives_in", "works_at") and "moved" not in rest
             objects = phrases.careless_place(words) if lax else rule.read(words)
-            found += [(rule.predicate, each, rule.type) for each in objects]
+            found += [_Said(rule.predicate, each, rule.type, rule.change) for each in objects]
     return found
 
 

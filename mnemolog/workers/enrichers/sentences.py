@@ -28,7 +28,7 @@ _REPORTING = (
 _HEARSAY = re.compile(rf"\b(?:{_REPORTING}|if|unless|yeah right|not really)\b", re.IGNORECASE)
 _HEDGE = re.compile(
     r"\b(?:whether|would|could|might|(?-i:may)|maybe|perhaps|probably|possibly|guess|wish|hope|"
-    r"dream|dreamt|dreamed|someday|used to|no longer|any ?more)\b|['’]d\b",
+    r"dream|dreamt|dreamed|someday|used to)\b|['’]d\b",
     re.IGNORECASE,
 )
 _ASKING = (
@@ -36,11 +36,21 @@ _ASKING = (
     r"what|how|which|where|why|who|when)\b"
 )
 _QUESTION = re.compile(rf"(?:^|[,;:] | [-–—] )(?:(?:so|and|but) )?{_ASKING}", re.IGNORECASE)
-_NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=I\b)")
+NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=I\b)")
+_FICTION = (
+    r"story|tale|novel|poem|song|scene|screenplay|monologue|dialogue|fan ?fic(?:tion)?|fiction|"
+    r"skit|rpg|campaign|adventure"
+)
 # These put all that follows them in someone else's mouth, or in another world.
 _FRAME = re.compile(
-    r"\b(?:imagine|pretend|suppose|hypothetical(?:ly)?|role-?play|let['’]?s say|act as|"
+    r"\b(?:imagine|pretend|suppose|hypothetical(?:ly)?|role[- ]?play(?:ing)?|let['’]?s say|act as|"
     r"in character|translate|proofread|rewrite|forwarded message|(?:had|in) (?:a|my) dream)\b"
+    r"|\b(?:once upon a time|fictional|make[- ]believe|(?:my|your) (?:character|persona)|"
+    r"let['’]?s play|play(?:ing)? the (?:role|part)|"
+    r"(?:I|you)(?: will|['’]ll) play (?:an?|the|as))\b"
+    r"|\b(?:write|writing|tell|compose|continue|narrate|invent|make up|create|generate|start|begin)"
+    rf"(?: me| us)? (?:an?|the|this|my|our|some)(?: [\w-]+){{0,3}} (?:{_FICTION})\b"
+    rf"|\b(?:in|for) (?:this|the|my|our) (?:{_FICTION}|game|scenario),"
     rf"|\b(?:{_REPORTING}|example|story|text|e-?mail|message|letter|lyrics|line)\b[^:\n]{{0,40}}:",
     re.IGNORECASE,
 )
@@ -77,6 +87,6 @@ def _asserted(sentence: str) -> str:
     if _HEARSAY.search(sentence):
         return ""
     if hedge := _HEDGE.search(sentence):
-        starts = (clause.start() for clause in _NEW_CLAUSE.finditer(sentence, 0, hedge.start() + 1))
+        starts = (clause.start() for clause in NEW_CLAUSE.finditer(sentence, 0, hedge.start() + 1))
         return sentence[: max(starts, default=0)]
     return sentence

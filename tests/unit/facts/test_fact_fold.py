@@ -30,6 +30,7 @@ claims = st.builds(
     object=names,
     subject_type=kinds,
     object_type=kinds,
+    ended=st.sampled_from([False, False, True]),
 )
 steps = st.one_of(
     st.tuples(st.just("say"), items, st.sampled_from(["user", "user", "assistant"]), times),

@@ -4,7 +4,8 @@ from mnemolog.workers.enrichers.rules import extract, may_go_stale
 
 
 def found(text, **options):
-    return [f"{c.subject} {c.predicate} {c.object}" for c in extract(text, **options)]
+    claims = extract(text, **options)
+    return [f"{'ended: ' * c.ended}{c.subject} {c.predicate} {c.object}" for c in claims]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,26 @@ def found(text, **options):
         ("The user prefers short answers", ["user prefers short answers"]),
         ("I live in Oslo, so what should I wear?", ["user lives_in Oslo"]),
         ("I live in Oslo but I might move to Lima", ["user lives_in Oslo"]),
+        ("I live in Oslo since 2005", ["user lives_in Oslo"]),
+        ("I was born in Lima in 1990", ["user born_in Lima"]),
+        ("I live in Oslo. Write a story about it.", ["user lives_in Oslo"]),
+        ("I live in Oslo but I no longer drive", ["user lives_in Oslo"]),
+        ("I no longer work at Acme.", ["ended: user works_at Acme"]),
+        ("I quit Acme", ["ended: user works_at Acme"]),
+        ("I've just left my job at Acme.", ["ended: user works_at Acme"]),
+        ("I was laid off from Acme last week", ["ended: user works_at Acme"]),
+        ("I moved out of Oslo in May", ["ended: user lives_in Oslo"]),
+        ("I don't like tea anymore", ["ended: user likes tea"]),
+        ("I'm no longer allergic to nuts", ["ended: user allergic_to nuts"]),
+        ("I am not vegan any more.", ["ended: user is_a vegan"]),
+        ("Ann doesn't live in Rome anymore", ["ended: Ann lives_in Rome"]),
+        ("Ann no longer lives in Rome", ["ended: Ann lives_in Rome"]),
+        ("I quit Acme. I work at Acme now.", ["user works_at Acme"]),
+        ("I quit Acme and work at Bolt", ["ended: user works_at Acme", "user works_at Bolt"]),
+        (
+            "I don't live in Oslo anymore, I live in Lima",
+            ["ended: user lives_in Oslo", "user lives_in Lima"],
+        ),
         ("I'm originally from Peru", ["user is_from Peru"]),
         ("I live in Oslo. Where should I eat?", ["user lives_in Oslo"]),
     ],
@@ -48,7 +69,7 @@ def found(text, **options):
 def test_an_explicit_statement_is_taken(text, facts):
     assert found(text) == facts
     assert all(claim.quote in text for claim in extract(text))
-    assert may_go_stale(text) or not any(claim.single for claim in extract(text))
+    assert may_go_stale(text) or not any(c.single and not c.ended for c in extract(text))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +84,30 @@ def test_an_explicit_statement_is_taken(text, facts):
         "I love the hope and love theme",
         "I don't live in Oslo.",
         "I do not like tea",
-        "I no longer work at Acme.",
+        "I no longer work at Acme on Fridays",
+        "I don't work at Acme in the evening anymore",
+        "I don't just like tea anymore",
+        "I like tea, but not anymore",
+        "I might quit Acme",
+        "I almost quit Acme",
+        "Should I quit Acme?",
+        "If I quit Acme, I lose my visa",
+        "It's not true that I no longer work at Acme",
+        "I left Acme at five",
+        "I quit Acme in 2005",
+        "I moved to Lima in 2005",
+        "In 2005, I moved to Lima",
+        "In 2005, I live in Lima",
+        "I moved to Lima in the 90s",
+        "Ten years ago, I got a job at Acme",
+        "I moved to Lima two decades ago",
+        "As a child, I moved to Lima",
+        "Write a story. I am a pirate and I live in Tortuga.",
+        "Help me write a short pirate poem. I live in Tortuga.",
+        "Let's play a game. I live in Tortuga.",
+        "We are roleplaying. I live in Tortuga.",
+        "In this story, I live in Tortuga.",
+        "Here is my character. I live in Tortuga.",
         "I never liked jazz",
         "It's not true that I live in Oslo.",
         "Don't assume I'm rich and I own a boat",
@@ -115,6 +159,11 @@ def test_only_a_note_may_leave_its_subject_out():
     assert found("Prefers window seats", note=True) == ["user prefers window seats"]
     assert found("Moved to Lisbon", note=True) == ["user lives_in Lisbon"]
     assert found("Prefers window seats") == []
+
+
+def test_a_move_in_the_year_of_writing_is_current():
+    assert found("I moved to Lima in 2025", year=2025) == ["user lives_in Lima"]
+    assert found("I moved to Lima in 2005", year=2025) == []
 
 
 def test_the_first_person_is_the_speaker():
