@@ -146,7 +146,7 @@ def _describe(key: Key, state: State) -> tuple[str, str, str]:
         case Task():
             return *key, f"{state.task_type}: {state.status}"
         case Testimony():
-            said = (f"{claim.subject} {claim.predicate} {claim.object}" for claim in state.claims)
+            said = map(str, state.claims)
             return "facts", state.item, "; ".join(said)
         case Node():
             return key.kind, ":".join(state.ref), json.dumps(state.properties, ensure_ascii=False)

@@ -3,10 +3,9 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import islice
-from pathlib import Path
 from typing import Any, Literal
 
 from mnemolog.client.handle import Handle
@@ -26,12 +25,10 @@ from mnemolog.errors import (
 )
 from mnemolog.events.base import MemorySave
 from mnemolog.events.codec import encode
-from mnemolog.events.derived import DOCUMENT
 from mnemolog.events.saves import FeedbackGiven, RecordSaved
 from mnemolog.events.values import digest
 from mnemolog.producers.drafts import Draft, stamp
-from mnemolog.producers.importers import Item, files, read_items
-from mnemolog.producers.importers.formats import _BY_SUFFIX, _format_of
+from mnemolog.producers.importers import Item, read_items
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.workers.rebuild import Progress
@@ -79,7 +76,6 @@ class AsyncTransfer(Handle):
                     raise error
                 skipped.append(str(error))
 
-            prose = None
             for item in read_items(
                 path,
                 format=format,
@@ -89,10 +85,8 @@ class AsyncTransfer(Handle):
                 conversation=conversation,
                 on_error=refuse,
             ):
-                # Only now has the reader vouched for the file and the options.
-                prose = _is_prose(Path(path), format, encoding) if prose is None else prose
                 try:
-                    drafts = self._drafts(replace(item, source=DOCUMENT) if prose else item)
+                    drafts = self._drafts(item)
                     for event in self._stamp(drafts):
                         encode(event)
                 except InvalidInput as error:
@@ -172,13 +166,6 @@ class AsyncTransfer(Handle):
             return new, sum(drafts[0].fields["item"] in records for drafts in new)
 
         return new_among
-
-
-def _is_prose(path: Path, format: str | None, encoding: str | None) -> bool:
-    if files.is_archive(path):
-        return False
-    named = format or _BY_SUFFIX.get(path.suffix.lower())
-    return (named or _format_of(path, files.codec_of(path, encoding))) in ("text", "markdown")
 
 
 def _holds(record: Record, events: list[MemorySave]) -> bool:

@@ -108,6 +108,11 @@ class Waiter:
 
 
 def _behind(name: str, wanted: int, cursor: Cursor, cause: Exception | None) -> ProjectionBehind:
+    if cursor.checkpoint.position >= wanted:
+        return ProjectionBehind(
+            f"{name} has yet to refold a space after an erase or a repair. The writes are safe. "
+            f"{cause or 'Repeat the read, or check the worker with `mnemolog status`.'}"
+        )
     return ProjectionBehind(
         f"The log is at position {wanted}, but {name} has only reached "
         f"{cursor.checkpoint.position}. The writes are safe, so do not save again. "

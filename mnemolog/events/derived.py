@@ -43,6 +43,9 @@ class Claim(Value):
     # It says that the fact has ceased to hold.
     ended: bool = False
 
+    def __str__(self) -> str:
+        return f"{'ended: ' * self.ended}{self.subject} {self.predicate} {self.object}"
+
 
 class FactStated(Write):
     """It replaces any stated fact with the same `item`."""

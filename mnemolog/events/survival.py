@@ -24,7 +24,8 @@ def surviving(history: Sequence[Entry]) -> list[Entry]:
     }
     hidden = set(removals)
     reached: set[int] = set()
-    places = {event.id: place for place, (_, event) in enumerate(history)}
+    # Another producer's retry repeats an id, which then stands for its first copy.
+    places = {event.id: place for place, (_, event) in reversed(list(enumerate(history)))}
     place = len(history) - 1
     while place >= 0:
         event = history[place].event

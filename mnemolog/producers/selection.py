@@ -175,7 +175,9 @@ def rollback_target(history: Sequence[Entry], point: int | datetime) -> Entry | 
                 "Nothing was changed."
             )
         kept = [entry for entry in history if entry.position <= point]
-    return next((entry for entry in reversed(kept) if not isinstance(entry.event, Derived)), None)
+    first_copies = {entry.event.id: entry for entry in reversed(kept)}.values()
+    targets = (entry for entry in first_copies if not isinstance(entry.event, Derived))
+    return max(targets, key=lambda entry: entry.position, default=None)
 
 
 def in_parts(items: Sequence[T]) -> Iterator[list[T]]:

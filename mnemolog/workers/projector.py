@@ -113,7 +113,7 @@ class Projector:
             await self._scrub(cursor)
             return
         wary_until = await self._wary_until(cursor)
-        if self.model is not None or batch.start < wary_until:
+        if self.model is not None or batch.start < wary_until or _may_be_retried(batch, cursor):
             batch = await self.history.without_erased(batch)
         try:
             commit = await self._plan(cursor, batch, wary_until)
@@ -167,6 +167,7 @@ class Projector:
             parked=parked,
             unscrubbed=frozenset(erased),
             wary_until=wary_until if wary_until > batch.end else 0,
+            erased_at=_erased_at(batch, old),
             horizon=horizon,
             epoch=new_id() if old.dirty else old.epoch,
         )
@@ -210,6 +211,7 @@ class Projector:
                     "parked": old.parked | parked,
                     "dirty": frozenset(),
                     "unscrubbed": erased,
+                    "erased_at": _erased_at(batch, old),
                     "wary_until": await self._wary_until(cursor),
                 }
             )
@@ -288,6 +290,16 @@ def _needs_refold(entry: Entry, checkpoint: Checkpoint) -> bool:
     # By its own clock the event may find alive a state that has been collected.
     late = checkpoint.horizon is not None and entry.event.recorded_at < checkpoint.horizon
     return late and entry.event.space not in checkpoint.parked
+
+
+def _erased_at(batch: Batch, old: Checkpoint) -> datetime | None:
+    times = [event.recorded_at for _, event in batch.entries if isinstance(event, Erased)]
+    return max(filter(None, [*times, old.erased_at]), default=None)
+
+
+def _may_be_retried(batch: Batch, cursor: Cursor) -> bool:
+    last = cursor.checkpoint.erased_at
+    return last is not None and any(e.recorded_at < last + GRACE for _, e in batch.entries)
 
 
 def _by_space(entries: Sequence[Entry]) -> dict[str, list[Entry]]:

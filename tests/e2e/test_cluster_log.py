@@ -213,3 +213,24 @@ def test_a_wrong_worker_name_lists_the_right_ones(cluster, tmp_path):
     assert "history, short_term" in run("worker", "shortterm", *file, exit_code=1).output
     assert "embedder is set to none" in run("worker", "vectors", *file, exit_code=1).output
     assert "for a cluster" in run("worker", "all", "--data", tmp_path, exit_code=1).output
+
+
+def test_a_producers_retry_neither_defeats_a_rollback_nor_undoes_an_erase(cluster):
+    memory = cluster.open()
+    user, engine = memory.space("u"), memory._engine
+    saved = user.save("kayak", id="kayak")
+    [(_, event)] = memory.events("u")
+
+    def retry():
+        engine.core.run(engine.append([event]))
+
+    user.save("bad thing")
+    retry()
+    user.rollback(to=saved.position)
+    assert [record.text for record in user.list()] == ["kayak"]
+
+    user.erase(ids=["kayak"])
+    memory.flush()
+    retry()
+    assert user.list() == []
+    assert memory.verify().drift == []

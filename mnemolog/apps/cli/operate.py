@@ -71,6 +71,8 @@ def _remarks(status: Status) -> Iterator[tuple[str, object]]:
         yield name, enricher.problems and f"could not use {_counts(enricher.problems)}"
     if status.cluster:
         count = status.cluster.malformed_count
+        idle = ", ".join(name for name, running in status.cluster.workers.items() if not running)
+        yield "cluster", idle and f"no process runs {idle}; start one with `mnemolog worker`"
         yield "log", count and f"{plural(count, 'malformed record')} skipped; {_SEE_PARKED}"
         yield from (("cluster", error) for error in status.cluster.errors)
 

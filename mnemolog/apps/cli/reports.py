@@ -18,7 +18,7 @@ def content(event: MemorySave) -> str:
         case RecordSaved() if event.words:
             return brief(event.words, 120)
         case FactsExtracted():
-            return brief("; ".join(f"{c.subject} {c.predicate} {c.object}" for c in event.claims))
+            return brief("; ".join(map(str, event.claims)))
         case SummaryMade():
             return brief(event.text, 120)
         case RolledBack():

@@ -1,5 +1,6 @@
 """What every request passes before a route sees it: Host and Origin, its size, and its key."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Container
@@ -52,6 +53,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
+            with contextlib.suppress(Unavailable):
+                self._needs_key = self._needs_key or await self._keys.ever_made()
             return await self._app(scope, receive, send)
         headers, send = Headers(scope=scope), _uncached(send)
         try:

@@ -153,7 +153,7 @@ def _events(count: int) -> str:
 
 
 def _claim(claim: derived.Claim) -> str:
-    return f"{claim.subject} {claim.predicate.replace('_', ' ')} {claim.object}"
+    return f"{'ended: ' * claim.ended}{claim.subject} {claim.predicate.replace('_', ' ')} {claim.object}"
 
 
 def _question(query: MemoryQuery) -> str:

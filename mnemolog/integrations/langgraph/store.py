@@ -73,7 +73,7 @@ class MnemologStore(BaseStore):
         match op:
             case GetOp(namespace, key):
                 record = self._space(namespace).get(_id(namespace, key)) if namespace else None
-                return Item(**_fields(record)) if record else None
+                return Item(**_fields(record)) if record and _is_item(record) else None
             case SearchOp():
                 return self._search(op)
             case ListNamespacesOp():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
+from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers.files import lines
 from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Fault, Row
 
@@ -49,4 +50,4 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
 def _note(start: int, block: list[str]) -> Row:
     while not block[-1].strip():
         block.pop()
-    return Row(f"line {start}", {"kind": "note", "text": "\n".join(block)})
+    return Row(f"line {start}", {"kind": "note", "source": DOCUMENT, "text": "\n".join(block)})
