@@ -153,7 +153,7 @@ def _events(count: int) -> str:
 
 
 def _claim(claim: derived.Claim) -> str:
-    return f"{'ended: ' * claim.ended}{claim.subject} {claim.predicate.replace('_', ' ')} {claim.object}"
+    return str(claim.model_copy(update={"predicate": claim.predicate.replace("_", " ")}))
 
 
 def _question(query: MemoryQuery) -> str:
