@@ -16,15 +16,15 @@ def surviving(history: Sequence[Entry]) -> list[Entry]:
     wherever it stands. A derived event counts while its origins do, even in a range that was
     jumped over, so that no model is asked twice.
     """
+    # Another producer's retry repeats an id, which then stands for its first copy.
     removals = {
         removal.event: removal.after
-        for _, event in history
+        for _, event in reversed(history)
         if isinstance(event, Erased)
-        for removal in event.removed
+        for removal in reversed(event.removed)
     }
     hidden = set(removals)
     reached: set[int] = set()
-    # Another producer's retry repeats an id, which then stands for its first copy.
     places = {event.id: place for place, (_, event) in reversed(list(enumerate(history)))}
     place = len(history) - 1
     while place >= 0:

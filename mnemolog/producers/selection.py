@@ -150,12 +150,13 @@ def to_erase(history: Sequence[Entry], selector: Selector) -> list[Entry]:
 def removals(history: Sequence[Entry], erased: Sequence[Entry]) -> list[Removal]:
     """Where each erased event stood, so that a rollback aimed at it still resolves."""
     ids = {event.id for _, event in erased}
-    found, after = [], None
+    found, after, seen = [], None, set()
     for position, event in history:
         if event.id in ids:
             found.append(Removal(event=event.id, position=position, after=after))
-        elif not isinstance(event, Derived):
+        elif not isinstance(event, Derived) and event.id not in seen:
             after = event.id
+            seen.add(event.id)
     return found
 
 
