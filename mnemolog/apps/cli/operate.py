@@ -35,7 +35,7 @@ def status(memory: Memory) -> None:
     config = memory.config
     where = f"Cluster {config.cluster.namespace}" if config.cluster else f"Folder {config.data}"
     say(f"{where}: {plural(sum(found.heads), 'position')} in the log\n")
-    rows: list[list[object]] = [
+    rows: list[Sequence[object]] = [
         *([p.name, p.lag, p.generation, _counts(p.counts)] for p in found.projections.values()),
         *([e.name, e.lag, None, _spending(e)] for e in found.enrichers.values()),
     ]
