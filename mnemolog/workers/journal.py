@@ -7,6 +7,7 @@ history. A large one is therefore read once, and after that only its new events 
 import asyncio
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
+from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -221,8 +222,9 @@ async def read_journal(
         if shelf.timer:
             shelf.timer.cancel()
         if keep or shelf.timer or len(shelf.journal.entries) >= WORTH_KEEPING:
+            # The caller's context may refer to the memory, which would then outlive its closing.
             loop = asyncio.get_running_loop()
-            shelf.timer = loop.call_later(_IDLE_SECONDS, _drop, shelves, space)
+            shelf.timer = loop.call_later(_IDLE_SECONDS, _drop, shelves, space, context=Context())
             for name in [name for name, each in shelves.items() if each.timer][:-_SPACES_KEPT]:
                 _drop(shelves, name)
         elif shelves.get(space) is shelf:

@@ -1,18 +1,22 @@
 """A memory among threads, processes, crashes and damaged files."""
 
 import asyncio
+import contextvars
+import gc
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import weakref
 
 import psutil
 import pytest
 
 from mnemolog import AsyncMemory, Memory
 from mnemolog.errors import ConfigError, CorruptData, MemoryClosed
+from mnemolog.workers import journal
 from tests.support.fakes import WordEmbedder
 
 WRITER = """
@@ -166,6 +170,22 @@ async def test_a_closed_memory_says_so(embedded):
     await memory.close()
     with pytest.raises(MemoryClosed):
         await memory.space("u").save("y")
+
+
+def test_a_closed_memory_is_freed_with_the_histories_that_it_kept(embedded, monkeypatch):
+    monkeypatch.setattr(journal, "WORTH_KEEPING", 0)
+    request = contextvars.ContextVar("request")
+
+    def use():
+        with Memory(embedded.config()) as memory:
+            request.set(memory)
+            user = memory.space("u")
+            assert user.as_of(user.save("kayak").position).list()
+            return weakref.ref(memory)
+
+    closed = contextvars.Context().run(use)
+    gc.collect()
+    assert closed() is None
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
