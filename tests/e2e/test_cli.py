@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mnemolog import Memory
 from mnemolog.apps.cli.options import parse_time
 from tests.support.cli import run, run_json
 
@@ -151,6 +152,39 @@ def test_log_filters(embedded):
     assert positions("--conversation", "chat") == [2]
     assert positions("-n", 2) == positions("--after", 1, "--since", "1h ago") == [2, 3]
     assert positions("--until", "1h ago") == []
+
+
+def test_log_reads_back_only_as_far_as_it_must(profile, monkeypatch):
+    memory = profile.open()
+    user = memory.space("u")
+    user.save("early", source="crm")
+    user.save_many({"text": f"note {n}"} for n in range(300))
+    asked = [user.search(f"note {n}").query_id for n in range(20)]
+    memory.flush()
+    read = []
+
+    def counting(method):
+        def call(*arguments, **options):
+            read.extend(page := method(*arguments, **options))
+            return page
+
+        return call
+
+    for name in ("events", "queries"):
+        monkeypatch.setattr(Memory, name, counting(getattr(Memory, name)))
+
+    def last(field, *filters):
+        read.clear()
+        return [
+            e[field] for e in run_json("log", "-n", 2, *filters, *profile.arguments())["events"]
+        ]
+
+    for where in ([], ["-s", "u"]):
+        assert last("text", *where) == ["note 298", "note 299"]
+        assert len(read) == 2
+        assert last("id", "--queries", *where) == asked[-2:]
+        assert len(read) < 10
+        assert last("text", "--source", "crm", *where) == ["early"]
 
 
 def test_log_follow_prints_new_events_until_interrupted(embedded):

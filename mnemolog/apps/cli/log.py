@@ -3,8 +3,9 @@
 import contextlib
 import json
 import time
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -21,6 +22,7 @@ from mnemolog.events.codec import save_types
 from mnemolog.events.queries import MemoryQuery
 
 _POLL = 0.3
+_Test = Callable[[Logged[Event]], bool]
 
 
 @dataclass
@@ -35,19 +37,35 @@ class _Tail:
 
     def __post_init__(self) -> None:
         by_partition = self.space is None and not self.queries
-        partitions = len(self.memory.status().heads) if by_partition else 1
+        partitions = len(self.memory.heads()) if by_partition else 1
         self.positions = dict.fromkeys(range(partitions), self.after)
 
     def read(self, partition: int) -> Iterator[Logged[Event]]:
-        while page := self._page(partition):
+        while page := self._page(partition, self.positions[partition], MAX_PAGE):
             yield from page
             self.positions[partition] = page[-1].position
 
-    def _page(self, partition: int) -> Sequence[Logged[Event]]:
-        after = self.positions[partition]
+    def last(self, partition: int, most: int, matches: _Test) -> deque[Logged[Event]]:
+        """Starts near the end, and further back each time that too few events match."""
+        head, span = self._head(partition), most
+        while True:
+            start = self.positions[partition] = max(self.after, head - span)
+            found = deque(filter(matches, self.read(partition)), maxlen=most)
+            if len(found) == most or start == self.after:
+                return found
+            span *= 8
+
+    def _head(self, partition: int) -> int:
         if self.queries:
-            return self.memory.queries(self.space, after=after, limit=MAX_PAGE)
-        return self.memory.events(self.space, after=after, limit=MAX_PAGE, partition=partition)
+            return bisect_left(range(2**48), True, key=lambda after: not self._page(0, after, 1))
+        if self.space is None:
+            return self.memory.heads()[partition]
+        return self.memory.space(self.space).position()
+
+    def _page(self, partition: int, after: int, limit: int) -> Sequence[Logged[Event]]:
+        if self.queries:
+            return self.memory.queries(self.space, after=after, limit=limit)
+        return self.memory.events(self.space, after=after, limit=limit, partition=partition)
 
 
 @click.command()
@@ -93,7 +111,10 @@ def log(
     tail = _Tail(memory, space, queries, after)
 
     def read(most: int | None) -> list[Logged[Event]]:
-        parts = [deque(filter(matches, tail.read(p)), maxlen=most) for p in tail.positions]
+        parts = [
+            tail.last(p, most, matches) if most else filter(matches, tail.read(p))
+            for p in tail.positions
+        ]
         found = [logged for part in parts for logged in part]
         if len(parts) > 1:
             found.sort(key=lambda logged: logged.event.recorded_at)
