@@ -41,7 +41,7 @@ _SECTIONS = {
         "backup": "backup",
         "restore": "backup",
     },
-    "Serve": {"serve": "serve", "mcp": "mcp", "keys": "serve"},
+    "Serve": {"serve": "serve", "mcp": "mcp", "keys": "keys"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

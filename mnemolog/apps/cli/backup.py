@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mnemolog.apps.cli.options import with_config, with_memory
+from mnemolog.apps.cli.options import settle, with_config, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json
 from mnemolog.client.backup import Backup, verified
 from mnemolog.client.config import MemoryConfig
@@ -33,10 +33,10 @@ def restore(config: MemoryConfig, file: Path, dry_run: bool) -> None:
     if dry_run:
         _report(found, "Found {} in {}, which is whole. Nothing was restored.")
         return
-    with Memory(config) as memory, progress_bars() as progress:
-        restored = memory.restore(file, progress=progress)
-        if config.cluster is None:
-            memory.flush(progress=progress)
+    with Memory(config) as memory:
+        with progress_bars() as progress:
+            restored = memory.restore(file, progress=progress)
+        settle(memory)
     _report(restored, "Restored {} from {}.")
 
 

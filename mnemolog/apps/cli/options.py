@@ -1,4 +1,4 @@
-"""The options that every subcommand shares, and the types of those that several take."""
+"""What the subcommands share: the options that open a memory, and the types of other options."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from mnemolog.apps.cli.output import use_json
+from mnemolog.apps.cli.output import progress_bars, use_json
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.memory import Memory
 from mnemolog.errors import NotFound
@@ -60,6 +60,13 @@ def existing(config: MemoryConfig) -> MemoryConfig:
             "`mnemolog save` or `mnemolog import`."
         )
     return config
+
+
+def settle(memory: Memory) -> None:
+    """Embedded, no worker outlives this process, so its work is finished here."""
+    if memory.config.cluster is None:
+        with progress_bars() as progress:
+            memory.flush(progress=progress)
 
 
 def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, Any] | None:

@@ -11,9 +11,8 @@ from typing import Any, TextIO
 
 import click
 
-from mnemolog.apps.cli.options import space_option, with_memory
+from mnemolog.apps.cli.options import settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
-from mnemolog.apps.cli.use import settle
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.memory import Memory
 from mnemolog.client.space import Space

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mnemolog.apps.cli.options import Callback, Point, space_option, with_memory
+from mnemolog.apps.cli.options import Callback, Point, settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, safe, say, table, wants_json
 from mnemolog.apps.cli.reports import show_changes
 from mnemolog.client.erasure import Erasure
@@ -85,8 +85,8 @@ def _chosen(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _show_undone(memory: Memory, undone: Undone) -> None:
-    if not undone.dry_run and memory.config.cluster is None:
-        memory.flush()
+    if not undone.dry_run:
+        settle(memory)
     if wants_json():
         print_json(undone)
         return

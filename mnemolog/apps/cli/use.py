@@ -6,12 +6,11 @@ from typing import Any
 
 import click
 
-from mnemolog.apps.cli.options import Point, Time, pairs, space_option, with_memory
+from mnemolog.apps.cli.options import Point, Time, pairs, settle, space_option, with_memory
 from mnemolog.apps.cli.output import (
     brief,
     local,
     print_json,
-    progress_bars,
     say,
     table,
     wants_json,
@@ -19,13 +18,6 @@ from mnemolog.apps.cli.output import (
 from mnemolog.client.memory import Memory
 from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.values import MAX_EVENT_BYTES
-
-
-def settle(memory: Memory) -> None:
-    """Embedded, no worker outlives this process, so its work is finished here."""
-    if memory.config.cluster is None:
-        with progress_bars() as progress:
-            memory.flush(progress=progress)
 
 
 @click.command()
