@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mnemolog.context.fitting import Budget, Draft, Placed, apply, prompt_length, unchanged
+from mnemolog.context.fitting import Budget, Composer, Placed, apply, prompt_length, unchanged
 from mnemolog.context.messages import (
     INSTRUCTIONS,
     MESSAGE_OVERHEAD,
@@ -275,24 +275,24 @@ class _Assembly:
         return MESSAGE_OVERHEAD + self.count(block["content"])
 
     def _finish(self, body: list[Placed], lines: list[_Line]) -> tuple[Context, list[Recalled]]:
-        draft, refs = Draft(self.budget), self.conversation.refs
+        composer, refs = Composer(self.budget), self.conversation.refs
         for index in range(self.start):
             placed = unchanged(index, self.messages[index], self.items[index].tokens)
-            draft.add("system", refs[index], placed)
+            composer.add("system", refs[index], placed)
         # Memories change with every message, so they go as late as they can: just before it.
         users = (at for at, p in enumerate(body) if p.message and p.message["role"] == "user")
         before = max(users, default=0)
         for at, placed in enumerate(body):
             if at == before:
-                self._add_block(draft, lines)
+                self._add_block(composer, lines)
             asked = placed.index is not None and placed.index == self.conversation.request
             ref = None if placed.index is None else refs[placed.index]
-            draft.add("message" if asked else "conversation", ref, placed)
+            composer.add("message" if asked else "conversation", ref, placed)
         if not body:
-            self._add_block(draft, lines)
-        return draft.finish(), [line.item for line in lines if line.text]
+            self._add_block(composer, lines)
+        return composer.finish(), [line.item for line in lines if line.text]
 
-    def _add_block(self, draft: Draft, lines: Sequence[_Line]) -> None:
+    def _add_block(self, composer: Composer, lines: Sequence[_Line]) -> None:
         texts = [line.text for line in lines if line.text]
         frame = self._size(_block(texts)) - sum(map(self.count, texts))
         for item, text, reason in lines:
@@ -300,13 +300,15 @@ class _Assembly:
             entry = Entry(item.section, item.id, "dropped", reason, size, full, None)
             if text:
                 entry = replace(
-                    entry, action="condensed" if reason else "kept", index=len(draft.messages)
+                    entry, action="condensed" if reason else "kept", index=len(composer.messages)
                 )
-                draft.sections[item.section] = draft.sections.get(item.section, 0) + size + frame
+                composer.sections[item.section] = (
+                    composer.sections.get(item.section, 0) + size + frame
+                )
                 frame = 0
-            draft.report.append(entry)
+            composer.report.append(entry)
         if texts:
-            draft.messages.append(_block(texts))
+            composer.messages.append(_block(texts))
 
 
 def _fill(lines: Mapping[int, _Line], room: int, count: Counter, query: str) -> dict[int, str]:

@@ -127,11 +127,11 @@ def fit_context(
     """`fit`, with a report of what was kept, condensed and dropped, and the providers' shapes."""
     limits = Budget.of(budget, model=model, tools=tools, reserve=reserve, counter=counter)
     head, body = _fit(messages, limits, window, account=True)
-    draft = Draft(limits)
+    composer = Composer(limits)
     for section, part in (("system", head), ("conversation", body)):
         for placed in part:
-            draft.add(section, None if placed.index is None else str(placed.index), placed)
-    return draft.finish()
+            composer.add(section, None if placed.index is None else str(placed.index), placed)
+    return composer.finish()
 
 
 def forget_texts() -> None:
@@ -245,7 +245,7 @@ def _paired_again(sent: list[Placed], count: Counter) -> list[Placed]:
     return checked
 
 
-class Draft:
+class Composer:
     """A context being put together, message by message."""
 
     def __init__(self, budget: Budget) -> None:
