@@ -1,4 +1,4 @@
-"""A removal counts for every reader, whatever its writer's clock says."""
+"""A removal or a rollback counts for every reader, whatever a writer's clock says."""
 
 from datetime import timedelta
 
@@ -18,3 +18,15 @@ def test_a_writer_whose_clock_is_ahead_still_deletes_and_clears(embedded, clock)
     seen = user.after(last.position).short_term
     assert [message.text for message in seen.get_context("kept").messages] == ["Keep this"]
     assert seen.get_context("cleared") is None
+
+
+def test_a_rollback_by_time_does_not_stop_at_a_write_dated_in_the_future(embedded, clock):
+    user = embedded.open(clock=clock).space("user")
+    embedded.open(clock=Clock(clock.now + timedelta(days=400))).space("user").save("misdated")
+    user.save("kept")
+    good = clock.now + timedelta(seconds=1)
+    clock.now += timedelta(minutes=5)
+    user.save("undone")
+
+    user.rollback(to=good)
+    assert {record.text for record in user.list()} == {"misdated", "kept"}

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from mnemolog.client.wiring import embedded as wiring
+from mnemolog.client.wiring import embedded as embedded_wiring
+from mnemolog.client.wiring import servers as server_wiring
 from mnemolog.errors import FormatTooNew
 from mnemolog.events.codec import save_types
+from mnemolog.projections.working.fold import WORKING
 from tests.formats.make import START, reads
 from tests.support.cli import run
 from tests.support.fakes import Clock
@@ -85,30 +87,27 @@ def test_a_newer_backup_is_refused_before_anything_is_written(embedded, tmp_path
     assert memory.events() == []
 
 
-def test_a_release_with_new_rules_keeps_the_generation_that_the_old_one_reads(
-    embedded, monkeypatch
-):
-    def use(task):
-        memory = embedded.open()
-        memory.space("u").working.create_task("job", id=task)
-        assert memory.verify().ok
-        status = memory.status().projections["working"]
-        return memory, (status.generation, status.counts["task"])
+def test_a_release_with_new_rules_keeps_the_generation_that_the_old_one_reads(profile, monkeypatch):
+    def release(version):
+        for wiring in (embedded_wiring, server_wiring):
+            monkeypatch.setattr(wiring, "WORKING", replace(WORKING, version=version))
+        return profile.open()
 
-    assert use("before")[1] == (1, 1)
-    embedded.close()
-    with monkeypatch.context() as release:
-        release.setattr(wiring, "WORKING", replace(wiring.WORKING, version=2))
-        assert use("upgraded")[1] == (2, 2)
-        embedded.close()
-    assert use("downgraded")[1] == (1, 3)
-    embedded.close()
+    def use(version, task):
+        with release(version) as memory:
+            memory.space("u").working.create_task("job", id=task)
+            assert memory.verify().ok
+            status = memory.status().projections["working"]
+            return status.generation, status.counts["task"]
 
-    with monkeypatch.context() as release:
-        release.setattr(wiring, "WORKING", replace(wiring.WORKING, version=2))
-        use("again")[0].rebuild("working")
-        embedded.close()
-    memory = embedded.open()
+    assert use(1, "before") == (1, 1)
+    assert use(2, "upgraded") == (2, 2)
+    assert use(1, "downgraded") == (1, 3)
+    assert use(2, "again") == (2, 4)
+    with release(2) as memory:
+        memory.rebuild("working")
+
+    memory = release(1)
     with pytest.raises(FormatTooNew, match="mnemolog rebuild working"):
         memory.space("u").working.get_task("again")
     memory.rebuild("working")

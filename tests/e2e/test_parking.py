@@ -52,6 +52,15 @@ def test_a_parked_space_raises_while_others_go_on_and_a_retry_catches_up(memory,
     assert texts(user) == ["before", "poison secret", "after"]
 
 
+def test_the_log_line_of_a_parking_names_neither_the_space_nor_its_text(embedded, bug, caplog):
+    memory = embedded.open()
+    saved = memory.space("Ada Lovelace").save("poison secret")
+    with caplog.at_level("INFO", "mnemolog"):
+        memory.flush()
+    assert f"long_term parked a space at position {saved.position}" in caplog.text
+    assert "Lovelace" not in caplog.text and "secret" not in caplog.text
+
+
 @pytest.mark.parametrize("remedy", ["revert", "erase"])
 def test_removing_the_event_frees_the_space(memory, bug, remedy):
     user, _ = poison(memory)

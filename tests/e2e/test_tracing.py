@@ -71,6 +71,13 @@ def test_a_save_is_followed_to_every_store_and_a_search_to_its_model(host, embed
     assert any(span.attributes.get("db.system.name") == "sqlite" for span in by_name.values())
 
 
+def test_a_read_that_explain_runs_again_is_not_traced_as_an_agents(host, embedded):
+    memory = embedded.open()
+    memory.space("u").save("I live in Lisbon")
+    assert memory.explain(memory.space("u").search("Lisbon").query_id).reproduced
+    assert [span.name for span in host.spans()].count("search_memory") == 1
+
+
 async def test_an_awaited_call_joins_its_callers_trace(host, embedded):
     user = embedded.open().aio.space("u")
     with host.turn() as turn:
