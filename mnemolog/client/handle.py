@@ -78,16 +78,12 @@ class Handle:
         The log knows only a bound. That is the answer while the history index cannot be asked.
         """
         await self._engine.log.open()
-        head = after = await self._engine.log.head_of(self._space)
+        head = await self._engine.log.head_of(self._space)
         try:
             async with asyncio.timeout(_ADVICE_TIMEOUT):
-                while after:
-                    after = max(0, after - 1 - 3 * (head - after))
-                    if found := await self._engine.history.events(self._space, after=after):
-                        return found[-1].position
+                return await self._engine.history.last_position(self._space) if head else 0
         except (TimeoutError, Unavailable, ProjectionBehind):
             return head
-        return 0
 
     async def _expect(
         self, tier: str, exists: Callable[[Opened[Any]], Awaitable[bool]], otherwise: str

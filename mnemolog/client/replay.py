@@ -162,7 +162,8 @@ async def _copy(
     engine: Engine, spaces: Mapping[str, Sequence[Entry]], ends: Mapping[str, int], folder: Path
 ) -> None:
     """Write a log. From one partition it keeps the positions, and so can take the queries too."""
-    from mnemolog.events.sqlite import SqliteLog, SqliteQueryLog
+    from mnemolog.events.sqlite import SqliteLog
+    from mnemolog.events.sqlite_queries import SqliteQueryLog
 
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

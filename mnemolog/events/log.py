@@ -71,6 +71,9 @@ class History(Protocol):
         Raises ProjectionBehind if the index does not get there in time.
         """
 
+    async def last_position(self, space: str) -> int:
+        """The position of the last of `events`, or 0. It waits and raises as that does."""
+
     async def erasures(self, space: str) -> list[Entry]:
         """The space's erase events, as far as the index has got."""
 

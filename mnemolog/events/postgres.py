@@ -68,6 +68,10 @@ LEFT JOIN LATERAL (
 ) found ON true
 WHERE checkpoint.partition = $1 AND checkpoint.log = $2 ORDER BY 2
 """
+_LATEST = """
+SELECT position, (SELECT max(position) FROM history WHERE space = $3) FROM history_checkpoints
+WHERE partition = $1 AND log = $2
+"""
 _ERASED = """
 SELECT checkpoint.position, erased.space, erased.id FROM history_checkpoints checkpoint
 LEFT JOIN history_erased erased ON erased.space = ANY ($3) AND erased.id = ANY ($4)
@@ -114,6 +118,16 @@ class PostgresHistory:
             if len(rows) < _PAGE:
                 return entries
             after = entries[-1].position
+
+    async def last_position(self, space: str) -> int:
+        head, waiting = await self.log.head_of(space), _Waiting(self._timeout)
+        partition = self.log.partition_of(space)
+        while True:
+            rows = await self.postgres.fetch(TABLES, _LATEST, partition, self.log.identity, space)
+            reached, last = rows[0] if rows else (0, 0)
+            if reached >= head:
+                return last or 0
+            await waiting.pause(head, reached)
 
     async def erasures(self, space: str) -> list[Entry]:
         await self.log.open()

@@ -4,18 +4,16 @@ import asyncio
 import json
 import sqlite3
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
-from mnemolog.drivers.sqlite import Database, Replaced, Row, Worth
+from mnemolog.drivers.sqlite import Database, Row, Worth
 from mnemolog.errors import CorruptData
 from mnemolog.events.base import Derived, Entry, Logged, MemorySave
-from mnemolog.events.codec import decode, decode_query, encode
+from mnemolog.events.codec import decode, encode
 from mnemolog.events.log import Batch
-from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.saves import Erased
 
 _PAGE = 500
@@ -25,7 +23,7 @@ _RECENT_SIZE = 4_000_000
 
 # An erase event is appended before the rows that it removes are deleted, and is never deleted
 # itself, so SQLite never gives out a position twice.
-_LOG_SCHEMA = """
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS events (
     position INTEGER PRIMARY KEY, space TEXT NOT NULL, type TEXT NOT NULL, event TEXT NOT NULL
 );
@@ -46,7 +44,7 @@ class SqliteLog:
     partitions = 1
 
     def __init__(self, path: Path | None) -> None:
-        self._db = Database(path, _LOG_SCHEMA, worth=Worth.TRUTH)
+        self._db = Database(path, _SCHEMA, worth=Worth.TRUTH)
         self._unfinished = Path(f"{path}.restoring")
         # An erase event never changes and can be long, and reads ask for them often.
         self._erasure = lru_cache(maxsize=64)(self._entry)
@@ -121,6 +119,9 @@ class SqliteLog:
                 return entries
             after = rows[-1][0]
             await asyncio.sleep(0)
+
+    async def last_position(self, space: str) -> int:
+        return await self.head_of(space)
 
     async def erasures(self, space: str) -> list[Entry]:
         rows = self._db.read(
@@ -227,79 +228,3 @@ def _remove(db: sqlite3.Connection, erasure: Erased) -> None:
         named,
     )
     db.execute(f"DELETE FROM origins WHERE space = :space AND id IN {ids}", named)
-
-
-_QUERY_SCHEMA = """
-CREATE TABLE IF NOT EXISTS queries (
-    position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
-    recorded_at REAL NOT NULL, event TEXT NOT NULL
-);
-CREATE INDEX IF NOT EXISTS queries_by_time ON queries (recorded_at);
-CREATE TABLE IF NOT EXISTS concerns (
-    space TEXT, position INTEGER, PRIMARY KEY (space, position)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS concerns_by_position ON concerns (position)
-"""
-
-
-class SqliteQueryLog:
-    """The QueryLog port. It has a file of its own, so that a read never holds up a save."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._db = Database(path, _QUERY_SCHEMA)
-
-    async def append(self, queries: Sequence[MemoryQuery]) -> None:
-        def insert(db: sqlite3.Connection) -> None:
-            for query in queries:
-                [(position,)] = db.execute(
-                    "INSERT INTO queries (id, recorded_at, event) VALUES (?, ?, ?) "
-                    "ON CONFLICT (id) DO UPDATE SET event = excluded.event RETURNING position",
-                    (query.id, query.recorded_at.timestamp(), query.model_dump_json()),
-                )
-                rows = [(space, position) for space in query.spaces]
-                db.executemany("INSERT OR IGNORE INTO concerns VALUES (?, ?)", rows)
-
-        try:
-            await self._db.write(insert)
-        except Replaced:
-            await self._db.write(insert)
-
-    async def get(self, query_id: str) -> MemoryQuery | None:
-        rows = self._db.read("SELECT event FROM queries WHERE id = ?", [query_id])
-        return decode_query(rows[0][0]) if rows else None
-
-    async def scan(
-        self, spaces: Collection[str] | None = None, *, after: int = 0
-    ) -> AsyncIterator[Logged[MemoryQuery]]:
-        page = "SELECT position FROM queries WHERE position > ?1 AND ?2 = 'null'"
-        if spaces is not None:
-            page = (
-                "SELECT DISTINCT position FROM concerns "
-                "WHERE position > ?1 AND space IN (SELECT value FROM json_each(?2))"
-            )
-        while rows := self._db.read(
-            "SELECT position, event FROM queries "
-            f"WHERE position IN ({page} ORDER BY position LIMIT {_PAGE}) ORDER BY position",
-            (after, json.dumps(None if spaces is None else list(spaces))),
-        ):
-            for position, data in rows:
-                yield Logged(position, decode_query(data))
-            after = rows[-1][0]
-            await asyncio.sleep(0)
-
-    async def head(self) -> int:
-        return self._db.read("SELECT max(position) FROM queries")[0][0] or 0
-
-    async def expire(self, before: datetime) -> None:
-        def delete(db: sqlite3.Connection) -> None:
-            old, cutoff = "FROM queries WHERE recorded_at < ?", [before.timestamp()]
-            db.execute(f"DELETE FROM concerns WHERE position IN (SELECT position {old})", cutoff)
-            db.execute(f"DELETE {old}", cutoff)
-
-        await self._db.write(delete)
-
-    async def scrub(self) -> None:
-        await self._db.scrub()
-
-    async def close(self) -> None:
-        self._db.close()

@@ -43,7 +43,9 @@ async def test_a_space_has_its_own_events_and_no_others(backend):
     assert await history.spaces() == sorted(names)
     for name in names:
         assert await history.events(name) == [e for e in entries if e.event.space == name]
+        assert await history.last_position(name) == (await history.events(name))[-1].position
     assert await history.events("absent") == []
+    assert await history.last_position("absent") == 0
 
 
 async def test_a_long_history_is_read_whole_or_by_range(backend):

@@ -17,7 +17,8 @@ from mnemolog.errors import MnemologError
 from mnemolog.events import postgres
 from mnemolog.events.kafka import wire
 from mnemolog.events.postgres import PostgresHistory
-from mnemolog.events.sqlite import SqliteLog, SqliteQueryLog
+from mnemolog.events.sqlite import SqliteLog
+from mnemolog.events.sqlite_queries import SqliteQueryLog
 from mnemolog.models.chat import Reply
 from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache

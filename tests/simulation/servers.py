@@ -116,6 +116,11 @@ class HistoryTables:
         rows = [(reached, at, row.event) for at, row in self._of(space) if after < at <= upto]
         return rows[:limit] or [(reached, None, None)]
 
+    async def latest(self, partition, log, space):
+        await asyncio.sleep(0.05)
+        last = max((at for at, _ in self._of(space)), default=None)
+        return [(self.checkpoints.get(partition, 0), last)]
+
     async def erased_among(self, partition, log, spaces, ids):
         if (reached := self.checkpoints.get(partition)) is None:
             return []
@@ -157,6 +162,7 @@ _STATEMENTS = {
     "WITH sent AS": "remove",
     "WITH RECURSIVE found": "spaces",
     "LEFT JOIN LATERAL": "events",
+    "SELECT max(position) FROM history": "latest",
     "LEFT JOIN history_erased": "erased_among",
     "AND is_erasure": "erasures",
     "SELECT position, id, origins": "lineage",

@@ -12,7 +12,8 @@ import pytest
 from mnemolog import MemoryConfig
 from mnemolog.events.base import Logged
 from mnemolog.events.saves import Erased, MemorySaved, Removal
-from mnemolog.events.sqlite import SqliteLog, SqliteQueryLog
+from mnemolog.events.sqlite import SqliteLog
+from mnemolog.events.sqlite_queries import SqliteQueryLog
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 BACKENDS = ["sqlite", pytest.param("kafka", marks=pytest.mark.cluster)]

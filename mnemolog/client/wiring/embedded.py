@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mnemolog.client.config import MemoryConfig, make_folder
 from mnemolog.client.wiring.parts import Parts, projectors
-from mnemolog.events.sqlite import SqliteLog, SqliteQueryLog
+from mnemolog.events.sqlite import SqliteLog
+from mnemolog.events.sqlite_queries import SqliteQueryLog
 from mnemolog.models.embedder import Embedder
 from mnemolog.projections.base import Projection, Store
 from mnemolog.projections.hot.sqlite import SqliteHotStore
