@@ -6,12 +6,12 @@ import json
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from mnemolog.errors import ModelUnavailable
 from mnemolog.models.cooldown import Cooldown
@@ -25,8 +25,6 @@ _MAX_THREADS = 8
 _TOKENIZER = "tokenizer.json"
 _QUANTISED, _FULL = "onnx/model_quantized.onnx", "onnx/model.onnx"
 _RETRY_AFTER_SECONDS = 15.0
-
-_Input = TypeVar("_Input")
 
 
 @dataclass(frozen=True)
@@ -81,29 +79,34 @@ class _Transformer:
         self._cooldown = Cooldown(_RETRY_AFTER_SECONDS)
         self._loaded: tuple[Callable[[Any], Any], Any, list[str]] | None = None
 
-    def run(self, text: str | tuple[str, str]) -> Vectors:
-        """Return the model's first output for one text or one pair.
+    def run(self, texts: Sequence[str] | Sequence[tuple[str, str]]) -> Iterator[Vectors]:
+        """Yield the model's first output for each text or pair.
 
-        Never a batch: a quantised model scales its activations over the whole input, so
+        Never as a batch: a quantised model scales its activations over the whole input, so
         that a text's vector would depend on its neighbours, and a rebuild would change it.
         """
         import numpy as np
 
         encode, session, names = self._loaded or self._load()
-        try:
+
+        def inputs(text: str | tuple[str, str]) -> dict[str, Any]:
             tokens = encode(text)
-            ids = np.array([tokens.ids], dtype=np.int64)
-            inputs = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.array([tokens.type_ids], dtype=np.int64),
+            rows = {
+                "input_ids": tokens.ids,
+                "attention_mask": [1] * len(tokens.ids),
+                "token_type_ids": tokens.type_ids,
             }
-            output: Vectors = session.run(None, {name: inputs[name] for name in names})[0][0]
+            return {name: np.array([rows[name]], dtype=np.int64) for name in names}
+
+        try:
+            # The threads do nothing but run the model. Each further step in Python would make
+            # them wait for the interpreter, which the other tiers' workers keep busy.
+            for outputs in _side_by_side(partial(session.run, None), list(map(inputs, texts))):
+                yield outputs[0][0]
         except Exception as error:
             raise ModelUnavailable(
                 f"The model {self._source.name} failed with {type(error).__name__}."
             ) from error
-        return output
 
     def _load(self) -> tuple[Callable[[Any], Any], Any, list[str]]:
         with self._lock, self._cooldown.attempt():
@@ -153,16 +156,19 @@ def _open_tokenizer(path: Path) -> Callable[[Any], Any]:
 _shared_transformer = cache(_Transformer)
 
 
-def _side_by_side(run: Callable[[_Input], Vectors], inputs: Sequence[_Input]) -> list[Vectors]:
+def _side_by_side(run: Callable[[Any], Any], inputs: Sequence[Any]) -> Iterator[Any]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(len(inputs), cores or 1, _MAX_THREADS)
-    if threads > 1:
+    if threads < 2:
+        yield from map(run, inputs)
+        return
+    with ThreadPoolExecutor(threads, thread_name_prefix="mnemolog-model") as pool:
         try:
-            with ThreadPoolExecutor(threads, thread_name_prefix="mnemolog-model") as pool:
-                return list(pool.map(run, inputs))
+            results = pool.map(run, inputs)
         except RuntimeError:
-            pass  # No new threads while the interpreter exits, which is when a last flush runs.
-    return [run(item) for item in inputs]
+            # No new threads while the interpreter exits, which is when a last flush runs.
+            results = map(run, inputs)
+        yield from results
 
 
 class OnnxEmbedder:
@@ -175,12 +181,12 @@ class OnnxEmbedder:
     def embed(self, texts: Sequence[str]) -> Vectors:
         import numpy as np
 
-        return np.array(_side_by_side(self._embed_one, texts), dtype=np.float32)
+        return np.array(list(map(_pooled, self._model.run(texts))), dtype=np.float32)
 
-    def _embed_one(self, text: str) -> Vectors:
-        output = self._model.run(text)
-        pooled: Vectors = output.mean(axis=0) if output.ndim == 2 else output
-        return pooled / max(math.sqrt(pooled @ pooled), 1e-12)
+
+def _pooled(output: Vectors) -> Vectors:
+    mean: Vectors = output.mean(axis=0) if output.ndim == 2 else output
+    return mean / max(math.sqrt(mean @ mean), 1e-12)
 
 
 class OnnxReranker:
@@ -190,7 +196,7 @@ class OnnxReranker:
         self._model = _shared_transformer(source)
 
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        logits = _side_by_side(self._model.run, [(query, text) for text in texts])
+        logits = list(self._model.run([(query, text) for text in texts]))
         if any(logit.size != 1 for logit in logits):
             raise ModelUnavailable("The reranker's model is not a cross-encoder with one output.")
         return [(1 + math.tanh(logit.item() / 2)) / 2 for logit in logits]
