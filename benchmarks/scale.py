@@ -32,6 +32,8 @@ from mnemolog.client.cluster import cluster_workers, init_cluster, run_workers
 STEP = 100_000
 WRITERS = 250
 READ_SPACES = 100
+# Seconds for the workers to start and join their groups.
+SETTLING = 30
 
 _FIRST_SEARCH = """
 import sys, time
@@ -84,10 +86,12 @@ class Run:
 
     def look(self, events):
         self.take(events, "stored", self.stored, events)
-        self.take(events, "start-up", self.start_up)
-        for name, read in READS.items():
-            self.take(events, name, self.read, read, events)
-        self.take(events, "status", self.repeat, self.memory.status, 3)
+        # A read may renew its conversation, and later reads wait for that event.
+        with self.served():
+            self.take(events, "start-up", self.start_up)
+            for name, read in READS.items():
+                self.take(events, name, self.read, read, events)
+            self.take(events, "status", self.repeat, self.memory.status, 3)
         self.take(events, "memory", lambda: {"client": peak_mb(), **self.meter.server_mb()})
         for name in self.options.rebuild:
             self.take(events, f"rebuild {name}", self.repeat, lambda n=name: self.memory.rebuild(n))
@@ -225,9 +229,16 @@ class Run:
     def erase(self):
         user = self.memory.space(workload.space_name(1))
         saved = user.save("To be erased")
+        with self.served():
+            return self.repeat(lambda: user.erase(ids=[saved.id]))
+
+    @contextmanager
+    def served(self):
+        """With every worker running, and at rest."""
         with self.workers() if self.memory.config.cluster else nullcontext():
             self.memory.flush()
-            return self.repeat(lambda: user.erase(ids=[saved.id]))
+            time.sleep(SETTLING if self.memory.config.cluster else 0)
+            yield
 
     def repeat(self, call, times=1):
         """The mean CPU time of a call, and its median wall time."""
