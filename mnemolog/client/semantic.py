@@ -71,7 +71,7 @@ class AsyncSemantic(Handle):
     ) -> Saved:
         """Create an entity of any type. Creating it again merges its properties.
 
-        `id` names this write for `revert` and `erase`, and is the entity's id by default.
+        `id` names this one write for `revert` and `erase`. The entity's id names them all.
         """
         fields = {
             "entity_type": entity_type,

@@ -10,9 +10,9 @@ from mnemolog.client.erasure import Erasure, erase
 from mnemolog.client.handle import Handle
 from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.views import Past, Point, check_point
-from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
+from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Entry, Logged, MemorySave, Write
-from mnemolog.events.saves import RecordSaved, Reverted, RolledBack
+from mnemolog.events.saves import EntityCreated, RecordSaved, Reverted, RolledBack
 from mnemolog.events.survival import surviving
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.selection import (
@@ -80,8 +80,9 @@ class AsyncTimeline(Handle):
     ) -> Undone:
         """Make chosen events stop counting, in every tier, and keep everything written since.
 
-        `ids` takes all versions of a record with its deletes and feedback, or a task with its
-        steps. A rollback undoes it. Raises NotFound if an id, or the selector, matches nothing.
+        `ids` takes all versions of a record with its deletes and feedback, a task with its steps,
+        and an entity, which "Type:id" names apart from all others. A rollback undoes it.
+        Raises NotFound if an id, or the selector, matches nothing.
         """
         self._writable()
         return await self._undo("revert", Selector.of(ids, conversation, source), dry_run)
@@ -137,6 +138,8 @@ class AsyncTimeline(Handle):
         revisions = _revisions(shown, {position for position, _ in surviving(history)})
         if (id, conversation, source) == (None, None, None):
             return revisions
+        if sum(value is not None for value in (id, conversation, source)) > 1:
+            raise InvalidInput("Give at most one of id, conversation and source.")
         selector = Selector.of(None if id is None else [id], conversation, source)
         wanted = {position for position, _ in concerning(shown, selector)}
         return [revision for revision in revisions if revision.position in wanted]
@@ -186,7 +189,11 @@ def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
     now, ids, source = journal.at(), selector.ids or frozenset(), selector.source
     names = {*ids, *map(conversation_name, filter(None, [selector.conversation]))}
     for _, event in now.counting.values():
-        if event.id in ids or (source and vars(event).get("source") == source):
+        if (
+            event.id in ids
+            or (source and vars(event).get("source") == source)
+            or (type(event) is EntityCreated and selector.matches(event))
+        ):
             names.update(names_of(event))
     return now.events(journal.strands.tied_to(names))
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from mnemolog.events.base import Control, Entry, MemorySave, Write
 from mnemolog.events.queries import MemoryQuery
-from mnemolog.events.saves import MessageAdded
+from mnemolog.events.saves import EntityCreated, MessageAdded
 from mnemolog.recall.words import query_terms, terms
 
 _NOT_CONTENT = {"type", "version", "id", "space", "recorded_at", "at", "ttl", "max_messages"}
@@ -25,6 +25,7 @@ class Traces:
         self._left = [event for _, event in left if not isinstance(event, Control)]
         self._ids = {event.id for event in self._erased}
         self._ids.update(event.item for event in self._erased if isinstance(event, Write))
+        self._ids.update(e.entity_id for e in self._erased if isinstance(e, EntityCreated))
         self._conversation = conversation
 
     def found_in(self, queries: Sequence[MemoryQuery]) -> list[MemoryQuery]:

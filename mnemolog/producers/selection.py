@@ -209,6 +209,9 @@ def _names(event: MemorySave) -> Iterator[str]:
         yield event.item
     if subject := _subject(event):
         yield subject[1]
+    if isinstance(event, EntityCreated):
+        yield event.entity_id
+        yield f"{event.entity_type}:{event.entity_id}"
 
 
 def _subject(event: MemorySave) -> tuple[str, str] | None:

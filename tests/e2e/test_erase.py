@@ -213,6 +213,21 @@ def test_an_entity_takes_its_relationships_and_erase_all_takes_every_query(embed
     assert residue(embedded) == residue(embedded, "acme") == []
 
 
+@pytest.mark.parametrize("undo", ["revert", "erase"])
+@pytest.mark.parametrize("name", ["42", "Customer:42"])
+def test_an_entity_goes_with_all_its_writes_and_its_type_spares_the_others(embedded, undo, name):
+    user = embedded.open().space("u")
+    user.semantic.create_entity("Customer", "42", {"city": "Oslo"})
+    user.semantic.create_entity("Customer", "42", {"code": SECRET}, id="retry-1")
+    user.semantic.create_entity("Order", "42")
+    assert len(user.history(name)) == (3 if name == "42" else 2)
+
+    getattr(user, undo)(ids=[name])
+    assert user.semantic.get_entity("Customer", "42") is None
+    assert (user.semantic.get_entity("Order", "42") is None) == (name == "42")
+    assert (residue(embedded) == []) == (undo == "erase")
+
+
 def test_the_command_asks_first_and_reports_without_the_content(profile, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
     user, where = profile.open().space("u"), [*profile.arguments(), "--space", "u"]
