@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import heapq
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from mnemolog.client.config import MemoryConfig
 from mnemolog.client.engine import Engine
 from mnemolog.errors import InvalidInput, StoreUnavailable, Unavailable, UnreadableFile
-from mnemolog.events.backup import BackupReader, BackupWriter
+from mnemolog.events.backup import BackupReader, BackupWriter, begins_as_a_backup
 from mnemolog.events.base import MemorySave
 from mnemolog.events.saves import Erased
 from mnemolog.workers.rebuild import Progress
@@ -39,18 +41,32 @@ def check_path(name: str, value: object) -> Path:
     return Path(value).expanduser()
 
 
+def check_destination(config: MemoryConfig, path: Path, *, overwrite: bool) -> None:
+    """Refuse a path that a backup or an export must not be written to."""
+    folder = config.data.expanduser()
+    is_inside = folder.is_dir() and path.parent.is_dir() and folder.samefile(path.parent)
+    if is_inside and re.fullmatch(r"log\.db.*|\w+\.db(-wal|-shm)?", path.name, re.IGNORECASE):
+        raise InvalidInput(f"{path} is a name of the memory's own files. Choose another.")
+    if path.exists() and not path.is_file():
+        raise InvalidInput(f"{path} is a folder or a device. Name a file.")
+    if path.exists() and not overwrite:
+        raise InvalidInput(
+            f"{path} exists. Choose another name, or use --overwrite (overwrite=True)."
+        )
+
+
 async def backup(engine: Engine, path: Path, overwrite: bool, progress: Progress | None) -> Backup:
     try:
-        if path.is_dir():
-            raise InvalidInput(
-                f"{path} is a folder. Name a file, such as {path / 'memory.backup'}."
-            )
-        if path.exists() and not overwrite:
-            raise InvalidInput(
-                f"{path} exists. Choose another name, or use --overwrite (overwrite=True)."
-            )
-        if path.exists() and not (path.is_file() and _is_gzip(path)):
-            raise InvalidInput(f"{path} is not a backup, so it stays. Choose another name.")
+        check_destination(engine.config, path, overwrite=overwrite)
+        if path.exists() and path.stat().st_size:
+            with path.open("rb") as earlier:
+                if not begins_as_a_backup(earlier):
+                    raise InvalidInput(f"{path} is not a backup, so it stays. Choose another name.")
+            if not any(await engine.heads()):
+                raise InvalidInput(
+                    f"This memory is empty, so {path} stays: it may be the last copy of a lost "
+                    "log. Restore from it, or choose another name."
+                )
         for _ in range(_ATTEMPTS):
             if made := await _write(engine, path, progress):
                 return made
@@ -176,11 +192,6 @@ def _survey(reader: BackupReader) -> tuple[int, int]:
         count += 1
         spaces.add(event.space)
     return count, len(spaces)
-
-
-def _is_gzip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) in (b"\x1f\x8b", b"")
 
 
 def _sync(file: BinaryIO) -> None:

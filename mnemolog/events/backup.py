@@ -87,12 +87,7 @@ class BackupReader:
         raise self._refusal("is cut short")
 
     def _check_header(self, line: bytes) -> None:
-        try:
-            header: Any = json.loads(line)
-            version = header["version"] if header["format"] == FORMAT else None
-        except (ValueError, TypeError, KeyError, RecursionError):
-            version = None
-        if not isinstance(version, int):
+        if (version := _version(line)) is None:
             raise self._refusal("is not a backup made by `mnemolog backup`")
         if version > VERSION:
             raise FormatTooNew(
@@ -102,6 +97,23 @@ class BackupReader:
 
     def _refusal(self, fault: str) -> UnreadableFile:
         return UnreadableFile(f"{self._name} {fault}. Nothing was restored. Use another copy.")
+
+
+def begins_as_a_backup(file: BinaryIO) -> bool:
+    try:
+        with gzip.GzipFile(fileobj=file) as zipped:
+            return _version(zipped.readline(MAX_EVENT_BYTES)) is not None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        return False
+
+
+def _version(first_line: bytes) -> int | None:
+    try:
+        header: Any = json.loads(first_line)
+        version = header["version"] if header["format"] == FORMAT else None
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    return version if isinstance(version, int) else None
 
 
 def _trailer(checksum: str, events: int) -> bytes:

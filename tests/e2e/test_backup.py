@@ -139,3 +139,28 @@ def test_a_folder_whose_restore_was_cut_short_is_refused(embedded, tmp_path):
         new.restore(tmp_path / "backup", progress=interrupt)
     with pytest.raises(CorruptData, match="has not finished"):
         Memory(tmp_path / "new")
+
+
+@pytest.mark.parametrize("command", [["backup"], ["export", "-s", "u"]], ids=["backup", "export"])
+@pytest.mark.parametrize("name", ["log.db", "log.db-wal", "log.db.keys", "long_term.db"])
+def test_no_file_of_the_memory_is_written_over(embedded, command, name):
+    user = embedded.open().space("u")
+    user.save("kept")
+    arguments = [*command, embedded.folder / name, "--overwrite", *embedded.arguments()]
+    assert "own files" in run(*arguments, exit_code=1).stderr
+    assert [record.text for record in user.list()] == ["kept"]
+
+
+def test_a_backup_replaces_no_other_archive_and_an_empty_one_no_backup(embedded, tmp_path):
+    memory, archive, good = embedded.open(), tmp_path / "other.gz", tmp_path / "good"
+    memory.space("u").save("kept")
+    archive.write_bytes(gzip.compress(b"photos"))
+    with pytest.raises(InvalidInput, match="is not a backup"):
+        memory.backup(archive, overwrite=True)
+    assert gzip.decompress(archive.read_bytes()) == b"photos"
+
+    memory.backup(good)
+    empty = embedded.open(data=tmp_path / "empty")
+    with pytest.raises(InvalidInput, match="memory is empty"):
+        empty.backup(good, overwrite=True)
+    assert empty.restore(good).events == 1

@@ -10,12 +10,13 @@ import subprocess
 import sys
 import threading
 import weakref
+from contextlib import nullcontext
 
 import psutil
 import pytest
 
 from mnemolog import AsyncMemory, Memory
-from mnemolog.errors import ConfigError, CorruptData, MemoryClosed
+from mnemolog.errors import ConfigError, CorruptData, MemoryClosed, MnemologWarning
 from mnemolog.workers import journal
 from tests.support.fakes import WordEmbedder
 
@@ -103,10 +104,11 @@ def test_damaged_tier_files_are_made_again_and_a_damaged_log_is_refused(embedded
     with embedded.open(embedder=WordEmbedder()) as memory:
         assert everything(memory.space("u")) == before
 
-    (embedded.folder / "log.db").write_bytes(b"not a database" * 500)
-    with pytest.raises(CorruptData, match="mnemolog restore"):
-        embedded.open()
-    assert (embedded.folder / "log.db").read_bytes() == b"not a database" * 500
+    for left in (b"not a database" * 500, b"", b"S"):
+        (embedded.folder / "log.db").write_bytes(left)
+        with pytest.raises(CorruptData, match="mnemolog restore"):
+            embedded.open()
+        assert (embedded.folder / "log.db").read_bytes() == left
 
 
 @pytest.mark.parametrize("replacement", ["an older copy", "none"])
@@ -122,7 +124,8 @@ def test_tiers_never_outlive_their_log(embedded, tmp_path, replacement):
     if replacement == "an older copy":
         shutil.copy(tmp_path / "copy", log)
 
-    user = embedded.open().space("u")
+    with pytest.warns(MnemologWarning, match="is gone") if replacement == "none" else nullcontext():
+        user = embedded.open().space("u")
     user.save("new")
     assert [r.text for r in user.list()] == (["new"] if replacement == "none" else ["old", "new"])
 

@@ -13,6 +13,7 @@ import click
 
 from mnemolog.apps.cli.options import settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
+from mnemolog.client.backup import check_destination
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.memory import Memory
 from mnemolog.client.space import Space
@@ -93,9 +94,8 @@ def export(memory: Memory, file: Path | None, space: str, overwrite: bool) -> No
     if file is None or str(file) == "-":
         _write(rows, sys.stdout, array=wants_json(), ascii=True)
         return
-    if file.exists() and not overwrite:
-        raise InvalidInput(f"{file} exists. Choose another name, or use --overwrite.")
     try:
+        check_destination(memory.config, file, overwrite=overwrite)
         # The file appears only once it is whole.
         with tempfile.TemporaryDirectory(dir=file.absolute().parent) as folder:
             with Path(folder, "export").open("w", encoding="utf-8") as output:

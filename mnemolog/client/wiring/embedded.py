@@ -1,11 +1,14 @@
 """The embedded profile: one folder of SQLite files."""
 
+import os
+import warnings
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
 from mnemolog.client.config import MemoryConfig, make_folder
-from mnemolog.client.wiring.parts import Parts, projectors
+from mnemolog.client.wiring.parts import TIERS, Parts, projectors
+from mnemolog.errors import CorruptData, MnemologWarning
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.sqlite_queries import SqliteQueryLog
 from mnemolog.models.embedder import Embedder
@@ -22,11 +25,14 @@ from mnemolog.projections.short_term.fold import SHORT_TERM
 from mnemolog.projections.working.fold import WORKING
 from mnemolog.workers.runtime import EmbeddedRuntime
 
+_SMALLEST_DATABASE = 512
+
 
 def wire_embedded(
     config: MemoryConfig, embedder: Embedder | None, clock: Callable[[], datetime]
 ) -> Parts:
     folder = make_folder(config)
+    _notice_a_lost_log(folder / "log.db")
     log = SqliteLog(folder / "log.db")
     cache = folder / "embeddings.db"
     embeddings = Embeddings(embedder, SqliteEmbeddingCache(cache)) if embedder else None
@@ -57,3 +63,17 @@ def sqlite_stores(
     if embeddings:
         makers.append((VECTORS, lambda path: SqliteVectors(path, embeddings)))
     return {projection.name: (projection, make) for projection, make in makers}
+
+
+def _notice_a_lost_log(log: Path) -> None:
+    """SQLite takes an absent or empty file for a new one, but a log is made before its tiers."""
+    if not any(os.path.exists(log.with_name(f"{name}.db")) for name in TIERS):
+        return
+    remedy = "restore a backup into an empty folder with `mnemolog restore`"
+    if not log.exists():
+        message = f"{log} is gone, so the memory starts empty. If that is not meant, {remedy}."
+        warnings.warn(message, MnemologWarning, stacklevel=1)
+    elif log.stat().st_size < _SMALLEST_DATABASE:
+        raise CorruptData(
+            f"{log} has been emptied. Delete the folder to start afresh, or {remedy}."
+        )
