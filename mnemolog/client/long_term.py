@@ -6,13 +6,14 @@ from typing import Any
 
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
 from mnemolog.client.loop import Blocking, blocking, on_core
+from mnemolog.client.records import cursor_id, position_of
 from mnemolog.client.search import AsyncSimilarDecisions, SimilarDecisions
 from mnemolog.client.views import Opened
 from mnemolog.events.saves import DecisionStored, FeedbackGiven
 from mnemolog.producers.drafts import Draft, check_count, check_name, each
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
-from mnemolog.projections.long_term.queries import RecordStore
+from mnemolog.projections.long_term.queries import END, RecordStore
 
 
 def decision(
@@ -110,14 +111,26 @@ class AsyncLongTerm(Handle, AsyncSimilarDecisions):
         return await self._write("long_term", "long_term.update_feedback", draft)
 
     @on_core
-    async def transcript(self, conversation: str, *, limit: int = MAX_PAGE) -> list[Record]:
-        """A conversation's last messages, oldest first, even if it has expired or was cleared."""
+    async def transcript(
+        self, conversation: str, *, limit: int = MAX_PAGE, before: str | Record | None = None
+    ) -> list[Record]:
+        """A conversation's last messages, oldest first, even if it has expired or was cleared.
+
+        For earlier ones, pass the first record, or its id, as `before`.
+        """
         check_name("conversation", conversation)
         check_count("limit", limit, most=MAX_PAGE)
-        reading = self._reading("long_term.transcript", conversation=conversation, limit=limit)
-        async with reading:
+        asked = {
+            "conversation": conversation,
+            "limit": limit,
+            "before": cursor_id("before", before),
+        }
+        async with self._reading("long_term.transcript", **asked) as reading:
             opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
-            found = await opened.store.transcript(opened.scope, conversation, after=0, limit=limit)
+            end = await position_of(self._engine.history, opened, before) if before else END
+            found = await opened.store.transcript(
+                opened.scope, conversation, after=0, limit=limit, before=end
+            )
             reading.found(self._space, (record.id for record in found))
             return found
 

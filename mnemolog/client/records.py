@@ -8,6 +8,7 @@ from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
 from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.views import Opened
 from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.events.log import History
 from mnemolog.events.saves import Kind, MemoryDeleted, MemorySaved, RecordSaved
 from mnemolog.events.survival import surviving
 from mnemolog.producers.drafts import Draft, check_count, check_name, check_names, each
@@ -40,6 +41,32 @@ def check_kinds(kinds: object) -> list[Kind] | None:
     if not set(names) <= set(get_args(Kind)):
         raise InvalidInput(f"kinds must be among: {', '.join(get_args(Kind))}.")
     return cast(list[Kind], names)
+
+
+def cursor_id(name: str, cursor: str | Record | None) -> str | None:
+    """A page begins at a record, which the caller gives whole or by its id."""
+    if cursor is None:
+        return None
+    return check_name(name, cursor.id if isinstance(cursor, Record) else cursor)
+
+
+async def position_of(history: History, opened: Opened[RecordStore], cursor: str | Record) -> int:
+    """Where a record stands in lists and transcripts, or stood before it was deleted."""
+    if isinstance(cursor, Record):
+        return cursor.position
+    if record := (await load(opened.store, opened.scope, Record, [cursor])).get(cursor):
+        return record.position
+    position, present = 0, False
+    for place, event in surviving(await history.events(opened.scope.space, upto=opened.position)):
+        if isinstance(event, RecordSaved | MemoryDeleted) and event.item == cursor:
+            saved = isinstance(event, RecordSaved)
+            position, present = place if saved and not present else position, saved
+    if not position:
+        raise NotFound(
+            f"No record has the id {cursor!r} to page from. If it was erased or undone, pass the "
+            "record itself."
+        )
+    return position
 
 
 class AsyncRecords(Handle):
@@ -89,15 +116,10 @@ class AsyncRecords(Handle):
         """
         check_count("limit", limit, most=MAX_PAGE)
         wanted = check_kinds(kinds)
-        last = after.id if isinstance(after, Record) else after
-        if last is not None:
-            check_name("after", last)
+        last = cursor_id("after", after)
         async with self._reading("list", limit=limit, after=last, kinds=wanted) as reading:
             opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
-            if isinstance(after, Record):
-                position = after.position
-            else:
-                position = 0 if after is None else await self._position_of(opened, after)
+            position = await position_of(self._engine.history, opened, after) if after else 0
             page = await opened.store.page(opened.scope, kinds=wanted, after=position, limit=limit)
             reading.found(self._space, (record.id for record in page))
             return page
@@ -110,19 +132,6 @@ class AsyncRecords(Handle):
         """
         draft = Draft(MemoryDeleted, {"item": check_name("id", id), "source": source})
         return await self._write("long_term", "delete", draft)
-
-    async def _position_of(self, opened: Opened[RecordStore], id: str) -> int:
-        if record := (await load(opened.store, opened.scope, Record, [id])).get(id):
-            return record.position
-        position, present = 0, False
-        history = await self._engine.history.events(self._space, upto=opened.position)
-        for place, event in surviving(history):
-            if isinstance(event, RecordSaved | MemoryDeleted) and event.item == id:
-                saved = isinstance(event, RecordSaved)
-                position, present = place if saved and not present else position, saved
-        if not position:
-            raise NotFound(f"after: no record has the id {id!r}. Pass the record itself.")
-        return position
 
 
 class BlockingRecords(Blocking[AsyncRecords]):

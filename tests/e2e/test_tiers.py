@@ -32,6 +32,9 @@ def test_messages_come_back_as_given_from_the_window_and_the_transcript(user):
     assert repr([record.message for record in records]) == repr(TURN)
     assert [record.kind for record in records] == ["system", "message", "tool", "tool", "message"]
     assert [r.text for r in user.long_term.transcript("chat", limit=1)] == ["Sunny."]
+    for cursor in (records[2], records[2].id):
+        assert user.long_term.transcript("chat", limit=1, before=cursor) == [records[1]]
+    assert user.long_term.transcript("chat", before=records[0]) == []
     with pytest.raises(InvalidInput, match="needs a role"):
         user.short_term.add_message("chat", "robot", "Hello")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Any, cast
 
 from agents import SessionSettings, TResponseInputItem
@@ -10,14 +11,12 @@ from mnemolog.client.handle import MAX_PAGE
 from mnemolog.context import Message
 from mnemolog.context.messages import text_of
 from mnemolog.errors import InvalidInput
-from mnemolog.integrations._spaces import AnySpace, blocking_face, records
+from mnemolog.integrations._spaces import AnySpace, blocking_face
 from mnemolog.integrations.openai_agents.items import Item, answers, call, content, is_message
 from mnemolog.producers.drafts import check_name
 from mnemolog.projections.long_term.fold import Record
 
 SOURCE = "openai-agents"
-
-_KINDS = ("message", "tool", "system", "noise")
 
 
 class MnemologSession:
@@ -73,12 +72,13 @@ class MnemologSession:
         return list(filter(_is_item, found))[-(limit or 0) :]
 
     async def _transcript(self, least: int | None) -> list[Record]:
-        page = min(least or MAX_PAGE, MAX_PAGE)
-        found = await self._space.aio.long_term.transcript(self.session_id, limit=page)
-        if len(found) < page or page == least:
-            return found
-        everything = (r for r in records(self._space, _KINDS) if r.conversation == self.session_id)
-        return await asyncio.to_thread(list, everything)
+        size = min(least or MAX_PAGE, MAX_PAGE)
+        read = partial(self._space.aio.long_term.transcript, self.session_id, limit=size)
+        found = page = await read()
+        while len(page) == size and (not least or len(found) < least):
+            page = await read(before=page[0])
+            found = page + found
+        return found
 
 
 def _message(item: Item) -> Message:

@@ -6,6 +6,7 @@ from mnemolog.drivers.postgres import Postgres
 from mnemolog.events.saves import Kind
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.long_term.queries import END
 from mnemolog.projections.postgres import PostgresStore
 
 # The views show the catalog's preferred generation. Postgres has no NUL, so in them it is U+FFFD;
@@ -85,15 +86,17 @@ class PostgresRecordStore(PostgresStore):
         return [_record(data) for (data,) in rows]
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int
+        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
     ) -> list[Record]:
         rows = await self.fetch(
             "SELECT state FROM long_term_states WHERE generation = $1 AND space = $2 "
-            "AND transcript = $3 AND position > $4 ORDER BY position DESC LIMIT $5",
+            "AND transcript = $3 AND position > $4 AND position < $6 "
+            "ORDER BY position DESC LIMIT $5",
             *scope,
             conversation,
             after,
             limit,
+            before,
         )
         return [_record(data) for (data,) in reversed(rows)]
 

@@ -7,6 +7,9 @@ from mnemolog.events.saves import Kind
 from mnemolog.projections.base import Scope, Store, load
 from mnemolog.projections.long_term.fold import Cleared, Record
 
+# Past every position.
+END = 2**63 - 1
+
 
 class RecordStore(Store, Protocol):
     async def page(
@@ -15,9 +18,9 @@ class RecordStore(Store, Protocol):
         """The first records whose position is past `after`, oldest first."""
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int
+        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
     ) -> list[Record]:
-        """The last of a conversation's messages whose position is past `after`, oldest first."""
+        """The last of a conversation's messages between two positions, oldest first."""
 
 
 async def resumable(

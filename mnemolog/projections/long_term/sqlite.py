@@ -7,6 +7,7 @@ from pathlib import Path
 from mnemolog.events.saves import Kind
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.long_term.queries import END
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
 
@@ -37,12 +38,13 @@ class SqliteRecordStore(SqliteStore):
         return [_record(data) for (data,) in rows]
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int
+        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
     ) -> list[Record]:
         rows = self.db.read(
             "SELECT state FROM states INDEXED BY by_conversation "
-            "WHERE generation = ? AND space = ? AND c = ? AND a > ? ORDER BY a DESC LIMIT ?",
-            (*scope, conversation, after, limit),
+            "WHERE generation = ? AND space = ? AND c = ? AND a > ? AND a < ? "
+            "ORDER BY a DESC LIMIT ?",
+            (*scope, conversation, after, before, limit),
         )
         return [_record(data) for (data,) in reversed(rows)]
 

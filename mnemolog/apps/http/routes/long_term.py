@@ -1,7 +1,8 @@
 """The long-term tier's decisions and transcripts."""
 
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Query
 from pydantic import Field
 
 from mnemolog.apps.http.access import ReadSpace, ReadSpaces, WriteSpace
@@ -84,8 +85,11 @@ async def retrieve_similar_decisions(spaces: ReadSpaces, body: DecisionSearch) -
 
 @router.get("/long-term/transcript")
 async def transcript(
-    space: ReadSpace, conversation: NameParam, limit: Limit = MAX_PAGE
+    space: ReadSpace,
+    conversation: NameParam,
+    limit: Limit = MAX_PAGE,
+    before: Annotated[str | None, Query(description="The id of the last page's first.")] = None,
 ) -> Items[Record]:
     """A conversation's last messages, oldest first, even if it has expired or was cleared."""
-    found = await space.long_term.transcript(conversation, limit=limit)
+    found = await space.long_term.transcript(conversation, limit=limit, before=before)
     return Items[Record].model_validate({"items": found})
