@@ -7,6 +7,7 @@ SaveUncertain that it met. Every tier must show it exactly once.
 
 import time
 from collections import Counter
+from functools import partial
 
 from mnemolog.events.base import Derived, Write
 from mnemolog.events.saves import Erased, RolledBack
@@ -33,6 +34,7 @@ def audit(memory, writers, findings, *, patience):
             if not any(check_read(memory, writer, name, findings) for _ in range(5)):
                 findings.fault("stuck", f"{name} of {writer.name} cannot be read")
         _check_facts(patiently(memory.space(writer.name).semantic.facts), writer, findings)
+        _check_vectors(patiently(partial(_kayaks, memory.space(writer.name))), writer, findings)
     verified = patiently(memory.verify)
     for problem in (*verified.drift, *verified.behind.values()):
         findings.fault("drift", str(problem))
@@ -55,8 +57,8 @@ def check_copies(provider, writers, findings):
 
 
 def _whole_log(memory):
-    """From the log itself, and not from the history index."""
-    for partition in range(len(memory.status().heads)):
+    """What Kafka's partitions serve. Erased records leave their segments later."""
+    for partition in range(len(memory.heads())):
         after = 0
         while page := memory.events(partition=partition, after=after, limit=1000):
             yield from page
@@ -93,6 +95,16 @@ def _check_log(events, writer, findings):
             findings.count(event.type)
             if any(origin.item in writer.erased for origin in event.origins):
                 findings.fault("unerased", f"{writer.name} has {event.id}, of an erased record")
+
+
+def _kayaks(space):
+    """The query shares no word with any note, so only the vectors can answer it."""
+    return space.search("canoe", kinds=["note"], limit=1000)
+
+
+def _check_vectors(hits, writer, findings):
+    if missing := of(writer.state, "note").keys() - {hit.id for hit in hits}:
+        findings.fault("lost", f"the vectors of {writer.name} lack {sorted(missing)}")
 
 
 def _check_facts(facts, writer, findings):

@@ -10,12 +10,13 @@ from mnemolog.errors import SaveUncertain
 from tests.chaos.audit import audit
 from tests.chaos.faults import KINDS, schedule
 from tests.chaos.load import SETTINGS, Findings, Writer, check_read
+from tests.support.fakes import WordEmbedder
 
 
 class Run:
     def __init__(self, embedded):
         self.folder = embedded.folder
-        self.memory, self.findings = embedded.open(**SETTINGS), Findings()
+        self.memory, self.findings = embedded.open(**SETTINGS, embedder=WordEmbedder()), Findings()
         self.writers = [Writer(self.memory, n, self.findings, seed=1) for n in range(2)]
         self.writer = self.writers[0]
         for writer in self.writers:
@@ -103,3 +104,8 @@ def test_the_schedule_is_seeded_and_gives_every_target_every_kind():
     assert planned == schedule(["kafka", "history"], 13, seed=3)
     hits = Counter((fault.target, fault.kind) for fault in planned)
     assert len(hits) == 2 * len(KINDS) and set(hits.values()) == {2, 3}
+
+
+def test_a_search_that_has_only_its_keywords_is_caught(run, embedded):
+    run.memory = embedded.open(**SETTINGS)
+    assert run.audit() == {"lost"}

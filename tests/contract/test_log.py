@@ -6,6 +6,7 @@ import pytest
 
 from mnemolog.errors import LimitExceeded
 from mnemolog.events.codec import encode
+from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.values import MAX_EVENT_BYTES
 from tests.support.logs import BACKENDS, append, backend_of, note, read_all
 
@@ -84,3 +85,14 @@ async def test_a_log_made_anew_has_another_identity(name, tmp_path_factory):
         async with backend_of(name, tmp_path_factory.mktemp("log")) as backend:
             identities.add((await backend.open()).log.identity)
     assert len(identities) == 2
+
+
+async def test_a_save_is_acknowledged_only_by_the_disk_or_by_every_replica(backend):
+    """Killing a process cannot show this, as the system still writes out what it was handed."""
+    log = (await backend.open()).log
+    await append(log, note("durable"))
+    if isinstance(log, SqliteLog):
+        assert await log._db.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)
+    else:
+        settings = log._publisher._producer.config
+        assert (settings["acks"], settings["enable_idempotence"]) == (-1, True)

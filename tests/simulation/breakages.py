@@ -3,8 +3,10 @@
 import dataclasses
 import sys
 
+from mnemolog.client.engine import Engine
+from mnemolog.errors import Unavailable
 from mnemolog.events import survival
-from mnemolog.events.base import Derived
+from mnemolog.events.base import Derived, Logged
 from mnemolog.events.postgres import PostgresHistory
 from mnemolog.events.saves import RolledBack
 from mnemolog.events.sqlite import SqliteLog
@@ -101,6 +103,18 @@ def old_generations_keep_what_is_erased():
     return replaced((Projector, "_empty_if_behind", leave))
 
 
+def saves_are_acknowledged_in_an_outage():
+    append = Engine.append
+
+    async def hopeful(self, events):
+        try:
+            return await append(self, events)
+        except Unavailable:
+            return [Logged(0, event) for event in events]
+
+    return replaced((Engine, "append", hopeful))
+
+
 def _everywhere(name, value):
     real = getattr(survival, name)
     modules = [m for path, m in sys.modules.items() if path.startswith("mnemolog.")]
@@ -116,5 +130,6 @@ BREAKAGES = {
         erased_targets_are_lost,
         erased_events_are_replayed,
         old_generations_keep_what_is_erased,
+        saves_are_acknowledged_in_an_outage,
     )
 }

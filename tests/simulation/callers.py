@@ -62,7 +62,11 @@ class Caller(Actor):
         return weights | ({"retry": 1} if self.plan.cluster else {})
 
     async def attempt(self, kind, step):
-        await super().attempt(f"{self.space}: {kind}", step)
+        async def acknowledged(memory):
+            await step(memory)
+            self.world.check(not self.story.landing, "durability", f"{kind} is not in the log")
+
+        await super().attempt(f"{self.space}: {kind}", acknowledged)
         self.story.landing.clear()
 
     async def do_note(self, memory):
@@ -97,6 +101,7 @@ class Caller(Actor):
                 await memory.space(self.space).working.record_skill_execution(write.id, write.text)
             except NotFound:
                 self.world.note("the task has expired")
+                self.story.landing.clear()
 
     async def do_entity(self, memory):
         id, source = f"e{self.rng.randrange(2)}", self.rng.choice(_SOURCES)

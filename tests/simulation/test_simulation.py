@@ -13,6 +13,7 @@ BROKEN = [
     "erased_targets_are_lost",
     "erased_events_are_replayed",
     "old_generations_keep_what_is_erased",
+    "saves_are_acknowledged_in_an_outage",
 ]
 FAULTS = [
     "crashes before a write",
