@@ -28,7 +28,7 @@ x-mnemolog: &mnemolog
     MNEMOLOG_CLUSTER__WEAVIATE__GRPC_PORT: "50051"
     MNEMOLOG_CLUSTER__WEAVIATE__API_KEY: ${SERVERS_PASSWORD:-localonly}
     MNEMOLOG_CLUSTER__NEO4J__URL: bolt://neo4j:7687
-    MNEMOLOG_CLUSTER__NEO4J__USER: neo4j
+    MNEMOLOG_CLUSTER__NEO4J__USERNAME: neo4j
     MNEMOLOG_CLUSTER__NEO4J__PASSWORD: ${SERVERS_PASSWORD:-localonly}
     # Each worker serves /metrics inside this network. Nothing is sent unless an endpoint is set.
     OTEL_EXPORTER_PROMETHEUS_HOST: 0.0.0.0

@@ -24,7 +24,8 @@ from langchain_core.messages import (
 )
 
 from benchmarks.retention import Message, Score, Strategy, count_tokens, evaluate, load
-from mnemolog.context import fit, fit_context, forget_texts
+from mnemolog.context import fit, fit_context
+from mnemolog.context.fitting import forget_texts
 
 # For each amount of room: retention, newest message whole, stable prefix.
 TARGETS = {1_000: (92, 80, 65), 2_000: (97, 93, 65)}

@@ -155,4 +155,4 @@ class Neo4j(Server):
 
     def client_settings(self) -> dict[str, str | int]:
         url = f"{'bolt+s' if self.tls else 'bolt'}://{HOST}:{self.ports['bolt']}"
-        return {"url": url, "user": "neo4j", "password": self.password}
+        return {"url": url, "username": "neo4j", "password": self.password}

@@ -78,7 +78,7 @@ class WeaviateConfig(_Server):
 
 class Neo4jConfig(_Server):
     url: str = "bolt://127.0.0.1:7687"
-    user: str = "neo4j"
+    username: str = "neo4j"
     password: SecretStr | None = None
 
 

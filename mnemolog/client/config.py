@@ -188,7 +188,7 @@ def make_folder(config: MemoryConfig) -> Path:
 
 
 def _provider(settings: type[BaseModel], value: object) -> BaseModel:
-    if value is None or isinstance(value, str):
+    if value is None or value is False or isinstance(value, str):
         value = {"provider": (value or "none").lower()}
     if not isinstance(value, Mapping | settings):
         raise ValueError("must be a provider's name, its settings, or an object that fits the port")

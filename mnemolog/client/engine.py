@@ -26,7 +26,7 @@ from mnemolog.client.loop import CoreLoop
 from mnemolog.client.waiting import Waiter
 from mnemolog.client.wiring import wire
 from mnemolog.client.wiring.parts import TIERS
-from mnemolog.errors import ConfigError, MnemologWarning, ModelUnavailable, TierDisabled
+from mnemolog.errors import InvalidInput, MnemologWarning, ModelUnavailable, TierDisabled
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
 from mnemolog.events.saves import RecordSaved
 from mnemolog.events.usage import UsageMetrics
@@ -113,7 +113,7 @@ class Engine:
     def projector(self, name: str) -> Projector:
         if name not in self.parts.projectors:
             if name not in TIERS:
-                raise ConfigError(f"No projection is called {name!r}. Use: {', '.join(TIERS)}.")
+                raise InvalidInput(f"No projection is called {name!r}. Use: {', '.join(TIERS)}.")
             self.require(TIERS[name])
             raise TierDisabled(f"There are no {name}, because the embedder is set to none.")
         return self.parts.projectors[name]

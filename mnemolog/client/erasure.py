@@ -15,7 +15,7 @@ from mnemolog.client.changes import deltas
 from mnemolog.client.traces import Traces
 from mnemolog.client.wiring import wire
 from mnemolog.client.wiring.parts import TIERS
-from mnemolog.context import forget_texts
+from mnemolog.context.fitting import forget_texts
 from mnemolog.errors import MnemologError, ModelUnavailable, NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Entry, Logged, Write
 from mnemolog.events.queries import MemoryQuery, missed

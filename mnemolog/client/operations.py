@@ -18,7 +18,7 @@ from mnemolog.client.figures import (
 )
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
-from mnemolog.errors import EmbedderChanged, InvalidInput, MnemologError
+from mnemolog.errors import EmbedderChanged, InvalidInput, MnemologError, NotFound
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.producers.drafts import check_count, check_name, check_names
@@ -123,13 +123,6 @@ class AsyncOperations(OnEngine):
         return await self._engine.heads()
 
     @on_core
-    async def head(self, space: str) -> int:
-        """The last position in a space's partition, which is the last that a read may ask for."""
-        log = self._engine.log
-        await log.open()
-        return await log.head(log.partition_of(check_name("space", space)))
-
-    @on_core
     async def monitor(self, workers: Sequence[str] | None = None) -> None:
         """Report lag and sizes as gauges, through the process's OpenTelemetry meter provider.
 
@@ -190,6 +183,9 @@ class AsyncOperations(OnEngine):
                 drift += found
                 if progress:
                     progress(f"verify {projector.name}", done, len(names))
+        for space in sorted({*(named or ())} - {fault.space for fault in (*drift, *repaired)}):
+            if not await engine.history.last_position(space):
+                raise NotFound(f"There is no space called {space!r}.")
         return Verification(len(logged), [p.name for p in chosen], drift, repaired, behind)
 
     @on_core
@@ -280,7 +276,6 @@ class Operations(Blocking[AsyncOperations]):
     flush = blocking(AsyncOperations.flush)
     status = blocking(AsyncOperations.status)
     heads = blocking(AsyncOperations.heads)
-    head = blocking(AsyncOperations.head)
     monitor = blocking(AsyncOperations.monitor)
     rebuild = blocking(AsyncOperations.rebuild)
     switch_back = blocking(AsyncOperations.switch_back)

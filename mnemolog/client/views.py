@@ -60,12 +60,16 @@ class Live:
         """The position that a read which starts now must see."""
         log, reads = self.engine.log, self.engine.config.reads
         await log.open()
+        partition = log.partition_of(self.space)
         if self._sees_latest:
-            return max(self.floor, await log.head_of(self.space))
-        self.engine.runtime.notify()
-        if self.stale or reads == "stale":
-            return self.floor
-        return max(self.floor, self.engine.written.get(log.partition_of(self.space), 0))
+            known = await log.head_of(self.space)
+        else:
+            self.engine.runtime.notify()
+            known = 0 if self.stale or reads == "stale" else self.engine.written.get(partition, 0)
+        # Such a read would only wait out the timeout, and then call a write safe that never was.
+        if self.floor > known and self.floor > await log.head(partition):
+            raise NotFound(f"The log has no position {self.floor}. Pass one that a write returned.")
+        return max(self.floor, known)
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projector = self.engine.projector(name)

@@ -1,6 +1,6 @@
 """The context window: what a model sees, within a budget. Nothing here reads a store."""
 
-from mnemolog.context.fitting import fit, fit_context, forget_texts
+from mnemolog.context.fitting import fit, fit_context
 from mnemolog.context.messages import Message, count_tokens
 from mnemolog.context.noise import NOISE
 from mnemolog.context.recalled import is_recalled
@@ -32,6 +32,5 @@ __all__ = [
     "estimate_tokens",
     "fit",
     "fit_context",
-    "forget_texts",
     "is_recalled",
 ]

@@ -34,7 +34,7 @@ class Neo4j:
     ) -> None:
         self.server = Server("Neo4j", url, _SCHEMES, password)
         if "@" in self.server.url.netloc:
-            raise ConfigError("Give Neo4j's login as cluster.neo4j.user and .password, not in url.")
+            raise ConfigError("Give the login as cluster.neo4j.username and .password, not in url.")
         if ca_file and not self.server.url.scheme.endswith("+s"):
             raise self.server.needs_tls("bolt+s")
         self._auth = None if password is None else (user, password)

@@ -30,7 +30,9 @@ def here(embedded):
 def test_save_import_search_and_verify(profile, tmp_path):
     where = profile.arguments()
     (tmp_path / "chat.csv").write_text(CHAT)
-    saved = run_json("save", "A blue kayak", "-s", "u", "-m", "team=b", "-m", "n=1", *where)
+    saved = run_json(
+        "save", "A blue kayak", "-s", "u", "--metadata", "team=b", "--metadata", "n=1", *where
+    )
     first = run_json("import", tmp_path / "chat.csv", "-s", "u", *where)
     again = run_json("import", tmp_path / "chat.csv", "-s", "u", *where)
     assert (first["added"], again["added"], again["unchanged"]) == (4, 0, 4)
@@ -97,7 +99,7 @@ def test_a_memory_is_printed_as_text(here):
         (["save", "x", "-s", ""], 1, "must not be empty"),
         (["save", "x", "-s", "u", "--at", "01/02/2024"], 2, "not a clear time"),
         (["save", "x", "-s", "u", "--at", "2024-03-01 14:00 CST"], 2, "not a clear time"),
-        (["save", "x", "-s", "u", "-m", "novalue"], 2, "KEY=VALUE"),
+        (["save", "x", "-s", "u", "--metadata", "novalue"], 2, "KEY=VALUE"),
         (["search", "x", "-s", "u", "-n", "0"], 1, "limit"),
         (["search", "x", "-s", "u", "--kind", "dream"], 1, "kinds"),
         (["import", "absent.csv", "-s", "u"], 1, "absent.csv"),

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from mnemolog.apps.access.keys import Keys
 from mnemolog.client.wiring import embedded as embedded_wiring
 from mnemolog.client.wiring import servers as server_wiring
 from mnemolog.errors import FormatTooNew
 from mnemolog.events.codec import save_types
 from mnemolog.projections.working.fold import WORKING
-from tests.formats.make import START, reads
+from tests.formats.make import KEY, START, reads
 from tests.support.cli import run
 from tests.support.fakes import Clock
 
@@ -49,6 +50,14 @@ def test_each_sample_opens_and_restores_to_the_reads_that_it_gave(sample, embedd
     restored.restore(sample / "backup.gz")
     for memory in (opened, restored):
         assert reads(memory) == expected and memory.verify().ok
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+async def test_each_samples_key_still_opens_its_space(sample, embedded):
+    shutil.copytree(sample, embedded.folder)
+    async with Keys(embedded.config()) as keys:
+        grant = await keys.find(KEY)
+    assert (grant.role, grant.spaces) == ("write", ("user",))
 
 
 @pytest.mark.parametrize("file", ["log.db", "long_term.db"])

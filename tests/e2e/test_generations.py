@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from mnemolog.errors import ModelUnavailable, NotFound
+from mnemolog.errors import InvalidInput, ModelUnavailable, NotFound
 from mnemolog.projections.base import Address, Commit, Swap
 from mnemolog.projections.long_term.fold import Record
 from tests.support.fakes import WordEmbedder
@@ -133,3 +133,12 @@ def test_a_state_that_cannot_be_parsed_stops_neither_a_repair_nor_an_erase(embed
     assert [drift.name for drift in memory.verify().drift] == ["n1"]
     memory.verify(repair=True) if remedy == "repair" else user.erase(ids=["n0"])
     assert user.get("n1").text == "note w1" and memory.verify().ok
+
+
+def test_a_mistyped_name_does_not_pass_verification(memory, user):
+    user.save("kayak")
+    assert memory.verify(spaces=[user.name]).ok
+    with pytest.raises(NotFound, match="typo"):
+        memory.verify(spaces=[user.name, "typo"])
+    with pytest.raises(InvalidInput, match="long_term"):
+        memory.verify("longterm")

@@ -175,6 +175,9 @@ def test_a_position_can_be_handed_to_another_client(profile):
     writer, reader = profile.open(), profile.open(reads="stale")
     saved = writer.space("u").save("handed over")
     assert reader.space("u").after(saved.position).get(saved.id).text == "handed over"
+    for client in (writer, reader):
+        with pytest.raises(NotFound, match="no position"):
+            client.space("u").after(saved.position + 1000).list()
 
 
 def test_the_async_api_serves_one_loop_after_another(memory):

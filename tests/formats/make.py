@@ -9,13 +9,16 @@ import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 from mnemolog import Memory, MemoryConfig
 from mnemolog.events.base import Origin
 from mnemolog.events.derived import SummaryMade
+from tests.support.cli import run_json
 from tests.support.fakes import Clock
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
+KEY = f"mnk_{'0' * 12}_{'0' * 48}"
 
 
 def fill(memory, clock):
@@ -80,7 +83,9 @@ def make(folder):
             memory.backup(folder / "backup.gz")
             seen = json.dumps(reads(memory), indent=1, ensure_ascii=False)
         (folder / "reads.json").write_text(f"{seen}\n", encoding="utf-8")
-        for name in ("log.db", "log.db.queries"):
+        with mock.patch("secrets.token_hex", lambda size: "00" * size):
+            assert run_json("keys", "create", "--space", "user", "--data", scratch)["key"] == KEY
+        for name in ("log.db", "log.db.queries", "log.db.keys"):
             shutil.copy(Path(scratch, name), folder)
 
 

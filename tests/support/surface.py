@@ -27,7 +27,7 @@ def describe():
         tempfile.TemporaryDirectory() as folder,
         Memory(MemoryConfig(data=folder, embedder=None)) as memory,
     ):
-        handles = handles_of(memory)
+        handles, document = handles_of(memory), create_app(memory.aio).openapi()
         sections = {
             "Exports": [*_exports(mnemolog), *_exports(context)],
             "Errors": _errors(),
@@ -35,7 +35,8 @@ def describe():
             "Methods": (line for item in handles.items() for line in _members(*item)),
             "Results": _results(handles.values()),
             "Commands": _commands(cli, "mnemolog"),
-            "Routes": _routes(create_app(memory.aio).openapi()),
+            "Routes": _routes(document),
+            "Bodies": _bodies(document),
         }
         return "\n".join(
             f"# {title}\n" + "".join(f"{line}\n" for line in lines)
@@ -167,10 +168,18 @@ def _routes(document):
                 each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"
             ]
             line = f"{method.upper()} {path}" + (f"?{'&'.join(sorted(query))}" if query else "")
-            for name in re.findall(r"schemas/([\w-]+)", str(operation.get("requestBody", ""))):
-                fields = document["components"]["schemas"][name]["properties"]
-                line += f" {{{' '.join(sorted(fields))}}}"
-            yield line
+            answers = [a for code, a in operation["responses"].items() if code.startswith("2")]
+            asked = _shapes(operation.get("requestBody"))
+            yield " ".join([line, *asked, "->", *_shapes(answers)]).strip()
+
+
+def _shapes(part):
+    return re.findall(r"schemas/([\w-]+)", str(part))
+
+
+def _bodies(document):
+    for name, schema in sorted(document["components"]["schemas"].items()):
+        yield f"{name}: {' '.join(sorted(schema.get('properties', ())))}".strip()
 
 
 if __name__ == "__main__":

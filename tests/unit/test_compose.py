@@ -73,7 +73,9 @@ def test_workers_are_given_each_servers_address_and_password():
     assert urls["redis"].password == settings("redis")["REDISCLI_AUTH"]
     assert urls["postgres"].password == settings("postgres")["POSTGRES_PASSWORD"]
     assert given["WEAVIATE__API_KEY"] == settings("weaviate")["AUTHENTICATION_APIKEY_ALLOWED_KEYS"]
-    assert f"{given['NEO4J__USER']}/{given['NEO4J__PASSWORD']}" == settings("neo4j")["NEO4J_AUTH"]
+    assert (
+        f"{given['NEO4J__USERNAME']}/{given['NEO4J__PASSWORD']}" == settings("neo4j")["NEO4J_AUTH"]
+    )
 
 
 def test_telemetry_is_off():

@@ -31,6 +31,7 @@ _WINDOWS: dict[str, type[Window]] = {
 }
 _SETTINGS = {"max_token_limit": "token-limit", "max_round": "sliding", "retained_round": "sliding"}
 _FILE_BUDGET = 4_000
+_SPOKEN = ("system", "conversation", "message")
 
 
 @click.command("context")
@@ -93,6 +94,8 @@ def context(
         if budget is None and model is None and isinstance(chosen, TokenAwareWindow):
             budget = _FILE_BUDGET
         built = fit_context(messages, budget=budget, **limits)
+    elif conversation is not None:
+        raise click.UsageError("--conversation is for a file. With --space, the argument names it.")
     else:
         with Memory(existing(config)) as memory:
             view = memory.space(space) if as_of is None else memory.space(space).as_of(as_of)
@@ -137,18 +140,16 @@ def _read(file: Path, wanted: str | None) -> list[Message]:
 
 def _show(built: Context, full: bool) -> None:
     entries = {entry.index: entry for entry in built.report}
-    sizes = dict.fromkeys(entries, 0)
-    for entry in built.report:
-        sizes[entry.index] += entry.tokens
+    recalled = sum(size for section, size in built.sections.items() if section not in _SPOKEN)
     rows = []
     for index, message in enumerate(built.messages):
         calls = ["{}({})".format(*call_of(call)) for call in message.get("tool_calls") or ()]
         text = "\n".join(filter(None, [text_of(message), *calls]))
         entry = entries[index]
-        spoken = entry.section in ("system", "conversation", "message")
-        state = entry.action if spoken else "recalled"
+        spoken = entry.section in _SPOKEN
+        size, state = (entry.tokens, entry.action) if spoken else (recalled, "recalled")
         rows.append(
-            (message["role"], sizes[index], state, text if full or not spoken else brief(text, 120))
+            (message["role"], size, state, text if full or not spoken else brief(text, 120))
         )
     table(("Role", "Tokens", "State", "Content"), rows)
     say()

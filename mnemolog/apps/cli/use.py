@@ -25,7 +25,7 @@ from mnemolog.events.values import MAX_EVENT_BYTES
 @space_option
 @click.option("--id", help="Names the note. Saving under a known id replaces it.")
 @click.option("--at", type=Time(), help="When it happened. By default, now.")
-@click.option("--metadata", "-m", multiple=True, callback=pairs, metavar="KEY=VALUE")
+@click.option("--metadata", multiple=True, callback=pairs, metavar="KEY=VALUE")
 @click.option("--source", help="Who or what wrote it, for revert and erase.")
 @with_memory(create=True)
 def save(memory: Memory, text: str, space: str, **options: Any) -> None:
@@ -59,7 +59,9 @@ def _standard_input() -> str:
 @click.option("--limit", "-n", default=5, show_default=True)
 @click.option("--score-threshold", type=float, help="Drop scores below, such as 0.6.")
 @click.option("--where", multiple=True, callback=pairs, metavar="KEY=VALUE", help="On metadata.")
-@click.option("--kind", "kinds", multiple=True, help="note, message, decision, tool or system.")
+@click.option(
+    "--kind", "kinds", multiple=True, help="note, message, decision, tool, system or noise."
+)
 @click.option("--conversation")
 @click.option("--since", type=Time(), help="Only what happened from this time on.")
 @click.option("--until", type=Time(), help="Only what happened before this time.")

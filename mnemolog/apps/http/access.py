@@ -11,7 +11,7 @@ from mnemolog.apps.http.guard import grant_of
 from mnemolog.apps.http.routing import Ids
 from mnemolog.client.memory import AsyncMemory
 from mnemolog.client.space import AsyncSpace, AsyncSpaces
-from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.errors import InvalidInput
 from mnemolog.events.queries import MemoryQuery
 
 SpaceName = Annotated[str, Query(min_length=1, description="The user, agent or team.")]
@@ -72,9 +72,6 @@ async def _view(
         return view.as_of(point(as_of))
     if min_position is not None:
         view = view.after(min_position)
-        # Such a read would only wait out the timeout, and then call a write safe that never was.
-        if min_position > await memory_of(request).head(space):
-            raise NotFound(f"min_position: the log has no position {min_position}.")
     return view.stale() if stale else view
 
 

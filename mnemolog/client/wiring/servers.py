@@ -69,7 +69,7 @@ def server_stores(
     )
     neo4j = Neo4j(
         cluster.neo4j.url,
-        user=cluster.neo4j.user,
+        user=cluster.neo4j.username,
         password=_revealed(cluster.neo4j.password),
         ca_file=cluster.neo4j.ca_file,
         timeout=timeout,
