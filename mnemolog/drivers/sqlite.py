@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -106,6 +107,8 @@ class Database:
 
     def _connect_both(self) -> tuple[sqlite3.Connection, sqlite3.Connection]:
         writer = self._connect()
+        if self.path is None:  # A view of the past is dropped and never closed.
+            weakref.finalize(self, writer.close).atexit = False
         try:
             self._prepare(writer)
             return self._connect() if self.path else writer, writer
@@ -115,7 +118,10 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(
-            self.path or ":memory:", _LOCK_WAIT, isolation_level=None, check_same_thread=False
+            self.path or ":memory:",
+            timeout=_LOCK_WAIT,
+            isolation_level=None,
+            check_same_thread=False,
         )
 
     def _prepare(self, writer: sqlite3.Connection) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -210,6 +211,10 @@ def test_the_command_shows_a_stored_conversation_or_a_file(embedded, tmp_path):
     )
     assert "memories" not in strict["sections"] and strict["tokens"] <= 400
     assert run_json(*stored, "--task", "absent", exit_code=1)["error"] == "NotFound"
+    run(*stored, "--conversation", "other", exit_code=2)
+    shown = run(*stored, "-m", "Acme refund", "--budget", 900).stdout
+    sizes = re.findall(r"^(?:user|assistant|system|tool) +(\d+) +[a-z]", shown, re.MULTILINE)
+    assert 3 + sum(map(int, sizes)) == document["tokens"]
     assert "no messages" in run("context", "typo", *stored[2:], exit_code=1).stderr
 
     file = tmp_path / "run.json"

@@ -6,6 +6,7 @@ import gc
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -173,6 +174,18 @@ async def test_a_closed_memory_says_so(embedded):
     await memory.close()
     with pytest.raises(MemoryClosed):
         await memory.space("u").save("y")
+
+
+def test_a_view_of_the_past_that_is_dropped_closes_its_stores(embedded):
+    user = embedded.open().space("u")
+    past = user.as_of(user.save("kayak").position)
+    assert past.list()
+    connection = past.aio._view._loaded.stores["long_term"].db._open()[1]
+    del past
+    user.list()  # The loop lets go of its last call.
+    gc.collect()
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connection.execute("SELECT 1")
 
 
 def test_a_closed_memory_is_freed_with_the_histories_that_it_kept(embedded, monkeypatch):

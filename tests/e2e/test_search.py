@@ -79,7 +79,7 @@ def test_nothing_is_lost_while_the_embedder_fails(profile):
     with pytest.warns(MnemologWarning, match="keyword alone") as warned:
         results = [user.search("kayak", timeout=0.3) for _ in range(2)]
     assert [(len(hits), hits.degraded) for hits in results] == [(3, True)] * 2
-    assert len(warned) == 1
+    assert [each.category for each in warned].count(MnemologWarning) == 1
     assert lag(memory, "vectors") > 0
 
     embedder.fail_on = None

@@ -78,3 +78,7 @@ def test_a_missing_or_malformed_file_is_a_clear_error(tmp_path):
     (tmp_path / "bad.toml").write_text("data = 1\nttl == 2")
     with pytest.raises(ConfigError, match="line 2"):
         MemoryConfig.load(tmp_path / "bad.toml")
+
+
+def test_false_turns_a_model_off_as_it_does_a_tier():
+    assert MemoryConfig(embedder=False) == MemoryConfig(embedder=None) != MemoryConfig()
