@@ -10,10 +10,11 @@ from mnemolog.client.records import cursor_id, position_of
 from mnemolog.client.search import AsyncSimilarDecisions, SimilarDecisions
 from mnemolog.client.views import Opened
 from mnemolog.events.saves import DecisionStored, FeedbackGiven
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import Draft, check_count, check_name, each
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
-from mnemolog.projections.long_term.queries import END, RecordStore
+from mnemolog.projections.long_term.queries import RecordStore
 
 
 def decision(
@@ -127,7 +128,9 @@ class AsyncLongTerm(Handle, AsyncSimilarDecisions):
         }
         async with self._reading("long_term.transcript", **asked) as reading:
             opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
-            end = await position_of(self._engine.history, opened, before) if before else END
+            end = (
+                await position_of(self._engine.history, opened, before) if before else LAST_POSITION
+            )
             found = await opened.store.transcript(
                 opened.scope, conversation, after=0, limit=limit, before=end
             )

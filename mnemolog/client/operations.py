@@ -21,6 +21,7 @@ from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
 from mnemolog.errors import EmbedderChanged, InvalidInput, MnemologError, NotFound
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, check_name, check_names
 from mnemolog.workers.enrichers.base import EnricherStatus
 from mnemolog.workers.projector import Projector
@@ -207,7 +208,7 @@ class AsyncOperations(OnEngine):
     ) -> list[Entry]:
         """The MemorySave events after a position: a space's, or else a partition's."""
         engine = self._engine
-        check_count("after", after, least=0, most=2**63 - 1)
+        check_count("after", after, least=0, most=LAST_POSITION)
         check_count("limit", limit, most=MAX_PAGE)
         await engine.log.open()
         if space is not None:
@@ -228,7 +229,7 @@ class AsyncOperations(OnEngine):
         self, space: str | None = None, *, after: int = 0, limit: int = 100
     ) -> list[Logged[MemoryQuery]]:
         """The MemoryQuery events after a position in their own stream, oldest first."""
-        check_count("after", after, least=0, most=2**63 - 1)
+        check_count("after", after, least=0, most=LAST_POSITION)
         check_count("limit", limit, most=MAX_PAGE)
         spaces = None if space is None else [check_name("space", space)]
         await self._engine.recorder.flush()

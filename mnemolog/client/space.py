@@ -23,9 +23,8 @@ from mnemolog.client.transfer import AsyncTransfer, Transfer
 from mnemolog.client.views import Live, Past, View
 from mnemolog.client.working import AsyncWorking, Working
 from mnemolog.events.usage import UsageMetrics
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, moment
-
-_LAST_POSITION = 2**63 - 1
 
 
 class AsyncSpace(AsyncRecords, AsyncTransfer, AsyncContexts, AsyncTimeline, AsyncSearch):
@@ -42,14 +41,14 @@ class AsyncSpace(AsyncRecords, AsyncTransfer, AsyncContexts, AsyncTimeline, Asyn
     def as_of(self, point: int | datetime | str) -> "AsyncSpace":
         """A read-only view of the space at a position or a recorded time, less what is erased."""
         if isinstance(point, int):
-            when: int | datetime = check_count("position", point, least=0, most=_LAST_POSITION)
+            when: int | datetime = check_count("position", point, least=0, most=LAST_POSITION)
         else:
             when = moment("A point in time", point)
         return AsyncSpace(Past(self._engine, self.name, when))
 
     def after(self, position: int) -> "AsyncSpace":
         """The same space, whose reads wait for a position that another client was given."""
-        floor = check_count("position", position, least=0, most=_LAST_POSITION)
+        floor = check_count("position", position, least=0, most=LAST_POSITION)
         return AsyncSpace(replace(self._writable(), floor=floor))
 
     def stale(self) -> "AsyncSpace":

@@ -13,6 +13,7 @@ from mnemolog.errors import MnemologError, NotFound, ProjectionBehind, SpacePark
 from mnemolog.events.base import Entry
 from mnemolog.events.derived import FactsExtracted, is_by_rules
 from mnemolog.events.survival import current_versions, recorded_by
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
 from mnemolog.workers.folding import Poisoned, describe
@@ -30,7 +31,7 @@ Point = int | datetime | str
 
 def check_point(name: str, point: object) -> int | datetime:
     if isinstance(point, int):
-        return check_count(name, point, least=0, most=2**63 - 1)
+        return check_count(name, point, least=0, most=LAST_POSITION)
     return moment(f"{name}, if it is not a position (an int),", point)
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from mnemolog.context.messages import Message
 from mnemolog.context.patch import patch, unpatch
 from mnemolog.context.recalled import Recalled, quoted
-from mnemolog.context.result import Context
+from mnemolog.context.result import SPOKEN, Context
 from mnemolog.events.values import digest
 
 ERASED = "[erased]"
@@ -70,7 +70,7 @@ def _made_of(
     for entry in built.report:
         if entry.index is None:
             continue
-        if entry.section not in ("system", "conversation", "message"):
+        if entry.section not in SPOKEN:
             keys = [Key(item.section, item.space, item.id) for item in recalled]
         elif entry.action == "added":
             keys = _drawn_on(built.messages[entry.index], spoken)

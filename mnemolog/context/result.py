@@ -8,6 +8,9 @@ from mnemolog.context.shapes import to_anthropic, to_openai
 
 Action = Literal["kept", "condensed", "dropped", "added"]
 
+# The sections whose entries are whole messages. All the others share the recalled block.
+SPOKEN = ("system", "conversation", "message")
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

@@ -15,11 +15,11 @@ from mnemolog.events.kafka.erasures import Name, Tail, ids_of, is_erased
 from mnemolog.events.kafka.log import KafkaLog
 from mnemolog.events.kafka.wire import Malformed
 from mnemolog.events.log import Batch
+from mnemolog.events.values import LAST_POSITION
 
 _PAGE = 500
 # A partition this short is quicker to read than to wait for Postgres, which may be down.
 _SHORT_LOG = 1000
-_LAST = 2**63 - 1
 
 TABLES = Tables(
     "history",
@@ -103,7 +103,10 @@ class PostgresHistory:
         self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
     ) -> list[Entry]:
         head = await self.log.head_of(space)
-        partition, upto = self.log.partition_of(space), _LAST if upto is None else min(upto, _LAST)
+        partition, upto = (
+            self.log.partition_of(space),
+            LAST_POSITION if upto is None else min(upto, LAST_POSITION),
+        )
         entries: list[Entry] = []
         waiting = _Waiting(self._timeout)
         while True:

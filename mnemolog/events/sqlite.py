@@ -15,9 +15,9 @@ from mnemolog.events.base import Derived, Entry, Logged, MemorySave
 from mnemolog.events.codec import decode, encode
 from mnemolog.events.log import Batch
 from mnemolog.events.saves import Erased
+from mnemolog.events.values import LAST_POSITION
 
 _PAGE = 500
-_LAST = 2**63 - 1
 # How much of what was read last stays decoded, in characters as stored.
 _RECENT_SIZE = 4_000_000
 
@@ -112,7 +112,7 @@ class SqliteLog:
             rows = self._db.read(
                 "SELECT position, event FROM events WHERE space = ? AND position > ? "
                 "AND position <= ? ORDER BY position LIMIT ?",
-                (space, after, _LAST if upto is None else min(upto, _LAST), page),
+                (space, after, LAST_POSITION if upto is None else min(upto, LAST_POSITION), page),
             )
             entries += self._entries(rows)
             if len(rows) < _PAGE:

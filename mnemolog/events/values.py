@@ -15,6 +15,8 @@ MAX_EVENT_BYTES = 4 * 1024 * 1024
 MAX_NESTING = 64
 # Of what is indexed one by one: metadata keys, a decision's skills or metrics, an entity's aliases.
 MAX_INDEXED = 1000
+# No store holds a larger integer.
+LAST_POSITION = 2**63 - 1
 MAX_TTL_SECONDS = 100 * 365 * 86400
 
 _TOO_LARGE = f"is over the limit of {MAX_EVENT_BYTES:,} bytes; split it"

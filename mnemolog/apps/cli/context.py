@@ -21,6 +21,7 @@ from mnemolog.context import (
     fit_context,
 )
 from mnemolog.context.messages import call_of, text_of
+from mnemolog.context.result import SPOKEN
 from mnemolog.errors import InvalidInput, NotFound
 
 _WINDOWS: dict[str, type[Window]] = {
@@ -31,7 +32,6 @@ _WINDOWS: dict[str, type[Window]] = {
 }
 _SETTINGS = {"max_token_limit": "token-limit", "max_round": "sliding", "retained_round": "sliding"}
 _FILE_BUDGET = 4_000
-_SPOKEN = ("system", "conversation", "message")
 
 
 @click.command("context")
@@ -140,13 +140,13 @@ def _read(file: Path, wanted: str | None) -> list[Message]:
 
 def _show(built: Context, full: bool) -> None:
     entries = {entry.index: entry for entry in built.report}
-    recalled = sum(size for section, size in built.sections.items() if section not in _SPOKEN)
+    recalled = sum(size for section, size in built.sections.items() if section not in SPOKEN)
     rows = []
     for index, message in enumerate(built.messages):
         calls = ["{}({})".format(*call_of(call)) for call in message.get("tool_calls") or ()]
         text = "\n".join(filter(None, [text_of(message), *calls]))
         entry = entries[index]
-        spoken = entry.section in _SPOKEN
+        spoken = entry.section in SPOKEN
         size, state = (entry.tokens, entry.action) if spoken else (recalled, "recalled")
         rows.append(
             (message["role"], size, state, text if full or not spoken else brief(text, 120))

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from mnemolog.drivers.postgres import Postgres
 from mnemolog.events.saves import Kind
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
-from mnemolog.projections.long_term.queries import END
 from mnemolog.projections.postgres import PostgresStore
 
 # The views show the catalog's preferred generation. Postgres has no NUL, so in them it is U+FFFD;
@@ -86,7 +86,13 @@ class PostgresRecordStore(PostgresStore):
         return [_record(data) for (data,) in rows]
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
+        self,
+        scope: Scope,
+        conversation: str,
+        *,
+        after: int,
+        limit: int,
+        before: int = LAST_POSITION,
     ) -> list[Record]:
         rows = await self.fetch(
             "SELECT state FROM long_term_states WHERE generation = $1 AND space = $2 "

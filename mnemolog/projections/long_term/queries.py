@@ -4,11 +4,9 @@ from collections.abc import Collection
 from typing import Protocol
 
 from mnemolog.events.saves import Kind
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, Store, load
 from mnemolog.projections.long_term.fold import Cleared, Record
-
-# Past every position.
-END = 2**63 - 1
 
 
 class RecordStore(Store, Protocol):
@@ -18,7 +16,13 @@ class RecordStore(Store, Protocol):
         """The first records whose position is past `after`, oldest first."""
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
+        self,
+        scope: Scope,
+        conversation: str,
+        *,
+        after: int,
+        limit: int,
+        before: int = LAST_POSITION,
     ) -> list[Record]:
         """The last of a conversation's messages between two positions, oldest first."""
 

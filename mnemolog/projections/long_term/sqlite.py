@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mnemolog.events.saves import Kind
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
-from mnemolog.projections.long_term.queries import END
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
 
@@ -38,7 +38,13 @@ class SqliteRecordStore(SqliteStore):
         return [_record(data) for (data,) in rows]
 
     async def transcript(
-        self, scope: Scope, conversation: str, *, after: int, limit: int, before: int = END
+        self,
+        scope: Scope,
+        conversation: str,
+        *,
+        after: int,
+        limit: int,
+        before: int = LAST_POSITION,
     ) -> list[Record]:
         rows = self.db.read(
             "SELECT state FROM states INDEXED BY by_conversation "
