@@ -21,6 +21,8 @@ _FADE = 0.8
 _CHUNK_WORDS = 100
 # A date counts in full from this rarity up.
 _TELLING_DATE = 0.25
+# People misremember days, so a record that narrowly misses a date has this share of the signal.
+_NEAR_MISS = 0.4
 
 
 @dataclass
@@ -154,9 +156,17 @@ def date(evidence: Evidence) -> Scores | None:
     """The record is from a date that the question names, or speaks of that date."""
     if not (dates := evidence.question.dates):
         return None
-    # Sharing only the year says little, and a date that every record has says nothing.
-    weights = evidence.rarities[-len(dates) :]
-    return _weighted(weights / max(float(weights.sum()), _TELLING_DATE), evidence.counts(dates))
+    # A date that every record has says nothing.
+    telling = np.minimum(evidence.rarities[-len(dates) :] / _TELLING_DATE, 1)
+    worth = dict(zip(dates, telling.tolist(), strict=True))
+    best = np.zeros_like(evidence.candidates.lengths)
+    for inside, near in evidence.question.periods:
+        # One value for the whole period, so that none of its days is preferred.
+        full = min(worth[term] for term in inside)
+        values = [full] * len(inside) + [_NEAR_MISS * min(full, worth[term]) for term in near]
+        held = evidence.counts([*inside, *near]) > 0
+        best = np.maximum(best, (np.array(values, np.float32)[:, None] * held).max(axis=0))
+    return best
 
 
 def assistant(evidence: Evidence) -> Scores:

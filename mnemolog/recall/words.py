@@ -23,6 +23,11 @@ _WORD = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:[-_./:@\\']{_WORD})*|[{_EMOJI}])")
 _JOINT = re.compile(r"[-_./:@\\]")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$|^(?:[cdjlmnst]|qu)'(?=\w\w)")
+# What follows the apostrophe in "dell'arte" is a word, and in "Ankara'dan" it is not.
+_AFTER_ELISION = re.compile(r"[aeiouh]\w{3,}")
+# Letters that Unicode does not split into a plain one and an accent, and other apostrophes.
+_PLAIN = {"ı": "i", "ł": "l", "ø": "o", "đ": "d", "ħ": "h", "æ": "ae", "œ": "oe"}
+_PLAIN |= dict.fromkeys("’‘ʼ′", "'")
 # Latin, Greek and Cyrillic accents, and the optional vowel points of Hebrew and Arabic.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 # Normalising takes the square of the length of a run of accents, so it is done in slices.
@@ -83,7 +88,10 @@ def _telling(words: list[str]) -> list[str]:
 
 def _words(text: str) -> list[str]:
     if not text.isascii():
-        text = "".join(map(_unaccented, _SLICE.findall(text))).replace("’", "'")
+        # Normalising would turn this stand-in for an apostrophe into a space.
+        text = "".join(map(_unaccented, _SLICE.findall(text.replace("´", "'")))).casefold()
+        for letter, plain in _PLAIN.items():
+            text = text.replace(letter, plain)
     words: list[str] = []
     for run, token in _TOKEN.findall(text.casefold()):
         if run:
@@ -95,10 +103,22 @@ def _words(text: str) -> list[str]:
         else:
             parts = [_CLITIC.sub("", part)[:_MAX_TERM] for part in _JOINT.split(token)]
             words += parts
+            if "'" in token and "'" in parts[-1]:
+                parts[-1], found = _at_apostrophe(parts[-1])
+                words += found
             if len(parts) > 1:
                 # An identifier such as INV-2024-17 is found by its parts, and best as a whole.
                 words.append("".join(parts)[:_MAX_TERM])
     return words
+
+
+def _at_apostrophe(word: str) -> tuple[str, list[str]]:
+    """Return a word without its suffix, and the words that it holds besides itself."""
+    head, _, tail = word.partition("'")
+    # O'Brien and "don't" are single words, as are those of scripts that spell with an apostrophe.
+    if (len(head) < 2 and not head.isdigit()) or word.endswith("n't") or head >= "\u0370":
+        return word, []
+    return head, [head, tail] if _AFTER_ELISION.fullmatch(tail) else [head]
 
 
 def _unaccented(text: str) -> str:
