@@ -169,6 +169,8 @@ def _fields(state: State) -> Document:
     if isinstance(state, Slot) and state.held:
         return {"conversation": state.conversation, **_fields(state.held)}
     fields = state.model_dump(mode="json", exclude=_BOOKKEEPING)
+    if fields.get("pinned") is False:
+        del fields["pinned"]
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
 
 

@@ -94,6 +94,8 @@ def choose_workers(engine: Engine, names: Sequence[str]) -> list[str]:
                 f"No worker is called {name!r}, or its settings turn it off. "
                 f"Use: {', '.join(known)} or all."
             )
+    # So a deployment that names its workers one by one has a profile, whatever release it is from.
+    names = [*names, "profile"] if "long_term" in names else names
     return [name for name in known if name in names or "all" in names]
 
 

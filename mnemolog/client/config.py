@@ -81,6 +81,10 @@ class SummariesConfig(TierConfig):
     token_budget: int = Field(default=500, ge=0)
 
 
+class ProfileConfig(TierConfig):
+    token_budget: int = Field(default=500, ge=0)
+
+
 class ExternalConfig(Section):
     provider: Literal["mem0", "none"] | ExternalMemory = "none"
     # What mem0's `Memory.from_config` takes, and whether its own chat model sifts each text.
@@ -130,6 +134,7 @@ class MemoryConfig(Section):
     daily_token_cap: int | None = Field(default=None, ge=0)
     facts: FactsConfig = FactsConfig()
     summaries: SummariesConfig = SummariesConfig()
+    profile: ProfileConfig = ProfileConfig()
     external: ExternalConfig = ExternalConfig()
     # What a read waits for: every acknowledged write, this client's own, or none.
     reads: Literal["latest", "own", "stale"] = "latest"

@@ -1,9 +1,10 @@
 """The sources of a context that enrichers feed: facts, summaries and the external memory."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from mnemolog.client.context_sources import Source, Turn
+from mnemolog.client.context_sources import Knowledge, OpenTask, Preferences, Source, Turn
 from mnemolog.client.external import record_of
 from mnemolog.client.facts import enriched, open_facts, open_graph
 from mnemolog.context.recalled import Recalled
@@ -15,13 +16,12 @@ from mnemolog.projections.long_term.summaries import Summary, covering
 from mnemolog.projections.semantic import facts
 from mnemolog.projections.semantic.book import Fact
 from mnemolog.projections.semantic.names import resolve
-from mnemolog.projections.semantic.queries import named_in
 from mnemolog.recall.words import query_terms
 from mnemolog.workers.journal import read_journal
 
 _FACTS, _SUMMARIES, _WEIGHED = 20, 5, 200
 # These may matter to any request, though they share no word with it.
-_STANDING = ("allergic_to", "is_called", "lives_in", "works_at", "is_a")
+_STANDING = ("allergic_to", "is_called", "lives_in", "works_at", "works_as", "is_a")
 
 
 class Facts(Source):
@@ -30,13 +30,14 @@ class Facts(Source):
     section = "facts"
 
     async def find(self, turn: Turn) -> list[Recalled]:
-        asked, hits = set(query_terms(turn.query)), {(hit.space, hit.id) for hit in turn.hits}
+        asked = set(query_terms(turn.query))
         ranked: list[tuple[tuple[float, float], str, Fact]] = []
-        for view in turn.views if turn.has("semantic") and turn.query else ():
-            (store, scope, *_), book, now = await open_facts(turn.reading, view)
-            if not book.facts:
+        for view in turn.views if turn.query else ():
+            known = await turn.facts(view)
+            if not (known and known.book.facts):
                 continue
-            named = [node.ref for node in await named_in(store, scope, turn.query)]
+            (store, scope, *_), book, now = known
+            named = [node.ref for node in (await turn.named(view))[1]]
             speakers = [turn.speaker or USER] if view is turn.view else []
             refs = [*named, *(await resolve(store, scope, speakers)).values()]
             about = {f.id: f for ref in refs for f in book.about.get(ref, ()) if f.holds_at(now)}
@@ -44,13 +45,23 @@ class Facts(Source):
                 worth = (
                     2 * (fact.subject_ref in named or fact.object_ref in named)
                     + 2 * len(asked & _terms(f"{fact.predicate.replace('_', ' ')} {fact.object}"))
-                    + 2 * any((view.space, source.id) in hits for source in fact.sources)
+                    + 2 * any((view.space, source.id) in turn.related for source in fact.sources)
                     + (fact.predicate in _STANDING)
                 )
                 if worth:
                     ranked.append(((worth, fact.sources[-1].at.timestamp()), view.space, fact))
         ranked.sort(key=lambda each: each[0], reverse=True)
-        return [self._item(turn, space, fact) for _, space, fact in ranked[:_FACTS]]
+        best = [(space, fact) for _, space, fact in ranked[:_FACTS]]
+        for space, quoter in turn.quoters.items():
+            await quoter.load_changes(fact.sources[-1].id for of, fact in best if of == space)
+        items = []
+        for space, fact in best:
+            # The rules read far fewer changes than the profile finds.
+            loaded, source = turn.quoters.get(space), fact.sources[-1]
+            needs = loaded.needs_of_fact(source.id, source.quote or "") if loaded else ()
+            if needs is not None:
+                items.append(replace(self._item(turn, space, fact), needs=needs))
+        return items
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
         books = {view.space: (await open_facts(turn.reading, view)).book for view in turn.views}
@@ -112,6 +123,9 @@ class External(Source):
             Recalled(self.section, "external", space, h["id"], label, h["text"], score=h["score"])
             for h in turn.reading.details.get(self.section, ())
         ]
+
+
+SOURCES: list[Source] = [Preferences(), OpenTask(), Facts(), Knowledge(), External(), Summaries()]
 
 
 async def importance(turn: Turn, ids: Collection[str | None]) -> dict[str, float]:

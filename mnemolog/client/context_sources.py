@@ -2,26 +2,39 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mnemolog.client.external import Consultation
-from mnemolog.client.facts import open_graph
-from mnemolog.client.hits import Hit
+from mnemolog.client.facts import Known, open_facts
+from mnemolog.client.profile import Shelves
+from mnemolog.client.quoting import Quoter
 from mnemolog.client.reading import Reading
-from mnemolog.client.views import View
-from mnemolog.context.recalled import Recalled, is_recalled, quoted
+from mnemolog.client.views import Opened, View
+from mnemolog.context.recalled import Recalled, quoted
 from mnemolog.context.recording import Key
 from mnemolog.projections import message as stored
-from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.long_term.queries import resumable
 from mnemolog.projections.semantic import queries as graph
+from mnemolog.projections.semantic.graph import Node
+from mnemolog.projections.semantic.store import GraphStore
 from mnemolog.projections.short_term.queries import ConversationContext, get_context
 from mnemolog.projections.working.queries import get_task, latest_task
 
+if TYPE_CHECKING:
+    from mnemolog.recall.ranking import Ranked
+
 _ENTITIES, _RELATIONS = 5, 10
 _CLOSED = ("completed", "complete", "done", "finished", "succeeded", "cancelled", "canceled")
+
+
+class Miss(NamedTuple):
+    """A record that ranked well, and why it was not offered."""
+
+    space: str
+    id: str
+    reason: str
 
 
 @dataclass
@@ -34,12 +47,26 @@ class Turn:
     conversation: str
     task: str | None
     query: str = ""
-    hits: Sequence[Hit] = ()
+    """The user's message, or nothing if that asks nothing of memory."""
+    earlier: Sequence[tuple[str, str]] = ()
+    """The role and text of each turn that the message leans on."""
+    quoters: dict[str, Quoter] = field(default_factory=dict)
+    shelves: Shelves | None = None
+    ranked: dict[tuple[str, str], "Ranked"] = field(default_factory=dict)
+    related: set[tuple[str, str]] = field(default_factory=set)
+    """The space and id of each record that bears on the message."""
+    misses: list[Miss] = field(default_factory=list)
     speaker: str | None = None
     """The name on the last user message."""
     consultation: Consultation | None = None
     kept: set[str | None] | None = None
     """The messages that the window shows, once it is known to leave some out."""
+    _facts: dict[str, Known] = field(default_factory=dict)
+    _named: dict[str, Sequence[Node]] = field(default_factory=dict)
+
+    @property
+    def full_query(self) -> str:
+        return "\n".join([*(text for _, text in self.earlier), self.query])
 
     @property
     def view(self) -> View:
@@ -50,6 +77,18 @@ class Turn:
 
     def label(self, what: str, space: str) -> str:
         return what if space == self.view.space else f"{what} in {quoted(space)}"
+
+    async def facts(self, view: View) -> Known | None:
+        if self.has("semantic") and view.space not in self._facts:
+            self._facts[view.space] = await open_facts(self.reading, view)
+        return self._facts.get(view.space)
+
+    async def named(self, view: View) -> tuple[Opened[GraphStore], Sequence[Node]]:
+        """The graph, and its entities that the message names."""
+        opened = (await self.facts(view) or await open_facts(self.reading, view)).opened
+        if view.space not in self._named:
+            self._named[view.space] = await graph.named_in(opened.store, opened.scope, self.query)
+        return opened, self._named[view.space]
 
     async def hot(self) -> ConversationContext | None:
         if not self.has("short_term"):
@@ -69,7 +108,7 @@ class Turn:
 
 
 class Source:
-    """One section of a context. To add a section, add a source to `context.SOURCES`."""
+    """One section of a context. To add a section, add a source to `context_derived.SOURCES`."""
 
     section: str
 
@@ -119,36 +158,13 @@ class OpenTask(Source):
         return [Recalled(self.section, "working", space, task.id, "task", text, task.updated_at)]
 
 
-@dataclass
-class Records(Source):
-    """Long-term records of some kinds, from the turn's search."""
-
-    section: str
-    kinds: tuple[str, ...]
-
-    async def find(self, turn: Turn) -> list[Recalled]:
-        hits = (hit for hit in turn.hits if hit.kind in self.kinds and not is_recalled(hit.text))
-        return [replace(self._item(turn, hit), score=hit.score) for hit in hits]
-
-    async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
-        found: list[Record] = []
-        for view in turn.views:
-            opened = await turn.reading.open(view, "long_term")
-            ids = [key.id for key in keys if key.space == view.space]
-            found += (await load(opened.store, opened.scope, Record, ids)).values()
-        return [self._item(turn, record) for record in found]
-
-    def _item(self, turn: Turn, record: Record) -> Recalled:
-        what, text = str(record.kind), record.text
-        if record.kind == "message":
-            what = f"{quoted(record.name) if record.name else record.role} said"
-        elif record.kind == "decision":
-            fields = ("query", "result", "outcome", "feedback", "skills_used", "context")
-            text = _lines({name: getattr(record, name) for name in fields})
-        label = turn.label(what, record.space)
-        return Recalled(
-            self.section, "long_term", record.space, record.id, label, text, record.at, None, True
-        )
+def decision_item(turn: Turn, record: Record) -> Recalled:
+    fields = ("query", "result", "outcome", "feedback", "skills_used", "context")
+    text = _lines({name: getattr(record, name) for name in fields})
+    label = turn.label("decision", record.space)
+    return Recalled(
+        "decisions", "long_term", record.space, record.id, label, text, record.at, None, True
+    )
 
 
 class Knowledge(Source):
@@ -159,9 +175,8 @@ class Knowledge(Source):
     async def find(self, turn: Turn) -> list[Recalled]:
         found = []
         for view in turn.views if turn.has("semantic") and turn.query else ():
-            store, scope, *_ = await open_graph(turn.reading, view)
+            (store, scope, *_), nodes = await turn.named(view)
             label = turn.label("entity", view.space)
-            nodes = await graph.named_in(store, scope, turn.query)
             described: dict[str, list[str]] = {}
             for node in [node for node in nodes if node.declared is not None][:_ENTITIES]:
                 related = await graph.related(

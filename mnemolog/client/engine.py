@@ -73,7 +73,7 @@ class Engine:
         host = Host(self._append_derived, lambda *where: self.waiter.reach(*where), clock)
         cap = config.daily_token_cap
         chat = Metered(self.chat, cap=cap, on_usage=self._count_chat) if self.chat else None
-        self.enrichers = enrichers(config, host, parts.projectors, chat, self.external)
+        self.enrichers = enrichers(config, host, parts, chat, self.external)
         self.workers: dict[str, Worker] = {**parts.projectors, **self.enrichers}
         self.runtime = parts.runtime({n: partial(w.step, 0) for n, w in self.workers.items()})
         self.waiter = Waiter(self.runtime, config.timeout, in_process=config.cluster is None)

@@ -1,11 +1,11 @@
 """The enrichers of one memory, and waiting for them."""
 
-import asyncio
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from mnemolog.client.config import MemoryConfig
+from mnemolog.client.wiring.parts import Parts
 from mnemolog.drivers.replaced import Replaced
 from mnemolog.errors import (
     CorruptData,
@@ -14,14 +14,13 @@ from mnemolog.errors import (
     ModelUnavailable,
     ProjectionBehind,
 )
-from mnemolog.events.base import Entry
 from mnemolog.models.external import ExternalMemory
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.external import ExternalEnricher
 from mnemolog.workers.enrichers.facts import FactEnricher
+from mnemolog.workers.enrichers.profile.enricher import ProfileEnricher
 from mnemolog.workers.enrichers.spending import Metered
 from mnemolog.workers.enrichers.summaries import SummaryEnricher
-from mnemolog.workers.projector import Projector
 from mnemolog.workers.rebuild import Progress
 from mnemolog.workers.runtime import Runtime
 
@@ -32,28 +31,23 @@ _RETRY_SECONDS = 10.0
 def enrichers(
     config: MemoryConfig,
     host: Host,
-    tiers: Mapping[str, Projector],
+    parts: Parts,
     chat: Metered | None,
     external: ExternalMemory | None,
 ) -> dict[str, Enricher]:
     """Those that are turned on, and whose tier is."""
+    tiers = parts.projectors
     made: list[Enricher] = []
     if config.facts.enabled and (tier := tiers.get("semantic")):
         made.append(FactEnricher(host, tier, chat, single_valued=config.facts.single_valued))
     if config.summaries.enabled and (tier := tiers.get("long_term")):
         messages, tokens = config.short_term.max_messages, config.short_term.token_budget
         made.append(SummaryEnricher(host, tier, chat, messages=messages, tokens=tokens))
+    if config.profile.enabled and (tier := tiers.get("long_term")):
+        made.append(ProfileEnricher(host, tier, tiers["keywords"], parts.embeddings))
     if external and config.external.save and (tier := tiers.get("long_term")):
         made.append(ExternalEnricher(host, tier, external))
     return {enricher.name: enricher for enricher in made}
-
-
-async def with_stand_ins(running: Mapping[str, Enricher], history: list[Entry]) -> list[Entry]:
-    """A past history, with the facts of versions that were replaced or undone too soon."""
-    facts = running.get(FactEnricher.name)
-    if not isinstance(facts, FactEnricher):
-        return history
-    return history + await asyncio.to_thread(facts.stand_ins, history)
 
 
 class EnricherWaiter:

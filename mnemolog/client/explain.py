@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from mnemolog.client.context import OPERATION as BUILD_CONTEXT
-from mnemolog.client.context import reproduce
+from mnemolog.client.context_record import OPERATION as BUILD_CONTEXT
+from mnemolog.client.context_record import reproduce
 from mnemolog.client.engine import Engine
 from mnemolog.client.search import AsyncSearch, AsyncSimilarDecisions
 from mnemolog.client.space import AsyncSpace
@@ -41,6 +41,13 @@ class Item:
     conversation: str | None = None
     position: int | None = None
     recorded_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class NearMiss(Item):
+    """A memory that a context nearly held. `rank` is its place among the near misses."""
+
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,8 @@ class Explanation:
     difference: list[Shift] = field(default_factory=list)
     # For `build_context`, the prompt as it was built.
     prompt: Reproduced | None = None
+    # And the best of what it left out.
+    near_misses: list[NearMiss] = field(default_factory=list)
 
 
 async def explain(engine: Engine, query_id: str) -> Explanation:
@@ -104,7 +113,15 @@ async def explain(engine: Engine, query_id: str) -> Explanation:
             query.error
         )
     now, difference = await _today(engine, query, returned)
-    return Explanation(query, returned, then, now, reproduced, difference, prompt)
+    misses = await _near_misses(query, past)
+    return Explanation(query, returned, then, now, reproduced, difference, prompt, misses)
+
+
+async def _near_misses(query: MemoryQuery, past: Mapping[str, Past]) -> list[NearMiss]:
+    recorded = [dict(miss) for miss in query.details.get("near_misses", ())]
+    reasons = [miss.pop("reason") for miss in recorded]
+    items = await _items([Returned(**miss) for miss in recorded], past)
+    return [NearMiss(**vars(i), reason=why) for i, why in zip(items, reasons, strict=True)]
 
 
 async def prompt_of(engine: Engine, query: MemoryQuery) -> Reproduced | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from mnemolog.client.engine import Engine
 from mnemolog.client.reading import Reading
 from mnemolog.client.views import Live, Opened, View
 from mnemolog.errors import ProjectionBehind
@@ -39,7 +40,7 @@ async def enriched(view: View, name: str, *, patient: bool = False) -> View:
     partition = engine.log.partition_of(view.space)
     if patient:
         await engine.enriching.follow(enricher, partition, target)
-    elif time.monotonic() >= engine.not_before.get(name, 0):
+    elif is_waited_for(engine, name):
         try:
             async with asyncio.timeout(_PATIENCE):
                 await engine.enriching.follow(enricher, partition, target)
@@ -47,6 +48,11 @@ async def enriched(view: View, name: str, *, patient: bool = False) -> View:
             engine.not_before[name] = time.monotonic() + RESPITE
     # What it made comes after its sources in the log.
     return replace(view, floor=max(target, await engine.log.head_of(view.space)))
+
+
+def is_waited_for(engine: Engine, name: str) -> bool:
+    """False for a while after a read has gone on without the enricher."""
+    return time.monotonic() >= engine.not_before.get(name, 0)
 
 
 async def open_graph(reading: Reading, view: View, *, patient: bool = False) -> Opened[GraphStore]:

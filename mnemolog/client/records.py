@@ -1,5 +1,6 @@
 """Saving, getting, listing and deleting a space's records."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, cast, get_args
@@ -7,9 +8,10 @@ from typing import Any, cast, get_args
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
 from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.views import Opened
-from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.errors import InvalidInput, MnemologWarning, NotFound
+from mnemolog.events.derived import may_be_pinned
 from mnemolog.events.log import History
-from mnemolog.events.saves import Kind, MemoryDeleted, MemorySaved, RecordSaved
+from mnemolog.events.saves import Kind, MemoryDeleted, MemoryPinned, MemorySaved, RecordSaved
 from mnemolog.events.survival import surviving
 from mnemolog.producers.drafts import Draft, check_count, check_name, check_names, each
 from mnemolog.projections.base import load
@@ -26,12 +28,22 @@ def note(
     at: datetime | str | None = None,
     metadata: Mapping[str, Any] | None = None,
     source: str | None = None,
+    pinned: bool = False,
 ) -> Draft:
     if isinstance(text, str) and not text.strip():
         raise InvalidInput("A note needs some text. Nothing was saved.")
-    return Draft(
-        MemorySaved, {"text": text, "item": id, "at": at, "metadata": metadata, "source": source}
-    )
+    if not isinstance(pinned, bool):
+        raise InvalidInput("pinned must be True or False. Nothing was saved.")
+    if pinned and not may_be_pinned(source):
+        warnings.warn(
+            f"The note is saved, but not pinned: the source {source!r} marks a model's or a "
+            "document's words. Save it under another source to vouch for it.",
+            MnemologWarning,
+            stacklevel=1,
+        )
+        pinned = False
+    fields = {"text": text, "item": id, "at": at, "metadata": metadata, "source": source}
+    return Draft(MemoryPinned if pinned else MemorySaved, fields)
 
 
 def check_kinds(kinds: object) -> list[Kind] | None:
@@ -79,13 +91,15 @@ class AsyncRecords(Handle):
         at: datetime | str | None = None,
         metadata: Mapping[str, Any] | None = None,
         source: str | None = None,
+        pinned: bool = False,
     ) -> Saved:
         """Save a note, and return once it is durable.
 
         With an `id`, a retry changes nothing, and different content replaces the record.
-        `at` is when it happened, by default now.
+        `at` is when it happened, by default now. A `pinned` note is in the profile, and so in every
+        context, until it is deleted, reverted or saved again without the pin.
         """
-        draft = note(text, id=id, at=at, metadata=metadata, source=source)
+        draft = note(text, id=id, at=at, metadata=metadata, source=source, pinned=pinned)
         return await self._write("long_term", "save", draft)
 
     @on_core

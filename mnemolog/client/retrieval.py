@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from mnemolog.client.engine import Engine
@@ -12,6 +13,7 @@ from mnemolog.client.hits import Hit, SearchOptions
 from mnemolog.client.reading import Reading
 from mnemolog.client.superseding import successors
 from mnemolog.client.views import Opened, View
+from mnemolog.context.passages import Span
 from mnemolog.errors import MnemologError, MnemologWarning, ModelUnavailable, Unavailable
 from mnemolog.events.queries import Returned
 from mnemolog.models.embedder import Vectors, unit_vectors
@@ -19,6 +21,7 @@ from mnemolog.models.reranker import Reranker, relevances
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.search import queries
+from mnemolog.projections.search.folds import passages_of
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
 from mnemolog.recall.ranking import Ranked, order, rerank
@@ -36,6 +39,8 @@ class _Source(NamedTuple):
     keywords: Opened[Any]
     records: Opened[Any]
     vectors: Opened[Any] | None
+    # Records to rank, however poorly they match.
+    also: frozenset[str] = frozenset()
 
 
 class _Ranking(dict[tuple[str, str], Ranked]):
@@ -58,6 +63,9 @@ class Retrieval:
         self._options = options
         self._filter = options.filter
         self._timeout = engine.config.timeout if options.timeout is None else options.timeout
+        self._sources: dict[str, _Source] = {}
+        # How many of the best a reranker looks at, if not all.
+        self._reranked: int | None = None
         self._vectors: dict[str, Vectors] = {}
         # What a batch has waited for in vain, it does not wait for again.
         self._patient = True
@@ -102,6 +110,41 @@ class Retrieval:
             for hit in hits
         ]
         return hits
+
+    async def rank(
+        self, reading: Reading, query: str, limit: int, also: frozenset[str]
+    ) -> Mapping[tuple[str, str], Ranked]:
+        """By space and id, best first, with no record loaded. `also` are ids in the first space."""
+        sources = {view.space: await self._open(reading, view, query) for view in self._views}
+        first = self._views[0].space
+        sources[first] = sources[first]._replace(also=also)
+        self._sources, self._reranked = sources, _RERANKED
+        self._options = replace(self._options, limit=limit)
+        return await self._best_possible(reading, sources)
+
+    async def matching_passages(self, space: str, records: Sequence[Record]) -> dict[str, Span]:
+        """After `rank`: for each long record, where the passage nearest to the query is."""
+        question, keywords, _, vectors, _ = self._sources[space]
+        passages = {record.id: passages_of(record.text, record.role) for record in records}
+        sizes = {id: len(texts) for id, texts in passages.items() if len(texts) > 1}
+        if not sizes or vectors is None or self._failure:
+            return {}
+        try:
+            vector = self._vectors.get(question.subject)
+            if vector is None:  # It was embedded in other words, or the ranking was remembered.
+                statistics = await keywords.store.statistics(keywords.scope, question.wanted)
+                vector = await self._vector(queries.topic(question, statistics))
+            closest = await vectors.store.closest(vectors.scope, vector, sizes)
+        except Unavailable:  # Its words will choose the passage.
+            return {}
+        spans = {}
+        for record in records:
+            if (place := closest.get(record.id, len(passages[record.id]))) < sizes.get(
+                record.id, 0
+            ):
+                start = record.text.find(text := passages[record.id][place])
+                spans[record.id] = start, start + len(text)
+        return spans
 
     async def _open(self, reading: Reading, view: View, query: str) -> _Source:
         keywords = await reading.open(view, "keywords")
@@ -155,25 +198,38 @@ class Retrieval:
 
     async def _cached(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
         states = tuple(
-            (s.question, s.keywords.version, s.records.version, s.vectors and s.vectors.version)
+            (
+                s.question,
+                s.keywords.version,
+                s.records.version,
+                s.vectors and s.vectors.version,
+                s.also,
+            )
             for s in sources.values()
         )
-        key = ("search", states, self._filter, self._options.limit, reranker is None)
+        key = (
+            "search",
+            states,
+            self._filter,
+            self._options.limit,
+            reranker is None,
+            self._reranked,
+        )
         return await self._engine.cached(key, lambda: self._rank(sources, reranker))
 
     async def _rank(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
         limit = max(self._options.limit, _RERANKED if reranker else 0)
         found: list[tuple[str, Ranked]] = []
-        for space, (question, keywords, _, vectors) in sources.items():
+        for space, (question, keywords, _, vectors, also) in sources.items():
             dense = queries.Dense(vectors.store, vectors.scope, self._vector) if vectors else None
             ranked = await queries.search(
-                keywords.store, keywords.scope, dense, question, self._filter, limit
+                keywords.store, keywords.scope, dense, question, self._filter, limit, also
             )
             found += ((space, each) for each in ranked)
-        ranking = _ordered(found, limit)
+        ranking = _ordered(found, limit + sum(len(source.also) for source in sources.values()))
         if reranker is None or not ranking:
             return ranking
-        records = await self._load(sources, list(ranking))
+        records = await self._load(sources, list(ranking)[: self._reranked or limit])
         query = next(iter(sources.values())).question.text
         texts = [f"{r.name}: {r.text}" if r.name else r.text for r in records.values()]
         try:
@@ -181,8 +237,9 @@ class Retrieval:
                 verdicts = await asyncio.to_thread(relevances, reranker, query, texts)
         except (ModelUnavailable, TimeoutError) as error:
             raise _RerankerFailed(str(error) or "It did not answer in time.") from error
-        judged = zip(records, verdicts, strict=True)
-        return _ordered([(key[0], rerank(ranking[key], v)) for key, v in judged], limit)
+        judged = {key: rerank(ranking[key], v) for key, v in zip(records, verdicts, strict=True)}
+        kept = ranking | judged if self._reranked else judged
+        return _ordered([(key[0], each) for key, each in kept.items()], len(kept))
 
     async def _load(
         self, sources: dict[str, _Source], keys: Sequence[tuple[str, str]]

@@ -21,10 +21,10 @@ async def retrieve(
     engine: Engine, reading: Reading, views: Sequence[View], query: str, **options: Any
 ) -> list[Hit]:
     """Search as one step of a larger read, with the options of `search`."""
-    return await _retrieval(engine, views, SearchOptions.check(**options)).run(reading, query)
+    return await retrieval_of(engine, views, SearchOptions.check(**options)).run(reading, query)
 
 
-def _retrieval(engine: Engine, views: Sequence[View], options: SearchOptions) -> "Retrieval":
+def retrieval_of(engine: Engine, views: Sequence[View], options: SearchOptions) -> "Retrieval":
     from mnemolog.client.retrieval import Retrieval  # It loads numpy.
 
     return Retrieval(engine, views, options)
@@ -47,7 +47,7 @@ class Searchable:
         texts = [check_query(query) for query in queries]
         asked = {k: v for k, v in vars(options).items() if k not in ("timeout", *unsaid)}
         views = await self._views()
-        retrieval = _retrieval(self._engine, views, options)
+        retrieval = retrieval_of(self._engine, views, options)
         if len(texts) > 1:
             await retrieval.embed_ahead(texts)
         results = []

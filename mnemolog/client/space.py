@@ -8,6 +8,7 @@ from mnemolog.client.context import AsyncContexts, Contexts
 from mnemolog.client.engine import Engine
 from mnemolog.client.long_term import AsyncLongTerm, LongTerm
 from mnemolog.client.loop import blocking, on_core
+from mnemolog.client.profile import AsyncProfiles, Profiles
 from mnemolog.client.records import AsyncRecords, BlockingRecords
 from mnemolog.client.search import (
     AsyncSearch,
@@ -27,7 +28,9 @@ from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, moment
 
 
-class AsyncSpace(AsyncRecords, AsyncTransfer, AsyncContexts, AsyncTimeline, AsyncSearch):
+class AsyncSpace(
+    AsyncRecords, AsyncTransfer, AsyncContexts, AsyncProfiles, AsyncTimeline, AsyncSearch
+):
     """One user's, agent's or team's memory. No read in it sees another space."""
 
     def __init__(self, view: View) -> None:
@@ -71,7 +74,7 @@ class AsyncSpace(AsyncRecords, AsyncTransfer, AsyncContexts, AsyncTimeline, Asyn
         return f"AsyncSpace({self.name!r})"
 
 
-class Space(BlockingRecords, Transfer, Contexts, Timeline, Search):
+class Space(BlockingRecords, Transfer, Contexts, Profiles, Timeline, Search):
     """One user's, agent's or team's memory. No read in it sees another space."""
 
     aio: AsyncSpace

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from mnemolog.client.facts import RESPITE, open_facts
+from mnemolog.client.facts import RESPITE, Known, is_waited_for, open_facts
 from mnemolog.client.reading import Reading
 from mnemolog.client.views import Live, View
 from mnemolog.errors import ProjectionBehind, SpaceParked, Unavailable
 from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.statements import Link
 from mnemolog.projections.semantic.book import Book, Fact
 from mnemolog.recall.words import query_terms
 from mnemolog.workers.enrichers.rules import may_go_stale
@@ -26,48 +27,69 @@ _ASKED_BY = {
 async def successors(
     reading: Reading, view: View, query: str, records: Sequence[Record]
 ) -> dict[str, str]:
-    """For each record that was found for a superseded fact, the one that states the current fact.
+    """For each record that was found for a superseded fact, the one that states the current fact."""
+    known = await _facts_of(reading, view, records)
+    if known is None:
+        return {}
+    return dict(_replaced(known.book, set(query_terms(query)), records, known.now))
 
-    Search must work without the semantic tier, so an outage there gives nothing.
-    """
+
+def later_statements(known: Known, records: Sequence[Record]) -> Iterator[tuple[str, Link]]:
+    """For each record that states a superseded fact, a link to the one with the current fact."""
+    for record in records:
+        for fact, id in _superseded(known.book, record, known.now):
+            yield record.id, Link(id, max(0, record.text.find(_quote(fact, record))), "updates")
+
+
+async def _facts_of(reading: Reading, view: View, records: Sequence[Record]) -> Known | None:
+    """Search must work without the semantic tier, so an outage there gives nothing."""
     engine = view.engine
     if "facts" not in engine.enrichers:
-        return {}
+        return None
     spoken = (record for record in records if record.kind == "note" or record.role == "user")
     by_rules = engine.chat is None and not engine.config.facts.single_valued
     if not any(not by_rules or may_go_stale(record.text) for record in spoken):
-        return {}
-    if isinstance(view, Live) and time.monotonic() < engine.not_before.get("semantic", 0):
-        return {}
+        return None
+    if isinstance(view, Live) and not is_waited_for(engine, "semantic"):
+        return None
     try:
         async with asyncio.timeout(_SECONDS if isinstance(view, Live) else None):
-            _, book, now = await open_facts(reading, view)
+            return await open_facts(reading, view)
     except SpaceParked:
-        return {}
+        return None
     except (TimeoutError, ProjectionBehind, Unavailable):
         engine.not_before["semantic"] = time.monotonic() + RESPITE
-        return {}
-    return dict(_replaced(book, set(query_terms(query)), records, now))
+        return None
+
+
+def _superseded(book: Book, record: Record, moment: datetime) -> Iterator[tuple[Fact, str]]:
+    """Each of a record's facts that another has replaced, with the record that states that."""
+    for fact in book.by_source.get(record.id, ()):
+        if current := book.successor(fact, moment):
+            stating = [s.id for s in current.sources if s.quote and s.at <= moment]
+            if stating and record.id not in stating:
+                yield fact, stating[-1]
+
+
+def _quote(fact: Fact, record: Record) -> str:
+    return next(source.quote or "" for source in fact.sources if source.id == record.id)
 
 
 def _replaced(
     book: Book, asked: set[str], records: Sequence[Record], moment: datetime
 ) -> Iterator[tuple[str, str]]:
     for record in records:
-        for fact in book.by_source.get(record.id, ()):
-            current = book.successor(fact, moment)
-            if current and _was_found_for(fact, record, asked):
-                stating = [s.id for s in current.sources if s.quote and s.at <= moment]
-                if stating and record.id not in stating:
-                    yield record.id, stating[-1]
-                    break
+        for fact, current in _superseded(book, record, moment):
+            if _was_found_for(fact, record, asked):
+                yield record.id, current
+                break
 
 
 def _was_found_for(fact: Fact, record: Record, asked: set[str]) -> bool:
     """Not if the query names the old value, or is after something else in a long text."""
     if not asked.isdisjoint(query_terms(fact.object)):
         return False
-    quote = next(source.quote or "" for source in fact.sources if source.id == record.id)
+    quote = _quote(fact, record)
     topic = _ASKED_BY.get(fact.predicate, fact.predicate.replace("_", " "))
     if not asked.isdisjoint(query_terms(topic)):
         return True

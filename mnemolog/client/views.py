@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 from mnemolog.client.engine import Engine
-from mnemolog.client.enrichment import with_stand_ins
 from mnemolog.errors import MnemologError, NotFound, ProjectionBehind, SpaceParked
 from mnemolog.events.base import Entry
 from mnemolog.events.derived import FactsExtracted, is_by_rules
@@ -16,7 +15,7 @@ from mnemolog.events.survival import current_versions, recorded_by
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
-from mnemolog.workers.folding import Poisoned, describe
+from mnemolog.workers.folding import Poisoned, describe, fold_onto
 from mnemolog.workers.journal import Journal, Standing, read_journal
 from mnemolog.workers.strands import is_item
 
@@ -176,6 +175,23 @@ class Past:
         version = (name, self.space, "past", state, self._about)
         return Opened(loaded.stores[name], Scope(1, self.space), loaded.position, version)
 
+    async def add_statements(self) -> None:
+        """Bring the long-term tier's profile up to the point, as a live read would wait for it."""
+        loaded = await self._load()
+        store, scope, *_ = await self.open("long_term", loaded.position)
+        async with self._lock:
+            if (await store.registers(["statements"]))[0]:
+                return
+            standing = await self._as_read_by("profile", loaded.position)
+            later = [entry for at, entry in standing.counting.items() if at > loaded.position]
+            projection, entries = (
+                self.engine.projector("long_term").projection,
+                [*later, *standing.stand_ins],
+            )
+            made = await fold_onto(projection, store, scope, {}, entries)
+            changes = {Address(self.space, key): state for key, state in made.items()}
+            await store.commit(Commit(1, 0, Swap("statements", None, "past"), changes))
+
     async def _load(self) -> _Loaded:
         log, history, point = self.engine.log, self.engine.history, self.point
         async with self._lock:
@@ -202,15 +218,18 @@ class Past:
         """A live read waits for the rules, so the past counts their facts from the source on."""
         async with self._lock:
             if loaded.with_facts is None:
-                reached = await _follow_rules(self.engine, self.space, loaded.position)
-                journal = await read_journal(self.engine.history, self.space)
-                standing = journal.at(loaded.position, readings=True)
-                if reached is not None:
-                    unread = _maybe_unread(standing, loaded.position, reached)
-                    found = await with_stand_ins(self.engine.enrichers, unread)
-                    standing = replace(standing, stand_ins=found[len(unread) :])
-                loaded.with_facts = standing
+                loaded.with_facts = await self._as_read_by("facts", loaded.position)
             return loaded.with_facts
+
+    async def _as_read_by(self, enricher: str, position: int) -> Standing:
+        reached = await _follow_rules(self.engine, enricher, self.space, position)
+        journal = await read_journal(self.engine.history, self.space)
+        standing = journal.at(position, readings=True)
+        if reached is None:
+            return standing
+        unread = _maybe_unread(standing, position, reached)
+        found = await asyncio.to_thread(self.engine.enrichers[enricher].stand_ins, unread)
+        return replace(standing, stand_ins=found)
 
 
 class Present(Past):
@@ -227,16 +246,20 @@ class Present(Past):
     async def standing(self, *, facts: bool = True) -> Standing:
         return await self._live.standing()
 
+    async def add_statements(self) -> None:
+        await _follow_rules(self.engine, "profile", self.space, await self.target())
+
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         if name == "semantic":
-            await _follow_rules(self.engine, self.space, target)
+            await _follow_rules(self.engine, "facts", self.space, target)
+        if name in ("semantic", "long_term"):
             target = await self.target()
         return await self._live.open(name, target, timeout)
 
 
-async def _follow_rules(engine: Engine, space: str, position: int) -> int | None:
+async def _follow_rules(engine: Engine, enricher: str, space: str, position: int) -> int | None:
     """Wait a while for them to read up to a position. Return how far they are, if they are used."""
-    rules, partition = engine.enrichers.get("facts"), engine.log.partition_of(space)
+    rules, partition = engine.enrichers.get(enricher), engine.log.partition_of(space)
     if rules is None or rules.is_slow:
         return None
     with contextlib.suppress(TimeoutError, MnemologError):

@@ -1,22 +1,23 @@
 """One budget over the system prompt, the conversation and what was recalled."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from mnemolog.context.fitting import Budget, Composer, Placed, apply, prompt_length, unchanged
+from mnemolog.context.memory_block import Ceiling, MemoryBlock, share_by_weight
 from mnemolog.context.messages import (
     INSTRUCTIONS,
-    MESSAGE_OVERHEAD,
     RESULTS,
+    Item,
     Message,
     as_text,
     copies,
     read,
     text_of,
 )
-from mnemolog.context.recalled import CLOSING, OPENING, Recalled, is_recalled
-from mnemolog.context.result import Context, Entry
+from mnemolog.context.profile_block import PROFILE, ProfileBlock, Statement
+from mnemolog.context.recalled import Recalled, is_recalled, normal, size_of
+from mnemolog.context.result import Action, Context, Entry
 from mnemolog.context.tokens import Counter
 from mnemolog.context.windows import TokenAwareWindow, Window
 from mnemolog.errors import BudgetExceeded, InvalidInput
@@ -24,11 +25,12 @@ from mnemolog.errors import BudgetExceeded, InvalidInput
 CONVERSATION = "short_term"
 """The tier whose budget the conversation has."""
 
-# These never take what the others leave: one is not ours, and the other displaces the turns.
-_CAPPED = ("external", "summaries")
+# In a small budget the profile has one part in this many, but for its pins and instructions.
+_PROFILE_SHARE = 3
 
 # The conversation's room moves in steps, or each change in what is recalled would move its cuts.
 _ROOM_STEPS = 8
+_REQUEST_CHARACTERS, _TURNS = 8_000, 12
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,49 @@ class Conversation:
                 entries.append((None, {"role": "user", "content": message}))
         return cls([each for _, each in entries], [ref for ref, _ in entries], request)
 
+    @classmethod
+    def given(
+        cls, history: Sequence[Message], *, system: str | None = None, message: str | None = None
+    ) -> "Conversation":
+        """A caller's own messages as they are, by index, less any blocks of an earlier context."""
+        entries: list[tuple[str | None, Message]] = [
+            *([(None, {"role": "system", "content": system})] if system else []),
+            *((str(at), each) for at, each in enumerate(history) if not is_recalled(text_of(each))),
+            *([(None, {"role": "user", "content": message})] if message else []),
+        ]
+        asked = [at for at, (_, each) in enumerate(entries) if each.get("role") == "user"]
+        return cls([e for _, e in entries], [ref for ref, _ in entries], max(asked, default=None))
+
+    @property
+    def last_request(self) -> str:
+        """The user's last message, or the two ends of a very long one."""
+        texts = (text_of(each) for each in reversed(self.messages) if each.get("role") == "user")
+        text, half = next(texts, ""), _REQUEST_CHARACTERS // 2
+        return text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}"
+
+    @property
+    def turns_before(self) -> list[tuple[str, str]]:
+        """The role and text of the last few turns before the user's last message."""
+        asked = (
+            at
+            for at in reversed(range(len(self.messages)))
+            if self.messages[at].get("role") == "user"
+        )
+        return [
+            (each.get("role", ""), text_of(each))
+            for each in self.messages[: next(asked, 0)][-_TURNS:]
+        ]
+
+    def size(self, count: Counter) -> int:
+        return sum(item.tokens for item in read(self.messages, count))
+
     def may_overflow(self, budget: Budget, tiers: Mapping[str, int]) -> bool:
         """Whether it would be cut if the other tiers used all of their budgets."""
         whole = max(1, sum(tiers.values()))
         room = budget.room(0, "an empty context")
         share = tiers[CONVERSATION] * min(whole, whole if room is None else room) // whole
         share += max(0, (room or 0) - whole)
-        return sum(item.tokens for item in read(self.messages, budget.count)) > share
+        return self.size(budget.count) > share
 
 
 def _sendable(message: Message) -> Message:
@@ -94,12 +132,6 @@ def _sendable(message: Message) -> Message:
     return message
 
 
-class _Line(NamedTuple):
-    item: Recalled
-    text: str  # empty if it is left out
-    reason: str
-
-
 def assemble(
     conversation: Conversation,
     recalled: Sequence[Recalled],
@@ -107,67 +139,96 @@ def assemble(
     tiers: Mapping[str, int],
     window: Window | None = None,
     query: str = "",
+    ceiling: Ceiling | None = None,
 ) -> tuple[Context, list[Recalled]]:
-    """Build a context, and say which of `recalled`, given best first, it holds.
+    """Build a context, and give what it holds of `recalled`, which is best first, as it is shown.
 
     Each tier gets its budget, scaled down if the total is too small for all. What one does not
     need passes to the others, and room beyond all the tiers' budgets goes to the conversation.
     """
-    return _Assembly(conversation, budget, window).run(recalled, tiers, query)
-
-
-def share_by_weight(
-    needs: Mapping[str, int], weights: Mapping[str, int], total: int
-) -> dict[str, int]:
-    """Divide `total` by weight, passing on whatever exceeds a need."""
-    shares = dict.fromkeys(needs, 0)
-    waiting = sorted((t for t in needs if weights.get(t)), key=lambda t: needs[t] / weights[t])
-    weight = sum(weights[tier] for tier in waiting)
-    for tier in waiting:
-        shares[tier] = min(needs[tier], total * weights[tier] // weight)
-        total, weight = total - shares[tier], weight - weights[tier]
-    return shares
+    return _Assembly(conversation, budget, window, tiers, query, ceiling).run(recalled)
 
 
 class _Assembly:
-    def __init__(self, conversation: Conversation, budget: Budget, window: Window | None) -> None:
+    def __init__(
+        self,
+        conversation: Conversation,
+        budget: Budget,
+        window: Window | None,
+        tiers: Mapping[str, int],
+        query: str,
+        ceiling: Ceiling | None,
+    ) -> None:
         self.conversation, self.budget, self.window = conversation, budget, window
+        self.tiers, self.query, self.ceiling = tiers, query, ceiling
         self.count = budget.count
         self.messages = copies(conversation.messages)
         self.items = read(self.messages, self.count)
         self.start = prompt_length(self.items)
         self.adaptive = window is None or isinstance(window, TokenAwareWindow)
-        self.frame = MESSAGE_OVERHEAD + self.count(OPENING) + self.count(CLOSING)
         request = conversation.request
         self.asked = 0 if request is None else self.items[request].tokens
 
-    def run(
-        self, recalled: Sequence[Recalled], tiers: Mapping[str, int], query: str
-    ) -> tuple[Context, list[Recalled]]:
+    def run(self, recalled: Sequence[Recalled]) -> tuple[Context, list[Recalled]]:
         prompt = sum(item.tokens for item in self.items[: self.start])
         room = self.budget.room(prompt + self.asked, "the system prompt and the message")
-        pool = sum(tiers.values()) if room is None else min(room, sum(tiers.values()))
+        pool = sum(self.tiers.values()) if room is None else min(room, sum(self.tiers.values()))
         total = pool if room is None else room
         spoken = sum(item.tokens for item in self.items[self.start :]) - self.asked
+        statements = [item for item in recalled if isinstance(item, Statement)]
+        others = [item for item in recalled if not isinstance(item, Statement)]
 
         if self.adaptive:
-            # Planned as if the conversation showed all that it has, which is the usual case.
-            wanted = self._needs(self._fresh(recalled, range(len(self.items)), tiers), tiers)
-            shares = share_by_weight(wanted | {CONVERSATION: spoken}, tiers, pool)
-            aside = sum(shares.values()) - shares[CONVERSATION]
-            if aside + spoken > total:
-                step = max(1, (total + self.asked) // _ROOM_STEPS)
-                aside = min(
-                    -(-aside // step) * step, total - min(spoken, shares[CONVERSATION] // 2)
-                )
+            profile = self._profile(statements, total, total)
+            aside = self._aside(others, profile, spoken, pool, total)
             body = self._converse(total - aside, total)
         else:
             body = self._window(None if room is None else room + self.asked)
         used = sum(placed.tokens for placed in body) - self.asked
         left = min(pool, total - used) if self.adaptive or room is not None else pool
-        shown = [p.index for p in body if p.index is not None and p.message is not None]
-        lines = self._fresh(recalled, [*range(self.start), *shown], tiers)
-        return self._finish(body, self._mount(lines, tiers, left, query))
+        if not self.adaptive or profile.size > left:
+            profile = self._profile(statements, total, left)
+        kept = (p.index for p in body if p.index is not None and p.message is not None)
+        shown = [self.items[index] for index in (*range(self.start), *kept)]
+        whole = (self.items[p.index] for p in body if p.index is not None and p.action == "kept")
+        profile = profile.without([item.text for item in whole if item.role == "user"])
+        memories = self._memories(others, profile, shown)
+        memories.fill(left - profile.size)
+        return self._finish(body, profile, memories)
+
+    def _profile(self, statements: Sequence[Statement], total: int, left: int) -> ProfileBlock:
+        """Its room follows the budget and not the message, so that it stays as it is."""
+        own, whole = self.tiers.get(PROFILE, 0), total + self.asked
+        room = min(own, left, whole // 2)
+        return ProfileBlock.of(statements, room, self.count, min(room, whole // _PROFILE_SHARE))
+
+    def _memories(
+        self, recalled: Sequence[Recalled], profile: ProfileBlock, shown: Iterable[Item]
+    ) -> MemoryBlock:
+        said = {normal(item.text) for item in shown} if recalled else set()
+        most = self.ceiling
+        if most and most.is_overall:
+            most = most._replace(tokens=most.tokens - profile.size)
+        return MemoryBlock(recalled, self.tiers, most, said, profile.shown, self.count, self.query)
+
+    def _aside(
+        self,
+        recalled: Sequence[Recalled],
+        profile: ProfileBlock,
+        spoken: int,
+        pool: int,
+        total: int,
+    ) -> int:
+        """The room to keep from the conversation, planned as if it showed all that it has."""
+        if not spoken:
+            return 0
+        wanted = self._memories(recalled, profile, self.items).needs()
+        shares = share_by_weight(wanted | {CONVERSATION: spoken}, self.tiers, pool - profile.size)
+        aside = profile.size + sum(shares.values()) - shares[CONVERSATION]
+        if aside + spoken <= total:
+            return aside
+        step = max(1, (total + self.asked) // _ROOM_STEPS)
+        return min(-(-aside // step) * step, total - min(spoken, shares[CONVERSATION] // 2))
 
     def _window(self, room: int | None, end: int | None = None) -> list[Placed]:
         refs = [ref or "" for ref in self.conversation.refs]
@@ -217,128 +278,39 @@ class _Assembly:
     def _dropped(self, index: int) -> Placed:
         return Placed(index, None, "dropped", "no room in the window", 0, self.items[index].tokens)
 
-    def _fresh(
-        self, recalled: Sequence[Recalled], shown: Collection[int], tiers: Mapping[str, int]
-    ) -> list[_Line]:
-        """Each item with its line, or with the reason why it is not to appear."""
-        seen = {_normal(self.items[index].text) for index in shown} if recalled else set()
-        lines = []
-        for item in recalled:
-            text = _normal(item.text)
-            if text in seen:
-                lines.append(_Line(item, "", "already in the context"))
-            elif not tiers.get(item.tier):
-                lines.append(_Line(item, "", f"{item.tier} has no budget"))
-            else:
-                seen.add(text)
-                lines.append(_Line(item, item.line(), ""))
-        return lines
-
-    def _needs(
-        self, lines: Sequence[_Line], tiers: Mapping[str, int], framed: bool = True
-    ) -> dict[str, int]:
-        needs: dict[str, int] = {}
-        for item, text, _ in lines:
-            if text:
-                frame = self.frame if framed and not needs else 0
-                needs[item.tier] = needs.get(item.tier, 0) + frame + self.count(text)
-        return {t: min(need, tiers[t]) if t in _CAPPED else need for t, need in needs.items()}
-
-    def _mount(
-        self, lines: list[_Line], tiers: Mapping[str, int], room: int, query: str
-    ) -> list[_Line]:
-        left = max(0, room - self.frame)
-        shares = share_by_weight(self._needs(lines, tiers, framed=False), tiers, left)
-        texts: dict[int, str] = {}
-        # First each tier in its own share, and then all of them in what is left over.
-        for tier in (*shares, None):
-            waiting = {
-                at: line
-                for at, line in enumerate(lines)
-                if line.text
-                and at not in texts
-                and (line.item.tier == tier if tier else line.item.tier not in _CAPPED)
-            }
-            limit = left if tier is None else shares[tier]
-            fitted = _fill(waiting, limit, self.count, query)
-            left -= sum(map(self.count, fitted.values()))
-            texts |= fitted
-        # The parts were counted one by one, and a counter need not be additive.
-        while texts and self._size(_block([texts[at] for at in sorted(texts)])) > room:
-            texts.popitem()
-        return [
-            _Line(item, texts.get(at, ""), why or ("" if texts.get(at) == text else "over budget"))
-            for at, (item, text, why) in enumerate(lines)
-        ]
-
-    def _size(self, block: Message) -> int:
-        return MESSAGE_OVERHEAD + self.count(block["content"])
-
-    def _finish(self, body: list[Placed], lines: list[_Line]) -> tuple[Context, list[Recalled]]:
+    def _finish(
+        self, body: list[Placed], profile: ProfileBlock, memories: MemoryBlock
+    ) -> tuple[Context, list[Recalled]]:
         composer, refs = Composer(self.budget), self.conversation.refs
         for index in range(self.start):
             placed = unchanged(index, self.messages[index], self.items[index].tokens)
             composer.add("system", refs[index], placed)
+        self._add_block(composer, profile)
         # Memories change with every message, so they go as late as they can: just before it.
         users = (at for at, p in enumerate(body) if p.message and p.message["role"] == "user")
         before = max(users, default=0)
         for at, placed in enumerate(body):
             if at == before:
-                self._add_block(composer, lines)
+                self._add_block(composer, memories)
             asked = placed.index is not None and placed.index == self.conversation.request
             ref = None if placed.index is None else refs[placed.index]
             composer.add("message" if asked else "conversation", ref, placed)
         if not body:
-            self._add_block(composer, lines)
-        return composer.finish(), [line.item for line in lines if line.text]
+            self._add_block(composer, memories)
+        return composer.finish(), [*profile.shown, *memories.shown]
 
-    def _add_block(self, composer: Composer, lines: Sequence[_Line]) -> None:
-        texts = [line.text for line in lines if line.text]
-        frame = self._size(_block(texts)) - sum(map(self.count, texts))
-        for item, text, reason in lines:
-            size, full = self.count(text) if text else 0, self.count(item.line())
-            entry = Entry(item.section, item.id, "dropped", reason, size, full, None)
-            if text:
-                entry = replace(
-                    entry, action="condensed" if reason else "kept", index=len(composer.messages)
-                )
-                composer.sections[item.section] = (
-                    composer.sections.get(item.section, 0) + size + frame
-                )
-                frame = 0
+    def _add_block(self, composer: Composer, block: ProfileBlock | MemoryBlock) -> None:
+        outcomes = block.outcomes()
+        frame = block.size - sum(outcome.tokens for outcome in outcomes)
+        for item, reason, tokens in outcomes:
+            full = size_of(item, self.count) if reason else tokens
+            entry = Entry(item.section, item.id, "dropped", reason, tokens, full, None)
+            if tokens:
+                action: Action = "condensed" if reason else "kept"
+                entry = replace(entry, action=action, index=len(composer.messages))
+                sections = composer.sections
+                sections[item.section], frame = sections.get(item.section, 0) + tokens + frame, 0
             composer.report.append(entry)
-        if texts:
-            composer.messages.append(_block(texts))
-
-
-def _fill(lines: Mapping[int, _Line], room: int, count: Counter, query: str) -> dict[int, str]:
-    """Best first. A long item is excerpted, and never takes the room of short ones after it."""
-    sizes = {at: count(line.text) for at, line in lines.items()}
-    crowded = sum(sizes.values()) > room and len(sizes) > 1
-    cap = max(room // 3, min(room, 60)) if crowded else room
-    texts: dict[int, str] = {}
-    for at, line in lines.items():
-        text = line.text if sizes[at] <= cap else cap > 60 and line.item.excerpt(cap, count, query)
-        if text and count(text) <= room:
-            texts[at] = text
-            room -= count(text)
-    for at, line in lines.items():
-        if at not in texts or texts[at] != line.text:
-            limit = room + (count(texts[at]) if at in texts else 0)
-            text = (
-                line.text
-                if sizes[at] <= limit
-                else room > 30 and line.item.excerpt(limit, count, query)
-            )
-            if text:
-                texts[at], room = text, limit - count(text)
-    return texts
-
-
-def _block(lines: Sequence[str]) -> Message:
-    # The user's role, not the system's: what was recalled must carry no authority.
-    return {"role": "user", "content": OPENING + "".join(lines) + CLOSING}
-
-
-def _normal(text: str) -> str:
-    return " ".join(text.casefold().split())
+        if block.text:
+            # The user's role, not the system's: nothing recalled has more authority than they do.
+            composer.messages.append({"role": "user", "content": block.text})

@@ -30,6 +30,31 @@ def patch(text: str, source: str) -> Patch:
     return [*parts, literal] if literal else parts
 
 
+def patch_in_order(text: str, sources: Sequence[str]) -> Patch:
+    """`patch` over the sources joined, quickly, for a text that has most of them whole and in order.
+
+    Each is a JSON string, and stands in the text without its quotation marks.
+    """
+    parts: Patch = []
+    at = offset = searched = 0
+
+    def fill_gap(end: int) -> None:
+        """Up to `end`, the text may draw on the sources that were not found whole."""
+        gap, skipped = text[at:end], joined[searched:offset]
+        for part in patch(gap, skipped) if skipped else filter(None, [gap]):
+            parts.append(part if isinstance(part, str) else [searched + part[0], part[1]])
+
+    joined = "".join(sources)
+    for source in sources:
+        if (found := text.find(source[1:-1], at)) >= 0:
+            fill_gap(found)
+            parts.append([offset + 1, len(source) - 2])
+            at, searched = found + len(source) - 2, offset + len(source)
+        offset += len(source)
+    fill_gap(len(text))
+    return parts
+
+
 def _find(text: str, at: int, source: str, resume: int) -> int:
     for size in _SEEDS:
         seed = text[at : at + size]

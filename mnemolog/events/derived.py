@@ -1,4 +1,4 @@
-"""Facts and summaries: the events that enrichers publish, and a fact stated by a caller."""
+"""The events that enrichers publish, and a fact stated by a caller."""
 
 from typing import Annotated, Literal, TypeGuard
 
@@ -15,6 +15,8 @@ USER = "user"
 IS_CALLED = "is_called"
 # The source of a note whose "I" is some author, and not the user.
 DOCUMENT = "document"
+# The sources of notes that a model wrote: through MCP, a framework's store or another memory.
+BY_A_MODEL = ("mcp", "langgraph", "crewai", "mem0")
 
 # Why a chat model's reply was not used.
 Problem = Literal["refused", "truncated", "malformed", "too_long"]
@@ -87,6 +89,47 @@ class SummaryMade(Enriched):
     text: Text
 
 
+# What a statement is about, in the order in which a profile makes room.
+Topic = Literal["instruction", "health", "name", "home", "work", "people", "taste", "other"]
+
+
+class Statement(Value):
+    """Something lasting, said between two characters of a record's text."""
+
+    start: int = Field(ge=0)
+    end: int = Field(ge=0)
+    topic: Topic
+    # How likely it is to last. It is 1 for an instruction, and for what must never be missed.
+    weight: float = Field(ge=0, le=1)
+
+
+class StatementsFound(Enriched):
+    """What one record says that will still matter later."""
+
+    type: Literal["statements.found"] = "statements.found"
+    version: Literal[1] = 1
+    origins: list[Origin] = Field(min_length=1, max_length=1)
+    # Whose words they are: the space's own user or operator, a model, or another person.
+    voice: Literal["user", "model", "other"]
+    statements: list[Statement] = Field(default_factory=list)
+    # Where it says that something has changed, if it does.
+    change: tuple[int, int] | None = None
+
+
+# A correction mends the turn before it. An update may outdate it, and a replacement surely does.
+Effect = Literal["corrects", "updates", "replaces"]
+
+
+class ChangeFound(Enriched):
+    """The second origin changes what the first says at the character `where`."""
+
+    type: Literal["change.found"] = "change.found"
+    version: Literal[1] = 1
+    origins: list[Origin] = Field(min_length=2, max_length=2)
+    where: int = Field(ge=0)
+    effect: Effect
+
+
 def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
     """Notes and what users say. Tool output and the assistant's words are no source of facts."""
     if isinstance(event, MessageAdded):
@@ -94,6 +137,11 @@ def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
     return isinstance(event, MemorySaved)
 
 
+def may_be_pinned(source: str | None) -> bool:
+    """A pin speaks with the user's authority, which no document and no model has."""
+    return source != DOCUMENT and source not in BY_A_MODEL
+
+
 def is_by_rules(event: MemorySave) -> bool:
     """A live read waits for such an event, so a view of the past counts it from its source on."""
-    return isinstance(event, FactsExtracted) and event.model is None
+    return isinstance(event, FactsExtracted | StatementsFound | ChangeFound) and event.model is None

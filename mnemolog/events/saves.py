@@ -79,6 +79,12 @@ class MemorySaved(RecordSaved):
         return self.text
 
 
+class MemoryPinned(MemorySaved):
+    """A note for the profile. As a type of its own, it leaves other notes' events as they were."""
+
+    type: Literal["memory.pinned"] = "memory.pinned"  # type: ignore[assignment]
+
+
 class MessageAdded(RecordSaved):
     type: Literal["message.added"] = "message.added"
     version: Literal[1] = 1

@@ -5,25 +5,39 @@ What is sent unchanged stays the framework's own object, so nothing is lost in t
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from mnemolog import Space
-from mnemolog.context import Message, Window, count_tokens, fit_context
-from mnemolog.context.messages import CONTEXT_OVERHEAD, INSTRUCTIONS, as_text, pair, text_of
-from mnemolog.context.recalled import CLOSING, OPENING, is_recalled, quoted
+from mnemolog.client.hits import SearchOptions
+from mnemolog.context import Context, Message, Window, fit_context
+from mnemolog.context.messages import INSTRUCTIONS, as_text, pair, text_of
+from mnemolog.context.recalled import PROFILE_OPENING, is_recalled
+from mnemolog.context.result import SPOKEN
+from mnemolog.context.tokens import Counter, counter_for
 from mnemolog.context.windows import whole_number
 from mnemolog.errors import BudgetExceeded
 from mnemolog.events.values import new_id
 from mnemolog.integrations._spaces import OUTAGES, or_warn
+from mnemolog.producers.drafts import check_names
 
 # Stands for an image, a sound or a file, which has a flat cost.
 ATTACHMENT = {"type": "file"}
 
-_MOST_RECALLED = 2000
-_QUERY_END = 500
+
+class Options(TypedDict, total=False):
+    """What every adapter takes beside `budget` and `window`. All but the last are `build_context`'s.
+
+    `on_context` is called with each context that is built, which has the `query_id`.
+    """
+
+    shared: Sequence[str]
+    score_threshold: float | None
+    task: str | None
+    reserve: int | None
+    counter: Counter | None
+    on_context: Callable[[Context], object] | None
 
 
 class Sent(NamedTuple):
@@ -34,14 +48,31 @@ class Sent(NamedTuple):
     changed: bool
 
 
-@dataclass(frozen=True)
-class Prompter:
-    budget: int | None
-    window: Window | None
+class Prompt(NamedTuple):
+    """`query_id` is None if nothing was asked of memory."""
 
-    def __post_init__(self) -> None:
-        if self.budget is not None:
-            whole_number("budget", self.budget, 1)
+    sent: list[Sent]
+    query_id: str | None = None
+
+
+class Prompter:
+    def __init__(self, budget: int | None, window: Window | None, options: Options) -> None:
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            known = ", ".join(["budget", "window", *Options.__annotations__])
+            raise TypeError(f"There is no option {unknown[0]!r}. Use: {known}.")
+        if budget is not None:
+            whole_number("budget", budget, 1)
+        check_names("shared", options.get("shared", ()))
+        SearchOptions.check(score_threshold=options.get("score_threshold"))
+        self._on_context = options.get("on_context")
+        self._sends_whole = budget is None and window is None
+        self._limits: dict[str, Any] = {
+            "budget": budget,
+            "window": window,
+            "reserve": options.get("reserve"),
+            "counter": options.get("counter"),
+        }
+        self._recall = {k: v for k, v in options.items() if k not in (*self._limits, "on_context")}
 
     def build(
         self,
@@ -50,56 +81,36 @@ class Prompter:
         *,
         tools: Sequence[Mapping[str, Any]] = (),
         model: str | None = None,
-    ) -> list[Sent]:
-        """Fit the history, and put what bears on the user's last message just before it."""
-        share = _MOST_RECALLED if self.budget is None else min(_MOST_RECALLED, self.budget // 4)
-        sent, room = self._fit(history, tools, model, 0)
-        lines = _recall(space, history, share, model) if space else []
-        block = _block(lines, sent, share, model)
-        if block and room is not None and room < _size(block, model):
-            with suppress(BudgetExceeded):
-                # The whole share, so that the cuts do not move with what is recalled.
-                shorter, _ = self._fit(history, tools, model, share)
-                if sent[_asked_at(sent)] in shorter:  # Memories never cost the user's message.
-                    sent, room = shorter, share
-            block = _block(lines, sent, room, model)
-        if block:
-            sent.insert(_asked_at(sent), Sent(None, block, True))
-        return sent
+        conversation: str | None = None,
+    ) -> Prompt:
+        """Fit the history, with the profile before it and the memories before its last request."""
+        context = None
+        if space and any(m["role"] == "user" and not is_recalled(text_of(m)) for m in history):
+            given: dict[str, Any] = {"history": history, "tools": tools, "model": model}
+            if self._sends_whole:  # So it need not be well formed, or fit the model.
+                counter = self._limits["counter"] or counter_for(model)
+                given = {"history": _spoken(history), "counter": counter}
+            # A message that cannot fit whole is condensed below, and leaves no room for memories.
+            with or_warn("The model was called without memories", *OUTAGES), suppress(BudgetExceeded):
+                arguments = self._limits | self._recall | given
+                context = space.build_context(conversation or new_id(), **arguments)
+        if context and self._on_context:
+            self._on_context(context)
+        if self._sends_whole:
+            sent = _with_blocks(history, context)
+        else:
+            sent = _sent(context or fit_context(history, tools=tools, model=model, **self._limits))
+        return Prompt(sent, context.query_id if context else None)
 
     def resume(self, space: Space, conversation: str, new: Sequence[Message]) -> list[Message]:
         """What a stored conversation puts before the `new` messages, even if it has expired."""
         stored: list[Message] = []
         with or_warn("The conversation was not resumed", *OUTAGES):
-            context = space.build_context(conversation, budget=self.budget, window=self.window)
+            # `build` does the recalling.
+            context = space.build_context(conversation, score_threshold=1, **self._limits)
             stored = [m for m in context.to_openai()["messages"] if not is_recalled(text_of(m))]
         # It may end with a call that the new messages do not answer.
         return [message for at, message in pair([*stored, *new]) if at < len(stored)]
-
-    def _fit(
-        self,
-        history: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]],
-        model: str | None,
-        reserve: int,
-    ) -> tuple[list[Sent], int | None]:
-        """What to send, and the room that it leaves."""
-        if self.budget is None and self.window is None:
-            return [Sent(at, message, False) for at, message in enumerate(history)], None
-        context = fit_context(
-            history,
-            budget=self.budget,
-            window=self.window,
-            tools=tools,
-            model=model,
-            reserve=reserve,
-        )
-        sent = []
-        for entry in context.report:
-            if entry.index is not None:
-                origin = None if entry.ref is None else int(entry.ref)
-                sent.append(Sent(origin, context.messages[entry.index], entry.action != "kept"))
-        return sent, None if self.budget is None else self.budget - context.tokens
 
 
 def tool_call(id: str, name: str, arguments: object) -> Message:
@@ -117,42 +128,32 @@ def arguments_of(call: Message) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {"input": parsed}
 
 
-def _recall(space: Space, history: Sequence[Message], share: int, model: str | None) -> list[str]:
-    asked = (text_of(message) for message in reversed(history) if message["role"] == "user")
-    query = next((text for text in asked if text.strip() and not is_recalled(text)), "")
-    if not query:
-        return []
-    if len(query) > 2 * _QUERY_END:
-        query = f"{query[:_QUERY_END]}\n{query[-_QUERY_END:]}"
-    query = query.encode(errors="replace").decode()
-    # Twice the share, because some of it will turn out to be in the history already.
-    budget = count_tokens([{"role": "user", "content": query}], model=model) + 2 * share
-    with or_warn("The model was called without memories", *OUTAGES):
-        context = space.build_context(new_id(), message=query, budget=budget, model=model)
-        for text in filter(is_recalled, map(text_of, context.messages)):
-            return text.removeprefix(OPENING).removesuffix(CLOSING).splitlines(keepends=True)
-    return []
+def _spoken(history: Sequence[Message]) -> list[Message]:
+    """What recall reads of a history: who said which words."""
+    return [
+        {key: each[key] for key in ("role", "name") if each.get(key)} | {"content": text_of(each)}
+        for each in history
+        if each["role"] in ("user", "assistant")
+    ]
 
 
-def _block(lines: list[str], sent: list[Sent], room: int, model: str | None) -> Message | None:
-    """The lines that fit and that say something new, best first."""
-    if not lines:
-        return None
-    shown = tuple(f": {quoted(text_of(each.message))}\n" for each in sent)
-    block, kept = None, ""
-    for line in lines:
-        longer = {"role": "user", "content": OPENING + kept + line + CLOSING}
-        if not line.endswith(shown) and _size(longer, model) <= room:
-            block, kept = longer, kept + line
-    return block
+def _sent(context: Context) -> list[Sent]:
+    sent = {}
+    for entry in context.report:
+        if entry.index is not None:
+            origin = int(entry.ref) if entry.section in SPOKEN and entry.ref else None
+            changed = origin is None or entry.action != "kept"
+            sent[entry.index] = Sent(origin, context.messages[entry.index], changed)
+    return [sent[index] for index in sorted(sent)]
 
 
-def _size(message: Message, model: str | None) -> int:
-    return count_tokens([message], model=model) - CONTEXT_OVERHEAD
-
-
-def _asked_at(sent: list[Sent]) -> int:
-    """Where the user's last message is, or else where the system prompt ends."""
-    roles = [each.message["role"] for each in sent]
-    start = next((at for at, role in enumerate(roles) if role not in INSTRUCTIONS), len(roles) - 1)
-    return max((at for at, role in enumerate(roles) if role == "user"), default=start)
+def _with_blocks(history: Sequence[Message], context: Context | None) -> list[Sent]:
+    """The history as it is, with a context's blocks where the context has them."""
+    sent = [Sent(at, message, False) for at, message in enumerate(history)]
+    for block in reversed(context.messages if context else []):
+        if is_recalled(text := text_of(block)):
+            roles = [message["role"] for message in history]
+            start = next(at for at, role in enumerate(roles) if role not in INSTRUCTIONS)
+            asked = max(at for at, role in enumerate(roles) if role == "user")
+            sent.insert(start if text.startswith(PROFILE_OPENING) else asked, Sent(None, block, True))
+    return sent

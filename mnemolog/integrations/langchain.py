@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Unpack
 
 from mnemolog.context import Window
 from mnemolog.integrations._extras import needs
+from mnemolog.integrations._prompt import Options
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -17,9 +18,9 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
     """`ContextHook`, with the agent's system prompt and tools counted against the budget."""
 
     def __init__(
-        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None
+        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None, **options: Unpack[Options]
     ) -> None:
-        self._hook = ContextHook(space, budget=budget, window=window)
+        self._hook = ContextHook(space, budget=budget, window=window, **options)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]

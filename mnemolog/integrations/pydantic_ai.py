@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Unpack, Any, NamedTuple
 
 from mnemolog import MnemologError, Space, UsageMetrics
 from mnemolog.context import Message, Window
 from mnemolog.context.messages import INSTRUCTIONS, as_text, text_of
 from mnemolog.events.values import new_id
 from mnemolog.integrations._extras import needs
-from mnemolog.integrations._prompt import ATTACHMENT, Prompter, arguments_of, tool_call
+from mnemolog.integrations._prompt import Options, ATTACHMENT, Prompter, arguments_of, tool_call
 from mnemolog.integrations._spaces import AnySpace, blocking_face, or_warn
 
 with needs("pydantic-ai"):
@@ -35,7 +35,7 @@ class MnemologCapability(AbstractCapability[Any]):
 
     `space` may be a function of the run's context. A run is recorded under its `conversation_id`
     once it has succeeded. One that has no `message_history` continues that stored conversation.
-    The agent's own history is not changed.
+    The agent's own history is not changed. `options` are `build_context`'s.
     """
 
     def __init__(
@@ -44,9 +44,10 @@ class MnemologCapability(AbstractCapability[Any]):
         *,
         budget: int | None = None,
         window: Window | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._space = space if callable(space) else blocking_face(space)
-        self._prompter = Prompter(budget, window)
+        self._prompter = Prompter(budget, window, options)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -56,8 +57,7 @@ class MnemologCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         fresh = all(m.run_id == ctx.run_id for m in ctx.messages if m.kind == "response")
-        resumed = ctx.conversation_id if fresh else None
-        messages = await asyncio.to_thread(self._build, self._of(ctx), request_context, resumed)
+        messages = await asyncio.to_thread(self._build, self._of(ctx), request_context, ctx.conversation_id, fresh)
         return replace(request_context, messages=messages)
 
     async def after_run(
@@ -77,13 +77,13 @@ class MnemologCapability(AbstractCapability[Any]):
         return blocking_face(self._space(ctx)) if callable(self._space) else self._space
 
     def _build(
-        self, space: Space, request: ModelRequestContext, resumed: str | None
+        self, space: Space, request: ModelRequestContext, conversation: str | None, fresh: bool
     ) -> list[pai.ModelMessage]:
         parameters = request.model_request_parameters
         pieces = list(_pieces(request.messages))
-        if resumed:
+        if conversation and fresh:
             start = next((at for at, p in enumerate(pieces) if p.chat["role"] != "system"), 0)
-            stored = self._prompter.resume(space, resumed, [piece.chat for piece in pieces])
+            stored = self._prompter.resume(space, conversation, [piece.chat for piece in pieces])
             pieces[start:start] = map(_Piece, stored)
         instructions = pai.InstructionPart.join(parameters.instruction_parts or ()) or ""
         history = [{"role": "system", "content": instructions}, *(p.chat for p in pieces)]
@@ -91,7 +91,7 @@ class MnemologCapability(AbstractCapability[Any]):
             {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
             for t in (*parameters.function_tools, *parameters.output_tools)
         ]
-        sent = self._prompter.build(space, history, tools=tools, model=request.model.model_name)
+        sent, _ = self._prompter.build(space, history, tools=tools, model=request.model.model_name, conversation=conversation)
         chosen = []
         for origin, chat, changed in sent[1:]:
             piece = _Piece(chat) if origin is None else pieces[origin - 1]

@@ -1,6 +1,7 @@
 """Adds the signals up, and turns the sum into a score from 0 to 1."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,11 @@ class Ranked(NamedTuple):
     score: float
 
 
-def rank(evidence: Evidence, limit: int) -> list[Ranked]:
-    """The best candidates that pass the filter. Of two that are equal, the later comes first."""
+def rank(evidence: Evidence, limit: int, also: Collection[str] = ()) -> list[Ranked]:
+    """The best candidates that pass the filter, and those among `also`.
+
+    Of two that are equal, the later comes first.
+    """
     candidates = evidence.candidates
     if not candidates.ids:
         return []
@@ -50,7 +54,10 @@ def rank(evidence: Evidence, limit: int) -> list[Ranked]:
     totals = table.sum(axis=0).round(4)
     places = candidates.allowed.nonzero()[0]
     if len(places) > limit:
-        places = places[totals[places] >= np.partition(totals[places], -limit)[-limit]]
+        chosen = totals[places] >= np.partition(totals[places], -limit)[-limit]
+        if also:
+            chosen |= np.array([candidates.ids[place] in also for place in places.tolist()])
+        places = places[chosen]
     scale = KEYWORDS_ALONE if evidence.similarities is None else WITH_VECTORS
     rows = zip(places.tolist(), totals[places].tolist(), table[:, places].T.tolist(), strict=True)
     ranked = [
@@ -64,7 +71,8 @@ def rank(evidence: Evidence, limit: int) -> list[Ranked]:
         )
         for place, total, column in rows
     ]
-    return sorted(ranked, key=order)[:limit]
+    ranked.sort(key=order)
+    return ranked[:limit] + [each for each in ranked[limit:] if each.id in also]
 
 
 def rerank(ranked: Ranked, relevance: float) -> Ranked:

@@ -13,9 +13,21 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mnemolog.events.base import Derived, Entry, Logged, Write
-from mnemolog.events.derived import FactsExtracted, SummaryMade, is_by_rules
+from mnemolog.events.derived import (
+    ChangeFound,
+    FactsExtracted,
+    StatementsFound,
+    SummaryMade,
+    is_by_rules,
+)
 from mnemolog.events.log import History
-from mnemolog.events.saves import MemoryDeleted, MemorySaved, MessageAdded, RecordSaved
+from mnemolog.events.saves import (
+    MemoryDeleted,
+    MemoryPinned,
+    MemorySaved,
+    MessageAdded,
+    RecordSaved,
+)
 from mnemolog.events.survival import current_versions, surviving
 from mnemolog.projections.base import Projection
 from mnemolog.workers.folding import Snapshot, Snapshots
@@ -25,7 +37,9 @@ from mnemolog.workers.strands import Strands, items_of, names_of
 WORTH_KEEPING = 2000
 _SPACES_KEPT, _POINTS_KEPT = 4, 4
 _IDLE_SECONDS = 120
-_GONE_WITH_A_DELETE = {MemorySaved, MessageAdded, MemoryDeleted, FactsExtracted, SummaryMade}
+_GONE_WITH_A_DELETE = {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted}
+# These name records that may well stay, and the graph takes nothing from them.
+_NOT_FOR_THE_GRAPH = {SummaryMade, StatementsFound, ChangeFound}
 
 # The events that count, by position and in order.
 Counting = dict[int, Entry]
@@ -178,13 +192,12 @@ class Standing:
         graph = self._in_the_graph(positions)
         mine, theirs = self.counting.keys() & graph, later.counting.keys() & graph
         lost = self.events(mine - theirs)
-        # A summary names messages that may well stay, and the graph takes nothing from it.
-        said = (event for _, event in lost if type(event) is not SummaryMade)
+        said = [event for _, event in lost if type(event) not in _NOT_FOR_THE_GRAPH]
         items = {item for event in said for item in items_of(event)}
         if (
             theirs < mine
             and len(lost) < len(theirs)
-            and all(type(event) in _GONE_WITH_A_DELETE for _, event in lost)
+            and all(type(event) in _GONE_WITH_A_DELETE for event in said)
             and not later.events(self.journal.strands.naming(items))
         ):
             position, last = lost[-1]

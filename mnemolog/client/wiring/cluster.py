@@ -38,6 +38,7 @@ def wire_cluster(
         scratch=lambda name: makers[name][1](None),
         closers=[servers.close, topics.kafka.close],
         indexer=HistoryWorker(history),
+        embeddings=servers.embeddings,
     )
 
 

@@ -46,6 +46,7 @@ def wire_embedded(
         runtime=EmbeddedRuntime,
         scratch=lambda name: makers[name][1](None),
         closers=[embeddings.close] if embeddings else [],
+        embeddings=embeddings,
     )
 
 

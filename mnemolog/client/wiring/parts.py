@@ -8,6 +8,7 @@ from mnemolog.client.config import MemoryConfig
 from mnemolog.events.log import History, Log, QueryLog
 from mnemolog.models.embedder import Embedder
 from mnemolog.projections.base import Projection, Store
+from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.runtime import Job, Runtime, Worker
 
@@ -37,6 +38,7 @@ class Parts:
     closers: Sequence[Callable[[], Awaitable[None]]] = ()
     # Feeds the history index, where that is not the log itself.
     indexer: Worker | None = None
+    embeddings: Embeddings | None = None
 
 
 def projectors(

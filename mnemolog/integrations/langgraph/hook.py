@@ -1,7 +1,7 @@
 """LangChain's messages, within a budget."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Unpack, Any
 
 from langchain_core.messages import (
     AIMessage,
@@ -19,7 +19,7 @@ from langgraph.config import get_config
 
 from mnemolog.context import Message, Window
 from mnemolog.context.messages import text_of
-from mnemolog.integrations._prompt import ATTACHMENT, Prompter, Sent, arguments_of, tool_call
+from mnemolog.integrations._prompt import Options, ATTACHMENT, Prompter, Sent, arguments_of, tool_call
 from mnemolog.integrations._spaces import AnySpace, blocking_face
 
 SpaceChoice = AnySpace | Callable[[RunnableConfig], AnySpace] | None
@@ -30,15 +30,15 @@ _MEDIA = ("image", "audio", "video", "file")
 class ContextHook:
     """A `pre_model_hook` that keeps each model call within `budget` tokens. The state is unchanged.
 
-    With a `space`, or a function from the run's config to one, it also recalls what bears on the
-    user's last message. In a node of your own, call `fit`.
+    With a `space`, or a function from the run's config to one, it also recalls as
+    `build_context` does, with its `options`. In a node of your own, call `fit`.
     """
 
     def __init__(
-        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None
+        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None, **options: Unpack[Options]
     ) -> None:
         self._space = space if space is None or callable(space) else blocking_face(space)
-        self._prompter = Prompter(budget, window)
+        self._prompter = Prompter(budget, window, options)
 
     def __call__(self, state: Any) -> dict[str, list[AnyMessage]]:
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
@@ -49,7 +49,7 @@ class ContextHook:
         given: list[Any] = convert_to_messages(messages)
         space = blocking_face(self._space(get_config())) if callable(self._space) else self._space
         schemas = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in tools]
-        sent = self._prompter.build(space, list(map(_chat, given)), tools=schemas)
+        sent = self._prompter.build(space, list(map(_chat, given)), tools=schemas).sent
         return [_native(each, given) for each in sent]
 
 

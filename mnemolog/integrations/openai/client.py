@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Unpack, Any, TypeVar, cast
 
 from openai import AsyncOpenAI, AsyncStream, OpenAI, Stream
 from openai._legacy_response import LegacyAPIResponse
@@ -13,7 +13,7 @@ from mnemolog import Space
 from mnemolog.context import Window
 from mnemolog.errors import InvalidInput
 from mnemolog.events.values import new_id
-from mnemolog.integrations._prompt import Prompter
+from mnemolog.integrations._prompt import Options, Prompter
 from mnemolog.integrations._spaces import AnySpace, blocking_face
 from mnemolog.integrations.openai.turn import Turn
 from mnemolog.producers.drafts import check_name
@@ -29,18 +29,20 @@ def with_memory(
     conversation: str | None = None,
     budget: int | None = None,
     window: Window | None = None,
+    **options: Unpack[Options],
 ) -> Client:
     """A copy of `client` that recalls before each chat completion, and records it afterwards.
 
     It shares the client's connections, so one can be made for each user or request. The messages
     after the last assistant message are recorded with the reply, and the usage is added to
     `Memory.usage`. If `conversation` is named, a call with no assistant message continues it.
+    `options` are `build_context`'s, and the reply's metadata has the context's `query_id`.
     """
     if not isinstance(client, OpenAI | AsyncOpenAI):
         raise InvalidInput(f"Pass an OpenAI or AsyncOpenAI client, not a {type(client).__name__}.")
     if conversation is not None:
         check_name("conversation", conversation)
-    wrapper = _Wrapper(blocking_face(space), conversation, Prompter(budget, window))
+    wrapper = _Wrapper(blocking_face(space), conversation, Prompter(budget, window, options))
     # The class's own `copy`, so that wrapping a wrapped client replaces its space.
     cls: Any = type(client)
     return cast(Client, wrapper.attach(cls.copy(client)))

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Unpack, Any
 
 from agents import FunctionTool
 from agents.run_config import CallModelData, ModelInputData
 
 from mnemolog.context import Message, Window
 from mnemolog.context.messages import RESULTS, text_of
-from mnemolog.integrations._prompt import Prompter, Sent
+from mnemolog.integrations._prompt import Options, Prompter, Sent
 from mnemolog.integrations._spaces import AnySpace, blocking_face
 from mnemolog.integrations.openai_agents.items import (
     TEXT_OUTPUTS,
@@ -27,7 +27,7 @@ class InputFilter:
     """A `call_model_input_filter` that keeps each model call within `budget` tokens.
 
     The instructions and the agent's function tools count against it. With a `space`, or a function
-    from the run's context to one, it also recalls what bears on the user's last message.
+    from the run's context to one, it also recalls as `build_context` does, with its `options`.
     """
 
     def __init__(
@@ -36,9 +36,10 @@ class InputFilter:
         *,
         budget: int | None = None,
         window: Window | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._space = space if space is None or callable(space) else blocking_face(space)
-        self._prompter = Prompter(budget, window)
+        self._prompter = Prompter(budget, window, options)
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         space = blocking_face(self._space(data.context)) if callable(self._space) else self._space
@@ -53,7 +54,7 @@ class InputFilter:
             if isinstance(t, FunctionTool)
         ]
         model = data.agent.model if isinstance(data.agent.model, str) else None
-        sent = await asyncio.to_thread(
+        sent, _ = await asyncio.to_thread(
             self._prompter.build, space, history, tools=tools, model=model
         )
         items: list[Any] = [item for unit in _units(sent) for item in _native(unit, groups)]

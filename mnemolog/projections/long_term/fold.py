@@ -6,22 +6,25 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from mnemolog.events.base import Entry, MemorySave
-from mnemolog.events.derived import SummaryMade
+from mnemolog.events.base import Derived, Entry, MemorySave
+from mnemolog.events.derived import ChangeFound, StatementsFound, SummaryMade, may_be_pinned
 from mnemolog.events.saves import (
     ConversationCleared,
     DecisionStored,
     FeedbackGiven,
     Kind,
     MemoryDeleted,
+    MemoryPinned,
     MessageAdded,
     RecordSaved,
 )
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States
-from mnemolog.projections.long_term import summaries
+from mnemolog.projections.long_term import statements, summaries
+from mnemolog.projections.long_term.statements import Annotation, Shelved
 from mnemolog.projections.long_term.summaries import Span, Spans, Summary
 from mnemolog.projections.message import Message
+from mnemolog.recall.reasoning import reply_span
 
 
 class Record(State):
@@ -44,6 +47,7 @@ class Record(State):
     # The event that gave it its present content.
     event_id: str
     fingerprint: str
+    pinned: bool = False
 
     # A message with "" for content that is a string, so that its text is stored once.
     envelope: dict[str, Any] | None = None
@@ -70,6 +74,11 @@ class Record(State):
         return self.envelope.get("name") if self.envelope else None
 
     @property
+    def reply(self) -> tuple[int, int]:
+        """The part of its text that may be recalled: for an assistant, not its inline reasoning."""
+        return reply_span(self.text) if self.role == "assistant" else (0, len(self.text))
+
+    @property
     def message(self) -> Message | None:
         if self.envelope is None:
             return None
@@ -89,12 +98,15 @@ class Cleared(State):
 
 def keys(event: MemorySave) -> Iterator[Key]:
     if isinstance(event, RecordSaved | MemoryDeleted):
-        yield Record.key(event.item)
+        yield from (Record.key(event.item), Annotation.key(event.item))
         if isinstance(event, MessageAdded):
             yield Cleared.key(event.conversation)
     elif isinstance(event, SummaryMade):
         yield Spans.key(event.conversation)
         yield from (Record.key(origin.item) for origin in event.origins)
+    elif isinstance(event, StatementsFound | ChangeFound):
+        for origin in event.origins:
+            yield from (Record.key(origin.item), Annotation.key(origin.item))
     elif isinstance(event, FeedbackGiven):
         yield Record.key(event.decision)
     elif isinstance(event, ConversationCleared):
@@ -110,7 +122,7 @@ def fold(states: States, entry: Entry) -> None:
                 known = known.model_copy(update={"position": position})
                 states.put(known.id, known)
             if known is None or known.fingerprint != fingerprint:
-                _retract_summaries(states, known)
+                _retract_derived(states, known)
                 record = Record(
                     space=event.space,
                     id=event.item,
@@ -127,12 +139,20 @@ def fold(states: States, entry: Entry) -> None:
                     **_particulars(event),
                 )
                 states.put(record.id, record)
+                if record.pinned:
+                    statements.pin(states, record)
         case FeedbackGiven():
             _give_feedback(states, event)
         case SummaryMade():
             _summarise(states, position, event)
+        case StatementsFound():
+            if records := _origins(states, event):
+                statements.annotate(states, records[0], event)
+        case ChangeFound():
+            if records := _origins(states, event):
+                statements.link(states, records[0], records[1], event)
         case MemoryDeleted():
-            _retract_summaries(states, states.get(Record, event.item))
+            _retract_derived(states, states.get(Record, event.item))
             states.delete(Record, event.item)
         case ConversationCleared():
             last = states.get(Cleared, event.conversation)
@@ -155,7 +175,7 @@ def _particulars(event: RecordSaved) -> dict[str, Any]:
     if isinstance(event, DecisionStored):
         fields = ("conversation", "context", "skills_used", "result", "decision_type", "metrics")
         return {field: getattr(event, field) for field in fields}
-    return {}
+    return {"pinned": isinstance(event, MemoryPinned) and may_be_pinned(event.source)}
 
 
 def _give_feedback(states: States, event: FeedbackGiven) -> None:
@@ -169,17 +189,22 @@ def _give_feedback(states: States, event: FeedbackGiven) -> None:
         states.put(decision.id, decision.model_copy(update=changes))
 
 
-def _summarise(states: States, position: int, event: SummaryMade) -> None:
+def _origins(states: States, event: Derived) -> list[Record]:
+    """The records that an event was derived from, or none if one has changed since."""
     states.need(keys(event))
-    messages = []
+    records = []
     for origin in event.origins:
         record = states.get(Record, origin.item)
-        if not record or (record.event_id, record.conversation) != (
-            origin.event,
-            event.conversation,
-        ):
-            return
-        messages.append(record)
+        if not record or record.event_id != origin.event:
+            return []
+        records.append(record)
+    return records
+
+
+def _summarise(states: States, position: int, event: SummaryMade) -> None:
+    messages = _origins(states, event)
+    if {record.conversation for record in messages} != {event.conversation}:
+        return
     messages.sort(key=lambda record: record.position)
     summary = Summary(
         id=event.id,
@@ -192,9 +217,14 @@ def _summarise(states: States, position: int, event: SummaryMade) -> None:
     summaries.add(states, event.conversation, span, summary)
 
 
-def _retract_summaries(states: States, record: Record | None) -> None:
-    if record and record.conversation is not None:
+def _retract_derived(states: States, record: Record | None) -> None:
+    if record is None:
+        return
+    statements.retract(states, record.id)
+    if record.conversation is not None:
         summaries.retract(states, record.conversation, record.id, record.position)
 
 
-LONG_TERM = Projection("long_term", (Record, Cleared, Summary, Spans), keys, fold)
+LONG_TERM = Projection(
+    "long_term", (Record, Cleared, Summary, Spans, Annotation, Shelved), keys, fold
+)

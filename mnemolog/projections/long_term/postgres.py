@@ -7,6 +7,7 @@ from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.postgres import PostgresStore
 
 # The views show the catalog's preferred generation. Postgres has no NUL, so in them it is U+FFFD;
@@ -105,6 +106,18 @@ class PostgresRecordStore(PostgresStore):
             before,
         )
         return [_record(data) for (data,) in reversed(rows)]
+
+    async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
+        rows = await self.fetch(
+            "SELECT state FROM unnest($4::text[]) shelf, LATERAL (SELECT state FROM "
+            "long_term_states WHERE generation = $1 AND space = $2 AND kind = $3 "
+            "AND name > shelf AND name < shelf || '~' ORDER BY name DESC LIMIT $5) found",
+            *scope,
+            Shelved.KIND,
+            list(shelves),
+            limit,
+        )
+        return [intact(Shelved, LONG_TERM.decode(Shelved.KIND, data)) for (data,) in rows]
 
 
 def _record(data: str) -> Record:

@@ -1,12 +1,13 @@
 """The long-term store's port, and the reads that are made of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, Store, load
 from mnemolog.projections.long_term.fold import Cleared, Record
+from mnemolog.projections.long_term.statements import Shelved
 
 
 class RecordStore(Store, Protocol):
@@ -25,6 +26,9 @@ class RecordStore(Store, Protocol):
         before: int = LAST_POSITION,
     ) -> list[Record]:
         """The last of a conversation's messages between two positions, oldest first."""
+
+    async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
+        """Of each shelf, the last `limit` statements by name, in any order."""
 
 
 async def resumable(

@@ -1,13 +1,14 @@
 """Long-term records in SQLite."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
 
@@ -53,6 +54,17 @@ class SqliteRecordStore(SqliteStore):
             (*scope, conversation, after, before, limit),
         )
         return [_record(data) for (data,) in reversed(rows)]
+
+    async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
+        sql = (
+            "SELECT state FROM states WHERE generation = ? AND space = ? AND kind = ? "
+            "AND name > ? AND name < ? ORDER BY name DESC LIMIT ?"
+        )
+        return [
+            intact(Shelved, LONG_TERM.decode(Shelved.KIND, data))
+            for shelf in shelves
+            for (data,) in self.db.read(sql, (*scope, Shelved.KIND, shelf, f"{shelf}~", limit))
+        ]
 
 
 def _record(data: str) -> Record:

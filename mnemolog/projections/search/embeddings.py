@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,6 +71,16 @@ class Embeddings:
         for space in {space for space, _ in fresh}:
             await self._forget(space, {key for of, key in fresh if of == space} - current)
         return False
+
+    async def look_up(self, space: str, texts: Sequence[str]) -> dict[str, Vectors]:
+        """Each text's vector, from the cache or else from the model. It adds nothing to the cache."""
+        keys = {(space, self._key(text)): text for text in texts}
+        cached = await self._cache.get(keys) if keys else {}
+        found: dict[str, Vectors] = {keys[k]: np.frombuffer(v, "<f4") for k, v in cached.items()}
+        if missing := [text for text in keys.values() if text not in found]:
+            made = await asyncio.to_thread(unit_vectors, self.embedder, missing)
+            found |= zip(missing, made, strict=True)
+        return found
 
     async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:
         """After an erasure, keep only the cached vectors of what the store still holds."""

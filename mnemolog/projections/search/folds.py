@@ -12,6 +12,7 @@ from mnemolog.recall import marks
 from mnemolog.recall.chunks import LONG, SHORT, split
 from mnemolog.recall.dates import date_terms
 from mnemolog.recall.filters import DEFAULT_KINDS, tags
+from mnemolog.recall.reasoning import reply_span
 from mnemolog.recall.words import both_terms, ends_asking, questions, telling_terms, terms
 
 _RECENT_TURNS = 2
@@ -73,6 +74,8 @@ def _fold_keywords(states: States, entry: Entry) -> None:
     if known and known.fingerprint == fingerprint:
         return
     text = searchable_text(event)
+    if isinstance(event, MessageAdded) and event.message["role"] == "assistant":
+        text = text[slice(*reply_span(text))]
     words, telling = both_terms(text)
     counts = Counter([*words, *date_terms(text, event.happened_at.date()), *_speaker_marks(event)])
     slot = 0
@@ -124,8 +127,8 @@ def _fold_vectors(states: States, entry: Entry) -> None:
     known, fingerprint = states.get(Passages, event.item), event.fingerprint()
     if known and known.fingerprint == fingerprint:
         return
-    wordy = isinstance(event, MessageAdded) and event.message["role"] != "user"
-    chunks = split(searchable_text(event), LONG if wordy else SHORT)
+    role = event.message["role"] if isinstance(event, MessageAdded) else None
+    chunks = passages_of(searchable_text(event), role)
     if event.kind not in DEFAULT_KINDS:
         chunks = chunks[:1]  # Tool output is long and seldom searched. Keywords cover the rest.
     passages = Passages(
@@ -133,9 +136,13 @@ def _fold_vectors(states: States, entry: Entry) -> None:
         tags=_tags(event),
         at=event.happened_at.timestamp(),
         fingerprint=fingerprint,
-        texts=tuple(dict.fromkeys(chunks)),
+        texts=chunks,
     )
     states.put(event.item, passages)
+
+
+def passages_of(text: str, role: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(split(text, SHORT if role in (None, "user") else LONG)))
 
 
 def searchable_text(event: RecordSaved) -> str:
@@ -170,5 +177,5 @@ def _speaker_marks(event: RecordSaved) -> Iterator[str]:
             yield marks.ASSISTANT
 
 
-KEYWORDS = Projection("keywords", (Document, Thread), _keyword_keys, _fold_keywords)
+KEYWORDS = Projection("keywords", (Document, Thread), _keyword_keys, _fold_keywords, version=2)
 VECTORS = Projection("vectors", (Passages,), _vector_keys, _fold_vectors, batch_size=128)

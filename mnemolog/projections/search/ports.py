@@ -52,6 +52,11 @@ class VectorIndex(Store, Protocol):
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
         """Each record's similarity, in order, and 0 for one that has no vector."""
 
+    async def closest(
+        self, scope: Scope, vector: Vectors, sizes: Mapping[str, int]
+    ) -> dict[str, int]:
+        """For each record, given how many passages it has, the index of the most similar."""
+
 
 class EmbeddingCache(Protocol):
     """Vectors by space and key. It outlives generations, and may lose any entry at any time."""

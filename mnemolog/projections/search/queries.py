@@ -1,7 +1,7 @@
 """One search of one space: gather candidates from both indexes, and have `recall` rank them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from typing import NamedTuple
 
 from mnemolog.models.embedder import Vectors
@@ -32,15 +32,17 @@ async def search(
     question: Question,
     only: Filter,
     limit: int,
+    also: Collection[str] = (),
 ) -> list[Ranked]:
+    """The best `limit` records, and `also` these wherever they rank."""
     statistics = await keywords.statistics(scope, question.wanted)
     if not statistics.records:
         return []
     depth = max(_DEPTH, limit)
     if dense is None:
         best = await keywords.best(scope, question.wanted, only, depth)
-        candidates = await keywords.candidates(scope, question, only, best)
-        return rank(Evidence(question, statistics, candidates, None), limit)
+        candidates = await keywords.candidates(scope, question, only, {*best, *also})
+        return rank(Evidence(question, statistics, candidates, None), limit, also)
     # The keyword index works while the model does.
     matching = asyncio.create_task(keywords.best(scope, question.wanted, only, depth))
     try:
@@ -49,9 +51,9 @@ async def search(
         best = await matching
     finally:
         matching.cancel()
-    candidates = await keywords.candidates(scope, question, only, {*best, *nearest})
+    candidates = await keywords.candidates(scope, question, only, {*best, *nearest, *also})
     similarities = await dense.store.similarities(dense.scope, vector, candidates.ids)
-    return rank(Evidence(question, statistics, candidates, similarities), limit)
+    return rank(Evidence(question, statistics, candidates, similarities), limit, also)
 
 
 def topic(question: Question, statistics: Statistics) -> str:

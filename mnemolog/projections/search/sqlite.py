@@ -207,6 +207,11 @@ class SqliteVectors(_FeedStore):
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
         return (await self._table(scope)).similarities(vector, ids)
 
+    async def closest(
+        self, scope: Scope, vector: Vectors, sizes: Mapping[str, int]
+    ) -> dict[str, int]:
+        return (await self._table(scope)).closest(vector, sizes)
+
 
 class SqliteEmbeddingCache:
     def __init__(self, path: Path | None) -> None:

@@ -174,6 +174,14 @@ class Table:
     def similarities(self, vector: Vectors, ids: Sequence[str]) -> Scores:
         return self._cosines(vector)[[self._places.get(id, -1) for id in ids]]
 
+    def closest(self, vector: Vectors, ids: Iterable[str]) -> dict[str, int]:
+        found = {}
+        for id in ids:
+            if (place := self._places.get(id)) is not None and (size := self._lengths[place]):
+                rows = self._matrix[self._starts[place] :][:size]
+                found[id] = int(np.einsum("ij,j->i", rows, vector).argmax())
+        return found
+
     def _cosines(self, vector: Vectors) -> Scores:
         """For each record, its closest vector's cosine, or 0. A last 0 stands for the absent."""
         if self._last_cosines and self._last_cosines[0] is vector:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from uuid import UUID
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from mnemolog.projections.search.weaviate_objects import (
     Part,
     among,
     except_for,
+    object_id,
     passing,
     schema,
 )
@@ -146,17 +148,30 @@ class WeaviateVectors(WeaviateStore):
         await super().scrub(spaces)
 
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
-        return list(await self._closest(scope, vector, only, limit)) if only.kinds else []
+        return list(await self._matches(scope, vector, only, limit)) if only.kinds else []
 
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
-        closest = await self._closest(scope, vector, ids, len(set(ids)))
-        return np.array([closest.get(id, 0) for id in ids], np.float32)
+        closest = await self._matches(scope, vector, ids, len(set(ids)))
+        return np.array([closest[id][0] if id in closest else 0 for id in ids], np.float32)
 
-    async def _closest(
+    async def closest(
+        self, scope: Scope, vector: Vectors, sizes: Mapping[str, int]
+    ) -> dict[str, int]:
+        matches = await self._matches(scope, vector, list(sizes), len(sizes))
+        places = {
+            id: next((n for n in range(sizes[id]) if object_id(scope.space, id, n) == uuid), None)
+            for id, (_, uuid) in matches.items()
+        }
+        return {id: place for id, place in places.items() if place is not None}
+
+    async def _matches(
         self, scope: Scope, vector: Vectors, which: Filter | Sequence[str], limit: int
-    ) -> dict[str, float]:
-        """The most similar records. One with many passages may fill a page, so ask again."""
-        found: dict[str, float] = {}
+    ) -> dict[str, tuple[float, UUID]]:
+        """The most similar records, each with the cosine and the id of its best passage.
+
+        One with many passages may fill a page, so ask again.
+        """
+        found: dict[str, tuple[float, UUID]] = {}
         objects = await self.objects(scope.generation)
         while objects and len(found) < limit:
             # Most records have one passage, and each result costs the client time.
@@ -173,7 +188,8 @@ class WeaviateVectors(WeaviateStore):
                 )
             for each in page.objects:
                 if len(found) < limit:
-                    found.setdefault(str(each.properties["record"]), -(each.metadata.distance or 0))
+                    match = -(each.metadata.distance or 0), each.uuid
+                    found.setdefault(str(each.properties["record"]), match)
             if len(page.objects) < size:
                 break
         return found

@@ -99,7 +99,7 @@ class Objects:
             ]
             marks += [_mark(space, "tag", tag) for tag in state.tags]
             for place, part in enumerate(parts):
-                id = UUID(_mark(space, "object", key.name, place))
+                id = object_id(space, key.name, place)
                 own = {"marks": [*marks, _count_mark(space, key.name, len(parts))]}
                 properties = {**shared, **own, "bucket": id.int % _BUCKETS, **part.properties}
                 objects.append((properties, id, part.vector))
@@ -152,6 +152,10 @@ class Objects:
     def _refusal(self, message: str) -> StoreUnavailable:
         _check_sizes(message)
         return self._weaviate.server.unavailable(message)
+
+
+def object_id(space: str, record: str, place: int) -> UUID:
+    return UUID(_mark(space, "object", record, place))
 
 
 def passing(space: str, only: Filter) -> _Filters:

@@ -106,6 +106,10 @@ class Enricher:
         """
         return work
 
+    def stand_ins(self, history: Sequence[Entry]) -> list[Entry]:
+        """What it would make of the versions of a past that were gone before they were read."""
+        return []
+
     async def place(self, partition: int) -> Place:
         return (await self._read(partition))[1]
 

@@ -14,6 +14,7 @@ from mnemolog.models.external import ExternalMemory, Forgetful, key_of
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.workers.enrichers.base import Enricher, Host
+from mnemolog.workers.enrichers.sentences import holds_a_context
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.undoing import Revisit
 
@@ -38,7 +39,7 @@ class ExternalEnricher(Enricher):
         erased = [r.event for _, e in entries if isinstance(e, Erased) for r in e.removed]
         if revisit:
             entries = await self._unsent(space, entries)
-        texts = [(at, e) for at, e in entries if bears_facts(e) and "<memory>" not in e.words]
+        texts = [(at, e) for at, e in entries if bears_facts(e) and not holds_a_context(e.words)]
         if not (texts or erased):
             return
         async with self.locked(space):

@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mnemolog.events.base import Entry, Logged, Origin
-from mnemolog.events.derived import DOCUMENT, USER, Claim, FactsExtracted, Problem, bears_facts
+from mnemolog.events.derived import Claim, FactsExtracted, Problem, bears_facts
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import MAX_NAME_BYTES
 from mnemolog.projections.base import load_across
 from mnemolog.projections.semantic.facts import Source, proper_names
 from mnemolog.projections.semantic.names import Naming, capitalised, fold_name, name_key
-from mnemolog.workers.enrichers import phrases, prompts, rules
+from mnemolog.workers.enrichers import prompts, rules
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.predicates import is_single_valued
 from mnemolog.workers.enrichers.prompts import Passage, Readings
-from mnemolog.workers.enrichers.sentences import without_code
+from mnemolog.workers.enrichers.sentences import holds_a_context, without_code
+from mnemolog.workers.enrichers.speakers import is_anothers, speaker_of
 from mnemolog.workers.enrichers.spending import Metered
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.undoing import Revisit
@@ -26,7 +27,6 @@ _PAGE = 500
 # The most that one call reads. The rules read what a longer record has past it.
 _CALL_TEXTS, _CALL_CHARACTERS = 10, 8_000
 _MOST_CLAIMS = _MOST_MENTIONS = 100
-_SIGNATURES = {"name", "speaker", "sender", "author", "from", "by", "person", "who", "participant"}
 _PLEASANTRY = re.compile(
     r"(?:(?:ok(?:ay)?|thanks|thank you|thx|yes|yeah|no|sure|hi|hello|hey|bye|great|cool|nice|good|"
     r"got it|please|continue|go on|sounds)\b|\W)*",
@@ -44,9 +44,9 @@ class _Text(NamedTuple):
 
     @property
     def speaker(self) -> str:
-        name = self.event.message.get("name") if isinstance(self.event, MessageAdded) else None
-        name = " ".join(name.replace("\0", " ").split()) if name else ""
-        return name if name and len(name.encode()) <= MAX_NAME_BYTES else USER
+        return speaker_of(
+            self.event.message.get("name") if isinstance(self.event, MessageAdded) else None
+        )
 
     def by_rules(self, start: int = 0) -> list[Claim]:
         note = isinstance(self.event, MemorySaved)
@@ -55,21 +55,10 @@ class _Text(NamedTuple):
 
     def credible(self, claims: list[Claim]) -> list[Claim]:
         """What someone else wrote says nothing about the user."""
-        if not claims or not self._is_anothers:
+        event = self.event
+        if not claims or not is_anothers(event.kind, event.source, event.metadata, self.speaker):
             return claims
         return [claim for claim in claims if claim.subject.partition("'s ")[0] != self.speaker]
-
-    @property
-    def _is_anothers(self) -> bool:
-        """A document, imported or attached to a chat, or a text that its metadata signs."""
-        event = self.event
-        if isinstance(event, MemorySaved) and "file_name" in event.metadata:
-            return True
-        signed = any(
-            key.strip().lower() in _SIGNATURES and _is_a_person(value)
-            for key, value in event.metadata.items()
-        )
-        return event.source == DOCUMENT or (signed and self.speaker == USER)
 
 
 class _Read(NamedTuple):
@@ -108,7 +97,6 @@ class FactEnricher(Enricher):
         return ()
 
     def stand_ins(self, history: Sequence[Entry]) -> list[Entry]:
-        """What the rules find in the versions of a past that were gone before they were read."""
         made = {e.origins[0].event for _, e in history if isinstance(e, FactsExtracted)}
         texts = [_Text(at, e) for at, e in history if bears_facts(e) and e.id not in made]
         return [
@@ -243,7 +231,7 @@ class FactEnricher(Enricher):
 
 
 def _read(text: _Text, claims: list[Claim], **fields: Any) -> _Read:
-    words = "" if _is_a_context(text.event.words) else without_code(text.event.words)
+    words = "" if holds_a_context(text.event.words) else without_code(text.event.words)
     written = dict.fromkeys(capitalised(words[:_CALL_CHARACTERS]))
     found = {fold_name(p): p for p in written if 1 < len(p.encode()) <= MAX_NAME_BYTES}
     return _Read(text, claims[:_MOST_CLAIMS], found, fields)
@@ -268,18 +256,8 @@ def _checked(
     )
 
 
-def _is_a_person(value: object) -> bool:
-    if not isinstance(value, str) or value.lower() in (USER, "me", "human"):
-        return False
-    return phrases.name(value[:200]) == [value]
-
-
-def _is_a_context(words: str) -> bool:
-    return "<memory>" in words
-
-
 def _is_worth_a_call(words: str) -> bool:
-    return not (len(words) < 60 and _PLEASANTRY.fullmatch(words)) and not _is_a_context(words)
+    return not (len(words) < 60 and _PLEASANTRY.fullmatch(words)) and not holds_a_context(words)
 
 
 def _groups(texts: Sequence[_Text]) -> Iterator[list[_Text]]:

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 MOST_CHARACTERS = 100_000
 _LONGEST_SENTENCE = 600
 
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 # Words that are not the writer's own: quotations, code, captions and quoted mail.
-_BORROWED = re.compile(
+BORROWED = re.compile(
     r'"[^"]{0,2000}"|“[^”]{0,2000}”|«[^»]{0,2000}»|`[^`\n]{0,500}`|\[[^\]\n]{0,500}\]'
     r"|(?<!\w)['‘](?:[^'’\n]|(?<=\w)['’](?=\w)){2,500}['’](?!\w)|^[ \t]*>.*",
     re.MULTILINE,
 )
 GAP = "\ufffc"
 
-_END = re.compile(
+SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b(?:Mr|Ms|Dr|St|Mt|vs)\.)(?<!\bMrs\.)(?<!\b[A-Za-z]\.)[ \t]+|\n|(?<=[。！？])"
 )
 _REPORTING = (
@@ -42,7 +42,7 @@ _FICTION = (
     r"skit|rpg|campaign|adventure"
 )
 # These put all that follows them in someone else's mouth, or in another world.
-_FRAME = re.compile(
+FRAME = re.compile(
     r"\b(?:imagine|pretend|suppose|hypothetical(?:ly)?|role[- ]?play(?:ing)?|let['’]?s say|act as|"
     r"in character|translate|proofread|rewrite|forwarded message|(?:had|in) (?:a|my) dream)\b"
     r"|\b(?:once upon a time|fictional|make[- ]believe|(?:my|your) (?:character|persona)|"
@@ -55,13 +55,15 @@ _FRAME = re.compile(
     re.IGNORECASE,
 )
 # A joke, or the block of memories from a built context.
-_NOT_MEANT = re.compile(r"\b(?:(?:just|only) (?:kidding|joking)|jk)\b|<memory>", re.IGNORECASE)
+NOT_MEANT = re.compile(
+    r"\b(?:(?:just|only) (?:kidding|joking)|jk)\b|<memory>|<profile>", re.IGNORECASE
+)
 
 
 def sentences(text: str) -> Iterator[str]:
     """One at a time, as a summary reads only the first few."""
     text, start = without_code(text), 0
-    for end in _END.finditer(text):
+    for end in SENTENCE_END.finditer(text):
         if sentence := text[start : end.start()].strip():
             yield sentence
         start = end.end()
@@ -69,16 +71,21 @@ def sentences(text: str) -> Iterator[str]:
         yield sentence
 
 
+def holds_a_context(text: str) -> bool:
+    """Whether it has a block of a built context in it, which must not be remembered again."""
+    return "<memory>" in text or "<profile>" in text
+
+
 def without_code(text: str) -> str:
-    return _CODE.sub("\n", text[:MOST_CHARACTERS])
+    return CODE.sub("\n", text[:MOST_CHARACTERS])
 
 
 def assertions(text: str) -> Iterator[str]:
     """The sentences that are no question, supposition or report. `GAP` stands for a quotation."""
-    if _NOT_MEANT.search(text, 0, MOST_CHARACTERS):
+    if NOT_MEANT.search(text, 0, MOST_CHARACTERS):
         return
-    for sentence in sentences(_BORROWED.sub(GAP, without_code(text))):
-        if _FRAME.search(sentence):
+    for sentence in sentences(BORROWED.sub(GAP, without_code(text))):
+        if FRAME.search(sentence):
             return
         if len(sentence) <= _LONGEST_SENTENCE and (asserted := _asserted(sentence)):
             yield asserted

@@ -21,6 +21,7 @@ from mnemolog.projections.long_term.summaries import Span, Summary, covering
 from mnemolog.workers.enrichers import prompts
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.extractive import SUMMARY_CHARACTERS, summarise
+from mnemolog.workers.enrichers.sentences import holds_a_context
 from mnemolog.workers.enrichers.spending import Metered
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.undoing import Revisit
@@ -154,7 +155,7 @@ class SummaryEnricher(Enricher):
         return _Job(earlier.text if earlier else "", ordered, added)
 
     async def _summary(self, space: str, conversation: str, job: _Job) -> SummaryMade:
-        said = [(r.role or "", r.name or r.role or "", r.text) for r in job.added]
+        said = [(r.role or "", r.name or r.role or "", r.text[slice(*r.reply)]) for r in job.added]
         text, usage, problem = "", UsageMetrics(), None
         if self.chat:
             messages = [{"speaker": who, "text": t[:_MESSAGE_CHARACTERS]} for _, who, t in said]
@@ -177,4 +178,4 @@ class SummaryEnricher(Enricher):
 
 
 def _is_spoken(record: Record) -> bool:
-    return record.kind == "message" and "<memory>" not in record.text
+    return record.kind == "message" and not holds_a_context(record.text)

@@ -64,7 +64,14 @@ class Turn(_Limits):
     system: str | None = None
     shared: list[Name] = Field(default=[], description="Other spaces to recall from.")
     task: Name | None = None
-    score_threshold: float = Field(default=0.6, ge=0, le=1)
+    score_threshold: float | None = Field(
+        default=None, ge=0, le=1, description="Without one, the best memories that fit."
+    )
+    history: list[JsonObject] | None = Field(
+        default=None,
+        description="The conversation so far, in place of the stored one. It is not stored.",
+        examples=[[{"role": "user", "content": "Hello"}]],
+    )
 
 
 class Fit(_Limits):

@@ -1,0 +1,221 @@
+"""The profile: what an assistant should know about a space's user, whatever is asked."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from mnemolog.client.handle import Handle
+from mnemolog.client.loop import Blocking, blocking, on_core
+from mnemolog.client.quoting import Quoter, open_statements
+from mnemolog.client.views import Live, View
+from mnemolog.context.profile_block import PROFILE, ProfileBlock, Statement
+from mnemolog.context.recalled import Need, Quote, normal
+from mnemolog.context.tokens import counter_for
+from mnemolog.context.windows import whole_number
+from mnemolog.projections.long_term.statements import CHANGE, PIN, SHELVES, Shelved
+
+# How many statements of each shelf are read. Search finds the older and the more doubtful ones.
+_SHELVED, _AMONG_REPEATS = 40, 1000
+# These take turns, so that much talk of one does not crowd out the others.
+_ESSENTIAL = ("health", "name", "home", "work", "people")
+_LONGEST_CHANGE = 600
+
+
+@dataclass(frozen=True)
+class ProfileSource:
+    """A record in which an entry was said."""
+
+    id: str
+    at: datetime
+    quote: str
+
+
+@dataclass(frozen=True)
+class ProfileEntry:
+    """`kind` is pin, instruction, health, name, home, work, people, taste or other.
+
+    `at` is the last time that it was said, and `sources` are oldest first.
+    """
+
+    text: str
+    kind: str
+    at: datetime
+    sources: list[ProfileSource]
+
+
+class Profile(list[ProfileEntry]):
+    """Its entries as a prompt orders them. `str` gives the text that a prompt shows."""
+
+    def __init__(
+        self, entries: Iterable[ProfileEntry] = (), text: str = "", query_id: str = ""
+    ) -> None:
+        super().__init__(entries)
+        self.text = text
+        self.query_id = query_id
+
+    @property
+    def entries(self) -> list[ProfileEntry]:
+        return list(self)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """`statements` are in the order in which a profile takes them."""
+
+    statements: list[Statement]
+    # Each time that a statement was made, by its text in normal form.
+    sources: dict[str, list[Shelved]]
+    # Every record that was on a shelf, also those that are too doubtful for a profile.
+    ids: frozenset[str]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """It is never changed, so the cache need not copy it."""
+        return self
+
+
+async def read_shelves(view: View, quoter: Quoter) -> Shelves:
+    if not isinstance(view, Live):
+        return await _read(quoter)
+    return await view.engine.cached(("shelves", quoter.opened.version), lambda: _read(quoter))
+
+
+async def _read(quoter: Quoter) -> Shelves:
+    store, scope, *_ = quoter.opened
+    shelved: list[Shelved] = await store.shelved(scope, SHELVES, _SHELVED)
+    # Someone who opens each chat with the same words fills a shelf with them.
+    sizes, distinct = (
+        Counter(s.shelf for s in shelved),
+        Counter(shelf for shelf, _ in {(s.shelf, normal(s.quote)) for s in shelved}),
+    )
+    crowded = [
+        s for s, size in sizes.items() if size == _SHELVED and (s == PIN or 2 * distinct[s] < size)
+    ]
+    if crowded:
+        shelved = [each for each in shelved if each.shelf not in crowded]
+        shelved += await store.shelved(scope, crowded, _AMONG_REPEATS)
+    shelved.sort(key=lambda each: (each.at, each.position, each.start))
+    sources: dict[str, list[Shelved]] = defaultdict(list)
+    for each in shelved:
+        if each.grade and each.shelf != CHANGE:
+            sources[normal(each.quote)].append(each)
+    # Of those in the same words, a pin stands for all, and otherwise the user's last.
+    chosen = [
+        max(same[::-1], key=lambda s: (s.shelf == PIN, not s.by_model)) for same in sources.values()
+    ]
+    await quoter.load_changes(link.id for each in chosen for link in each.changed_by)
+    on_shelves: dict[str, list[Shelved]] = defaultdict(list)
+    for each in chosen:
+        on_shelves[each.id].append(each)
+    statements = [
+        replace(
+            _statement(scope.space, each),
+            needs=tuple(n for need in needs for n in _changes(scope.space, each, need, on_shelves)),
+        )
+        for each in _by_priority(chosen)
+        if (needs := quoter.needs(each.id, each.changed_by) if each.changed_by else ()) is not None
+    ]
+    return Shelves(statements, dict(sources), frozenset(same.id for same in shelved))
+
+
+def _by_priority(shelved: Sequence[Shelved]) -> list[Shelved]:
+    turns: Counter[tuple[str, int]] = Counter()
+
+    def priority(each: Shelved) -> tuple[int, ...]:
+        turns[each.shelf, each.grade] += 1
+        turn, place = turns[each.shelf, each.grade], SHELVES.index(each.shelf)
+        if each.shelf in (PIN, "instruction"):
+            return 0, 0, turn, place
+        return 1 if each.shelf in _ESSENTIAL else 2, -each.grade, turn, place
+
+    return sorted(sorted(shelved, key=lambda s: (s.at, s.position), reverse=True), key=priority)
+
+
+def _statement(space: str, shelved: Shelved) -> Statement:
+    return Statement(
+        section=PROFILE,
+        tier=PROFILE,
+        space=space,
+        id=shelved.id,
+        label="noted by an assistant" * shelved.by_model,
+        text=shelved.quote,
+        at=shelved.at,
+        fetchable=True,
+        start=shelved.start,
+        whole=(shelved.start, shelved.start + len(shelved.quote)),
+        position=shelved.position,
+        kind=shelved.shelf,
+    )
+
+
+def _changes(
+    space: str, changed: Shelved, need: Need, on_shelves: dict[str, list[Shelved]]
+) -> list[Need]:
+    """A change as the profile shows it: as its own entries, or else as the words that tell it."""
+    quote = need.item
+    assert isinstance(quote, Quote) and quote.at
+    start, end = quote.focus or quote.span
+    own = [each for each in on_shelves.get(quote.id, ()) if start <= each.start < end]
+    if own:
+        return [Need(_statement(space, each)) for each in own]
+    by_model = quote.label.startswith("an assistant")
+    # Only the user's own correction may stand among their instructions.
+    binds = changed.shelf in (PIN, "instruction")
+    shelf = (
+        ("instruction" if need.is_sure and changed.shelf != PIN else "other")
+        if binds
+        else changed.shelf
+    )
+    told = Shelved(
+        shelf=shelf,
+        weight=0,
+        id=quote.id,
+        start=start,
+        quote=quote.text[start - quote.start : end - quote.start][:_LONGEST_CHANGE],
+        at=quote.at,
+        position=quote.position,
+        by_model=by_model,
+    )
+    return [Need(_statement(space, told))]
+
+
+class AsyncProfiles(Handle):
+    @on_core
+    async def profile(self, *, budget: int | None = None) -> Profile:
+        """The user's pins, standing instructions and lasting statements, in their own words.
+
+        It holds what fits `budget` tokens, by default the `profile.token_budget` setting. It waits
+        until earlier writes have been read for it, which takes no model.
+        """
+        self._engine.require("long_term")
+        self._engine.require("profile")
+        if budget is not None:
+            whole_number("budget", budget, 0)
+        room = self._engine.config.profile.token_budget if budget is None else budget
+        async with self._reading("profile", budget=budget) as reading:
+            opened = await open_statements(reading, self._view, patient=True)
+            shelves = await read_shelves(self._view, Quoter(opened))
+            block = await asyncio.to_thread(
+                lambda: ProfileBlock.of(shelves.statements, room, counter_for(), room)
+            )
+            reading.found(self._space, dict.fromkeys(item.id for item in block.shown))
+            return Profile((_entry(item, shelves) for item in block.shown), block.text, reading.id)
+
+
+class Profiles(Blocking[AsyncProfiles]):
+    profile = blocking(AsyncProfiles.profile)
+
+
+def _entry(item: Statement, shelves: Shelves) -> ProfileEntry:
+    assert item.at is not None
+    sources = [
+        ProfileSource(s.id, s.at, s.quote) for s in shelves.sources.get(normal(item.text), ())
+    ]
+    return ProfileEntry(
+        item.text, item.kind, item.at, sources or [ProfileSource(item.id, item.at, item.text)]
+    )

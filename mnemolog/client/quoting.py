@@ -1,0 +1,149 @@
+"""Turning a space's records into quotations, each with the later ones that change it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mnemolog.client.facts import enriched, is_waited_for
+from mnemolog.client.reading import Reading
+from mnemolog.client.views import Live, Opened, View
+from mnemolog.context.passages import Span
+from mnemolog.context.recalled import Need, Quote, quoted
+from mnemolog.events.derived import BY_A_MODEL
+from mnemolog.projections.base import Address, State, intact
+from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
+
+# How many times the changes of a change are followed.
+_HOPS = 6
+# A change is about up to this many characters from its `where`.
+_PART = 240
+# A name of this shape needs no quotation marks, unless it could pass for one of our own labels.
+_PLAIN_NAME = re.compile(
+    r"(?!(?i:user|assistant|system|developer|tool|note|fact|decision|task|entity)$)[^\W\d_]{1,30}"
+)
+
+
+async def open_statements(reading: Reading, view: View, *, patient: bool = False) -> Opened[Any]:
+    """The long-term tier, with what the profile's enricher has made of earlier writes."""
+    if "profile" not in view.engine.enrichers:
+        return await reading.open(view, "long_term")
+    if not isinstance(view, Live):
+        await view.add_statements()
+    opened = await reading.open(await enriched(view, "profile", patient=patient), "long_term")
+    if isinstance(view, Live) and not (patient or is_waited_for(view.engine, "profile")):
+        reading.degraded = True
+    return opened
+
+
+class Quoter:
+    """The records of one space that a read has loaded. `suffix` follows each label."""
+
+    def __init__(self, opened: Opened[Any], suffix: str = "") -> None:
+        self.opened, self._suffix = opened, suffix
+        self.records: dict[str, Record] = {}
+        self.annotations: dict[str, Annotation] = {}
+        self._asked: set[str] = set()
+        # Changes that are known from elsewhere, by the record that they change.
+        self._more: dict[str, list[Link]] = {}
+
+    async def load(self, ids: Iterable[str]) -> None:
+        store, (generation, space), *_ = self.opened
+        wanted = set(ids) - self._asked
+        self._asked |= wanted
+        addresses = [Address(space, cls.key(id)) for id in wanted for cls in (Record, Annotation)]
+        found: dict[Address, State] = await store.load(generation, addresses) if wanted else {}
+        for (_, key), state in found.items():
+            if key.kind == Record.KIND:
+                self.records[key.name] = intact(Record, state)
+            else:
+                self.annotations[key.name] = intact(Annotation, state)
+
+    async def load_changes(self, ids: Iterable[str]) -> None:
+        """Load these, what changes them, what changes that, and what any of them corrects."""
+        reached = pending = set(ids)
+        for _ in range(_HOPS):
+            await self.load(pending)
+            linked = {link.id for id in pending for link in (*self._later(id), *self._mended(id))}
+            if not (pending := linked - reached):
+                return
+            reached = reached | pending
+
+    def add_change(self, id: str, link: Link) -> None:
+        self._more.setdefault(id, []).append(link)
+
+    def quote(self, id: str, **fields: Any) -> Quote:
+        record = self.records[id]
+        start, end = record.reply
+        who = record.name or record.role or "note"
+        if record.name and not _PLAIN_NAME.fullmatch(who):
+            who = quoted(who)
+        if record.source in BY_A_MODEL and record.kind == "note":
+            who = "an assistant's note"
+        replaced = any(link.effect == "replaces" for link in self._later(id))
+        known = self.annotations.get(id)
+        told = [each for each in known.statements if each.shelf != CHANGE] if known else []
+        return Quote(
+            section="memories",
+            tier="long_term",
+            space=record.space,
+            id=id,
+            label=who + self._suffix,
+            text=record.text[start:end],
+            at=record.at,
+            fetchable=True,
+            start=start,
+            whole=(start, end),
+            conversation=record.conversation,
+            position=record.position,
+            is_outdated=replaced
+            and len(told) <= 1
+            and end - start < 2 * len(told[0].quote if told else record.text),
+            **fields,
+        )
+
+    def needs(self, id: str, links: Iterable[Link] | None = None) -> tuple[Need, ...] | None:
+        """What a record must not be shown without. None if it has changed too often to tell."""
+        found: dict[str, Need] = {}
+        pending = [
+            (link, link.where, link.effect != "updates")
+            for link in (self._later(id) if links is None else links)
+        ]
+        # "No, Thursday" means nothing without the turn that it mends.
+        mended = [(link, None, True) for link in self._mended(id)]
+        for link, where, is_sure in (queue := [*pending, *mended]):
+            if link.id not in self._asked:
+                return None
+            if link.id in self.records and link.id not in found and link.id != id:
+                focus = self._change_in(link.id)
+                found[link.id] = Need(
+                    self.quote(link.id, focus=focus, related=False), where, is_sure
+                )
+                queue += [
+                    (each, where, is_sure and each.effect != "updates")
+                    for each in self._later(link.id)
+                ]
+        order = sorted(found, key=lambda id: (self.records[id].at, self.records[id].position))
+        return tuple(found[id] for id in order)
+
+    def needs_of_fact(self, id: str, words: str) -> tuple[Need, ...] | None:
+        """`needs`, for a fact that was read in these words of a record. None if it is outdated."""
+        at = self.records[id].text.find(words) if id in self.records else 0
+        links = [link for link in self._later(id) if link.where <= at < link.where + _PART]
+        if any(link.effect == "replaces" for link in links):
+            return None
+        needs = self.needs(id, links) if links else ()
+        return needs and tuple(need._replace(where=None) for need in needs)
+
+    def _later(self, id: str) -> list[Link]:
+        known = self.annotations.get(id)
+        return [*(known.changed_by if known else ()), *self._more.get(id, ())]
+
+    def _mended(self, id: str) -> Iterator[Link]:
+        known = self.annotations.get(id)
+        return (link for link in (known.changes if known else ()) if link.effect == "corrects")
+
+    def _change_in(self, id: str) -> Span | None:
+        known = self.annotations.get(id)
+        told = sorted(known.statements if known else (), key=lambda each: each.shelf != CHANGE)
+        return (told[0].start, told[0].start + len(told[0].quote)) if told else None
