@@ -12,6 +12,7 @@ from mnemolog.client.lifecycle import (
     MemorySaveStarted,
 )
 from mnemolog.client.memory import AsyncMemory, Memory
+from mnemolog.client.profile import Profile, ProfileEntry
 from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
 from mnemolog.context import (
     Context,
@@ -42,6 +43,8 @@ __all__ = [
     "MemorySaveFailed",
     "MemorySaveStarted",
     "MnemologError",
+    "Profile",
+    "ProfileEntry",
     "Record",
     "Saved",
     "SavedBatch",

@@ -5,14 +5,14 @@ groups:
     rules:
       # A read that needs an event gives up after `timeout` seconds, so this comes well before.
       - alert: MnemologTierBehind
-        expr: max by (worker) (mnemolog_worker_delay_seconds{worker!~"facts|summaries|external"}) > 5
+        expr: max by (worker) (mnemolog_worker_delay_seconds{worker!~"facts|profile|summaries|external"}) > 5
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.worker }} is {{ $value | humanizeDuration }} behind the log. Add a worker, or read its log."
 
       - alert: MnemologEnricherBehind
-        expr: max by (worker) (mnemolog_worker_delay_seconds{worker=~"facts|summaries|external"}) > 900
+        expr: max by (worker) (mnemolog_worker_delay_seconds{worker=~"facts|profile|summaries|external"}) > 900
         for: 10m
         labels: {severity: warning}
         annotations:

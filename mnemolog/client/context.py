@@ -92,7 +92,7 @@ class AsyncContexts(Handle):
             asked |= _asked_of(spoken)
         views = [self._view, *[await self._beside(name) for name in asked["shared"]]]
         async with Reading(self._engine, views, OPERATION, asked) as reading:
-            turn = Turn(reading, views, conversation, task)
+            turn = Turn(reading, views, conversation, task, fills=threshold is None)
             adaptive = window is None or isinstance(window, TokenAwareWindow)
             stored = []
             if spoken is None:
@@ -103,6 +103,9 @@ class AsyncContexts(Handle):
             ceiling = self._ceiling() if threshold is None else None
             room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
             recalled = await self._recall(turn, spoken, threshold, room)
+            if not adaptive:  # Filling must not bring back what the caller's window leaves out.
+                own = (self._space, conversation)
+                recalled = [each for each in recalled if each.related or each.thread != own]
             tiers = self._budgets(recalled)
             if history is not None and limits.total is None:
                 tiers[CONVERSATION] += await asyncio.to_thread(spoken.size, limits.count)

@@ -20,6 +20,7 @@ from mnemolog.recall.words import query_terms
 from mnemolog.workers.journal import read_journal
 
 _FACTS, _SUMMARIES, _WEIGHED = 20, 5, 200
+_BESIDE_QUOTES = 3
 # These may matter to any request, though they share no word with it.
 _STANDING = ("allergic_to", "is_called", "lives_in", "works_at", "works_as", "is_a")
 
@@ -52,6 +53,10 @@ class Facts(Source):
                     ranked.append(((worth, fact.sources[-1].at.timestamp()), view.space, fact))
         ranked.sort(key=lambda each: each[0], reverse=True)
         best = [(space, fact) for _, space, fact in ranked[:_FACTS]]
+        if turn.fills:  # The words in which the others were said compete by rank.
+            quoted = [each for each in best if each[1].sources[-1].quote]
+            spare = [each for each in quoted if each[1].predicate not in _STANDING][_BESIDE_QUOTES:]
+            best = [each for each in best if each not in spare]
         for space, quoter in turn.quoters.items():
             await quoter.load_changes(fact.sources[-1].id for of, fact in best if of == space)
         items = []

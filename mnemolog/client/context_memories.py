@@ -1,5 +1,6 @@
 """The notes, messages and decisions that a context is offered, best first."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from mnemolog.client.hits import SearchOptions
 from mnemolog.client.search import retrieval_of
 from mnemolog.client.superseding import later_statements
 from mnemolog.context.recalled import Recalled, is_recalled, normal
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.fold import Record, recallable
 from mnemolog.projections.long_term.statements import CHANGE, Annotation
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ Place = tuple[str, str]
 # From this score up a memory bears on the message, and this many of those are recalled as such.
 RELATED, MOST_RELATED = 0.6, 20
 # What a context adds to a search's sum, in units of cosine.
-WEIGHTS = {"lasting": 0.15, "change": 0.05, "alike": -0.01}
+WEIGHTS = {"lasting": 0.15, "change": 0.05, "alike": -0.01, "cost": -0.05, "thread": 0.15}
 # A memory seldom takes fewer tokens, so this gives how many are worth ranking.
 _TOKENS_EACH = 20
 _MOST_DEPTH, _DEEPER = 5_000, 6
@@ -31,6 +32,11 @@ _OWN_MESSAGES = 60
 _NEAR_MISSES = 10
 # Only a text of over this many characters may be cut to a passage, and only so many are.
 _LONG, _PASSAGES = 400, 40
+# The characters that a line takes beside its text, and the usual length of a line.
+_FRAMING, _USUAL = 40, 135
+# What lasts for another speaker matters less to the user's assistant.
+_OF_ANOTHER = 0.5
+_UNREAD = Annotation()
 _NUMBER = re.compile(r"\d+")
 
 
@@ -120,14 +126,20 @@ def _related(turn: Turn, found: Sequence[_Found], threshold: float) -> set[Place
 def _reranked(turn: Turn, found: Sequence[_Found]) -> list[_Found]:
     """What lasts is worth more than what passed, and the tenth of a kind less than the first."""
     shapes: Counter[str] = Counter()
+    # How far below the best of all each conversation's best is. A note is one by itself.
+    threads: dict[tuple[str, str], float] = {}
     weighed = []
     for each in found:
-        known = turn.quoters[each.record.space].annotations.get(each.record.id) or Annotation()
-        shape = _shape(each.record)
+        record = each.record
+        known = turn.quoters[record.space].annotations.get(record.id, _UNREAD)
+        shape, thread = _shape(record), (record.space, record.conversation or record.id)
+        share = _OF_ANOTHER if known.voice == "other" else 1
         values = {
-            "lasting": max((s.weight for s in known.statements), default=0),
+            "lasting": max((s.weight for s in known.statements), default=0) * share,
             "change": any(s.shelf == CHANGE for s in known.statements),
             "alike": shapes[shape],
+            "cost": math.log((min(len(record.text), _LONG) + _FRAMING) / _USUAL),
+            "thread": threads.setdefault(thread, each.ranked.total - found[0].ranked.total),
         }
         shapes[shape] += 1
         more = {name: round(WEIGHTS[name] * value, 4) for name, value in values.items() if value}
@@ -177,7 +189,7 @@ def _place(found: _Found) -> Place:
 
 
 def _said(record: Record) -> str:
-    text = record.text[slice(*record.reply)]
+    text = record.text[slice(*recallable(record))]
     return normal(text) if len(text) <= _LONG else text
 
 

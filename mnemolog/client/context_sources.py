@@ -50,6 +50,8 @@ class Turn:
     """The user's message, or nothing if that asks nothing of memory."""
     earlier: Sequence[tuple[str, str]] = ()
     """The role and text of each turn that the message leans on."""
+    fills: bool = False
+    """Whether memories are taken by rank, with no threshold."""
     quoters: dict[str, Quoter] = field(default_factory=dict)
     shelves: Shelves | None = None
     ranked: dict[tuple[str, str], "Ranked"] = field(default_factory=dict)

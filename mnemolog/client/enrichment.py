@@ -43,8 +43,8 @@ def enrichers(
     if config.summaries.enabled and (tier := tiers.get("long_term")):
         messages, tokens = config.short_term.max_messages, config.short_term.token_budget
         made.append(SummaryEnricher(host, tier, chat, messages=messages, tokens=tokens))
-    if config.profile.enabled and (tier := tiers.get("long_term")):
-        made.append(ProfileEnricher(host, tier, tiers["keywords"], parts.embeddings))
+    if config.profile.enabled and {"long_term", "keywords"} <= tiers.keys():
+        made.append(ProfileEnricher(host, tiers["long_term"], tiers["keywords"], parts.embeddings))
     if external and config.external.save and (tier := tiers.get("long_term")):
         made.append(ExternalEnricher(host, tier, external))
     return {enricher.name: enricher for enricher in made}

@@ -11,11 +11,13 @@ from mnemolog.context.passages import Span
 from mnemolog.context.recalled import Need, Quote, quoted
 from mnemolog.events.derived import BY_A_MODEL
 from mnemolog.projections.base import Address, State, intact
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.fold import Record, recallable
 from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
 
 # How many times the changes of a change are followed.
 _HOPS = 6
+# How many are shown with what they change.
+_CHAIN = 4
 # A change is about up to this many characters from its `where`.
 _PART = 240
 # A name of this shape needs no quotation marks, unless it could pass for one of our own labels.
@@ -74,15 +76,17 @@ class Quoter:
 
     def quote(self, id: str, **fields: Any) -> Quote:
         record = self.records[id]
-        start, end = record.reply
+        start, end = recallable(record)
         who = record.name or record.role or "note"
         if record.name and not _PLAIN_NAME.fullmatch(who):
             who = quoted(who)
         if record.source in BY_A_MODEL and record.kind == "note":
             who = "an assistant's note"
-        replaced = any(link.effect == "replaces" for link in self._later(id))
         known = self.annotations.get(id)
         told = [each for each in known.statements if each.shelf != CHANGE] if known else []
+        # The mark is for a text that says nothing else.
+        is_outdated = len(told) <= 1 and len(record.text) <= _PART
+        is_outdated &= any(link.effect == "replaces" for link in self._later(id))
         return Quote(
             section="memories",
             tier="long_term",
@@ -96,35 +100,37 @@ class Quoter:
             whole=(start, end),
             conversation=record.conversation,
             position=record.position,
-            is_outdated=replaced
-            and len(told) <= 1
-            and end - start < 2 * len(told[0].quote if told else record.text),
+            is_outdated=is_outdated,
             **fields,
         )
 
     def needs(self, id: str, links: Iterable[Link] | None = None) -> tuple[Need, ...] | None:
-        """What a record must not be shown without. None if it has changed too often to tell."""
-        found: dict[str, Need] = {}
-        pending = [
-            (link, link.where, link.effect != "updates")
-            for link in (self._later(id) if links is None else links)
+        """What a record must not be shown without, or None if it is surely outdated many times over.
+
+        That is what changed it and what changed that, but of a long chain only the two ends.
+        """
+        direct = self._later(id) if links is None else list(links)
+        queue: list[tuple[str, int | None, bool]] = [
+            *((link.id, link.where, link.effect != "updates") for link in direct),
+            # "No, Thursday" means nothing without the turn that it mends.
+            *((link.id, None, True) for link in self._mended(id)),
         ]
-        # "No, Thursday" means nothing without the turn that it mends.
-        mended = [(link, None, True) for link in self._mended(id)]
-        for link, where, is_sure in (queue := [*pending, *mended]):
-            if link.id not in self._asked:
+        nearest, found = {other for other, *_ in queue}, {}
+        for other, where, is_sure in queue:
+            if other not in self._asked and is_sure:
                 return None
-            if link.id in self.records and link.id not in found and link.id != id:
-                focus = self._change_in(link.id)
-                found[link.id] = Need(
-                    self.quote(link.id, focus=focus, related=False), where, is_sure
-                )
+            if other in self.records and other not in found and other != id:
+                found[other] = where, is_sure
                 queue += [
-                    (each, where, is_sure and each.effect != "updates")
-                    for each in self._later(link.id)
+                    (e.id, where, is_sure and e.effect != "updates") for e in self._later(other)
                 ]
-        order = sorted(found, key=lambda id: (self.records[id].at, self.records[id].position))
-        return tuple(found[id] for id in order)
+        order = sorted(found, key=lambda each: (self.records[each].at, self.records[each].position))
+        if len(order) > _CHAIN:
+            order = [each for each in order if each in nearest or each == order[-1]][-_CHAIN:]
+        return tuple(
+            Need(self.quote(each, focus=self._change_in(each), related=False), *found[each])
+            for each in order
+        )
 
     def needs_of_fact(self, id: str, words: str) -> tuple[Need, ...] | None:
         """`needs`, for a fact that was read in these words of a record. None if it is outdated."""

@@ -29,6 +29,7 @@ from mnemolog.events.saves import FeedbackGiven, RecordSaved
 from mnemolog.events.values import digest
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.importers import Item, read_items
+from mnemolog.producers.importers.items import Pinned
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.workers.rebuild import Progress
@@ -138,7 +139,7 @@ class AsyncTransfer(Handle):
             config = self._engine.config.short_term
             return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
-            return [note(item.text, id=item.id, **shared)]
+            return [note(item.text, id=item.id, pinned=isinstance(item, Pinned), **shared)]
         fields = dict(item.decision)
         later = {name: fields.pop(name, None) for name in ("feedback", "outcome")}
         drafts = [
@@ -210,6 +211,7 @@ def exported(record: Record) -> dict[str, Any]:
         "source": record.source,
         "conversation": record.conversation,
         "message": record.message,
+        "mnemolog_pinned": record.pinned or None,
     }
     if record.kind == "decision":
         fields = {"context", "skills_used", "result", "decision_type", "metrics"}

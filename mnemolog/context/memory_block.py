@@ -41,6 +41,17 @@ class Outcome(NamedTuple):
     tokens: int
 
 
+class _Demand(NamedTuple):
+    """In tokens: what each tier offers, the most that some may take, and the related memories."""
+
+    wanted: dict[str, int]
+    most: dict[str, int]
+    related: int
+
+    def capped(self) -> dict[str, int]:
+        return {tier: min(size, self.most.get(tier, size)) for tier, size in self.wanted.items()}
+
+
 def share_by_weight(
     needs: Mapping[str, int], weights: Mapping[str, int], total: int
 ) -> dict[str, int]:
@@ -82,16 +93,20 @@ class MemoryBlock:
         self._groups: set[object] = set()
 
     def needs(self) -> dict[str, int]:
-        """About how many tokens each tier would take, if it had them. The frame goes to the first."""
-        wanted, most = self._demand
-        needs = {tier: min(size, most.get(tier, size)) for tier, size in wanted.items()}
+        """About how many tokens each tier would take, if it had them. The first has the frame."""
+        needs = self._demand.capped()
         return needs | {tier: needs[tier] + self._frame for tier in list(needs)[:1]}
 
     def fill(self, room: int) -> None:
-        left, (wanted, most) = max(0, room - self._frame), self._demand
-        needs = {tier: min(size, most.get(tier, size)) for tier, size in wanted.items()}
-        # First each tier in its own share, and then in what is left over.
+        left, needs, most = max(0, room - self._frame), self._demand.capped(), self._demand.most
+        # First each tier in its own share, and then in what is left over. Memories that are there
+        # only to fill the room have no share against the other tiers.
+        filling = max(0, needs.get(MEMORIES, 0) - self._demand.related)
+        if filling:
+            needs[MEMORIES] -= filling
         shares = share_by_weight(needs, self._tiers, left)
+        if filling:
+            shares[MEMORIES] += min(filling, left - sum(shares.values()))
         spent = {tier: self._fill(tier, share) for tier, share in shares.items()}
         for tier in spent:
             spare = min(left - sum(spent.values()), most.get(tier, left) - spent[tier])
@@ -119,8 +134,7 @@ class MemoryBlock:
         return outcomes
 
     @cached_property
-    def _demand(self) -> tuple[dict[str, int], dict[str, int]]:
-        """The tokens that each tier has to offer, and the most that some of them may take."""
+    def _demand(self) -> _Demand:
         wanted: dict[str, int] = {}
         related = 0
         for item in self._waiting.values():
@@ -134,7 +148,7 @@ class MemoryBlock:
             most[MEMORIES] = max(self._ceiling.tokens - others - self._frame, self._tiers[MEMORIES])
         elif self._ceiling:
             most[MEMORIES] = max(self._ceiling.tokens - self._frame, related)
-        return wanted, most
+        return _Demand(wanted, most, related)
 
     def _fresh(self) -> dict[int, Recalled]:
         """The items that may appear. For each of the others, the reason is noted."""

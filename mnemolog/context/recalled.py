@@ -54,6 +54,11 @@ class Recalled:
         return f"{self.label}: {quoted(self.text)}{self._reference() if self.is_cut else ''}\n"
 
     @property
+    def thread(self) -> tuple[str, str | None]:
+        """Its space and its conversation."""
+        return self.space, None
+
+    @property
     def group(self) -> object:
         """Items of one group stand together under the first one's head. None is no group."""
         return None
@@ -99,8 +104,12 @@ class Quote(Recalled):
         return self.start, self.start + len(self.text)
 
     @property
+    def thread(self) -> tuple[str, str | None]:
+        return self.space, self.conversation
+
+    @property
     def group(self) -> object:
-        return self.space, self.conversation, self.at and self.at.date()
+        return self.thread, self.at and self.at.date()
 
     @property
     def words(self) -> str:

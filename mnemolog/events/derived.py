@@ -115,6 +115,13 @@ class StatementsFound(Enriched):
     # Where it says that something has changed, if it does.
     change: tuple[int, int] | None = None
 
+    def __str__(self) -> str:
+        told = [
+            *dict.fromkeys(each.topic for each in self.statements),
+            *["a change"] * bool(self.change),
+        ]
+        return f"{self.origins[0].item}: {', '.join(told)}"
+
 
 # A correction mends the turn before it. An update may outdate it, and a replacement surely does.
 Effect = Literal["corrects", "updates", "replaces"]
@@ -128,6 +135,9 @@ class ChangeFound(Enriched):
     origins: list[Origin] = Field(min_length=2, max_length=2)
     where: int = Field(ge=0)
     effect: Effect
+
+    def __str__(self) -> str:
+        return f"{self.origins[1].item} {self.effect} {self.origins[0].item}"
 
 
 def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:

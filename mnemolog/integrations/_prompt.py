@@ -72,7 +72,9 @@ class Prompter:
             "reserve": options.get("reserve"),
             "counter": options.get("counter"),
         }
-        self._recall = {k: v for k, v in options.items() if k not in (*self._limits, "on_context")}
+        self._recall: dict[str, Any] = {
+            k: v for k, v in options.items() if k not in (*self._limits, "on_context")
+        }
 
     def build(
         self,
@@ -91,7 +93,10 @@ class Prompter:
                 counter = self._limits["counter"] or counter_for(model)
                 given = {"history": _spoken(history), "counter": counter}
             # A message that cannot fit whole is condensed below, and leaves no room for memories.
-            with or_warn("The model was called without memories", *OUTAGES), suppress(BudgetExceeded):
+            with (
+                or_warn("The model was called without memories", *OUTAGES),
+                suppress(BudgetExceeded),
+            ):
                 arguments = self._limits | self._recall | given
                 context = space.build_context(conversation or new_id(), **arguments)
         if context and self._on_context:
@@ -155,5 +160,7 @@ def _with_blocks(history: Sequence[Message], context: Context | None) -> list[Se
             roles = [message["role"] for message in history]
             start = next(at for at, role in enumerate(roles) if role not in INSTRUCTIONS)
             asked = max(at for at, role in enumerate(roles) if role == "user")
-            sent.insert(start if text.startswith(PROFILE_OPENING) else asked, Sent(None, block, True))
+            sent.insert(
+                start if text.startswith(PROFILE_OPENING) else asked, Sent(None, block, True)
+            )
     return sent

@@ -18,7 +18,12 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
     """`ContextHook`, with the agent's system prompt and tools counted against the budget."""
 
     def __init__(
-        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None, **options: Unpack[Options]
+        self,
+        space: SpaceChoice = None,
+        *,
+        budget: int | None = None,
+        window: Window | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._hook = ContextHook(space, budget=budget, window=window, **options)
 

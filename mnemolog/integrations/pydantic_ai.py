@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Unpack, Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from mnemolog import MnemologError, Space, UsageMetrics
 from mnemolog.context import Message, Window
 from mnemolog.context.messages import INSTRUCTIONS, as_text, text_of
 from mnemolog.events.values import new_id
 from mnemolog.integrations._extras import needs
-from mnemolog.integrations._prompt import Options, ATTACHMENT, Prompter, arguments_of, tool_call
+from mnemolog.integrations._prompt import ATTACHMENT, Options, Prompter, arguments_of, tool_call
 from mnemolog.integrations._spaces import AnySpace, blocking_face, or_warn
 
 with needs("pydantic-ai"):
@@ -57,7 +57,9 @@ class MnemologCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         fresh = all(m.run_id == ctx.run_id for m in ctx.messages if m.kind == "response")
-        messages = await asyncio.to_thread(self._build, self._of(ctx), request_context, ctx.conversation_id, fresh)
+        messages = await asyncio.to_thread(
+            self._build, self._of(ctx), request_context, ctx.conversation_id, fresh
+        )
         return replace(request_context, messages=messages)
 
     async def after_run(
@@ -91,7 +93,9 @@ class MnemologCapability(AbstractCapability[Any]):
             {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
             for t in (*parameters.function_tools, *parameters.output_tools)
         ]
-        sent, _ = self._prompter.build(space, history, tools=tools, model=request.model.model_name, conversation=conversation)
+        sent, _ = self._prompter.build(
+            space, history, tools=tools, model=request.model.model_name, conversation=conversation
+        )
         chosen = []
         for origin, chat, changed in sent[1:]:
             piece = _Piece(chat) if origin is None else pieces[origin - 1]

@@ -46,7 +46,9 @@ def test_one_budget_covers_every_tier_and_the_prompt_is_reproduced_exactly(profi
     assert 'note in "company": "An Acme refund takes five days"' in block
     for words in ("Dutch", "gateway timeout", "customer stayed", "BELONGS_TO Industry anvils"):
         assert words in block
-    assert "window seats" not in block
+    assert "window seats" not in text(
+        user.build_context("new", **asked, score_threshold=0.6).messages[-2:]
+    )
     assert "secret" not in block
     assert len(user.long_term.transcript("chat")) == 49
 
@@ -99,14 +101,14 @@ def test_an_expired_conversation_resumes_and_a_cleared_one_does_not(embedded, cl
 
 
 def test_an_old_turn_that_bears_on_the_request_outlives_newer_ones(embedded):
-    user = embedded.open(embedder=WordEmbedder(), summaries=False).space("user")
+    user = embedded.open(embedder=WordEmbedder(), summaries=False, profile=False).space("user")
     allergy = [said("My daughter has a peanut allergy"), assistant("Noted, I will remember.")]
     user.short_term.add_messages("chat", [*small_talk(5), *allergy, *small_talk(60)])
     related = user.build_context("chat", message="Which allergy has my daughter?", budget=700)
     assert all(message in related.messages for message in allergy)
     assert text(related.messages).count("peanut") == 1
     assert "peanut" not in text(
-        user.build_context("chat", message="Any news?", budget=700).messages
+        user.build_context("chat", message="Any news?", budget=700, score_threshold=0.6).messages
     )
 
 

@@ -204,7 +204,12 @@ def test_workers_that_race_ask_once(profile, server):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda memory: memory.flush(), memories))
     assert [server.times_sent(f"Town{n}x") for n in range(35)] == [1] * 35
-    assert len(memories[0].events("user")) == 70
+    events = [event for _, event in memories[0].events("user", limit=1000)]
+    readings = [
+        (event.type, event.origins[0].item) for event in events[35:] if event.type != "change.found"
+    ]
+    assert len(set(readings)) == len(readings)
+    assert sum(type == "facts.extracted" for type, _ in readings) == 35
 
 
 def test_the_lock_of_a_worker_that_died_lapses(embedded, monkeypatch):

@@ -63,7 +63,7 @@ def test_hits_keep_to_their_own_budget(embedded):
     shelf = Shelf()
     shelf.search = lambda *_, limit: [ExternalHit(n, f"{n} " + "word " * 300) for n in range(50)]
     user = embedded.open(external={"provider": shelf, "token_budget": 120}).space("user")
-    report = user.build_context("chat", message="Hello").report
+    report = user.build_context("chat", message="Any news?").report
     assert 0 < sum(entry.tokens for entry in report if entry.section == "external") <= 120
 
 
@@ -79,7 +79,7 @@ def test_a_provider_that_hangs_or_fails_costs_a_turn_only_its_hits(embedded):
     assert "ZeroDivisionError" in memory.queries()[-1].event.details["external_error"]
 
     shelf.before = lambda: (calls.append(1), release.wait(60))
-    assert all(user.build_context("chat", message="Hello").degraded for _ in range(8))
+    assert all(user.build_context("chat", message="Any news?").degraded for _ in range(8))
     assert len(calls) == 4
     release.set()
 

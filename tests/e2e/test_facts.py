@@ -236,7 +236,7 @@ def test_a_superseded_statement_does_not_outrank_the_current_one(user):
     assert user.search("Oslo")[0].id == old.id
     assert user.search("where do I live?", until=month(2))[0].id == old.id
 
-    block = user.build_context("chat", message="Any tips for where I live?").messages[0]["content"]
+    block = user.build_context("chat", message="Any tips for where I live?").messages[-2]["content"]
     assert 'fact: "user lives in Lima"' in block
     assert "user lives in Oslo" not in block
 

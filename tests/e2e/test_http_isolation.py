@@ -21,6 +21,7 @@ IN_A_SPACE = {
     "GET record": ("read", {"id": "note"}),
     "POST search": ("read", {"query": "lives"}),
     "POST search/batch": ("read", {"queries": ["lives"]}),
+    "GET profile": ("read", {}),
     "POST context": ("read", CHAT | {"message": "lives"}),
     "GET short-term/conversation": ("read", CHAT),
     "GET working/task": ("read", TASK),

@@ -50,6 +50,10 @@ def fill(memory, clock):
         space="user", recorded_at=clock(), origins=[origin], conversation="chat", text="A booking."
     )
     memory._engine.core.run(memory._engine.append([summary]))
+    user.save("Signs as Dr Reis", id="pin", pinned=True)
+    user.short_term.add_message("gym", "user", "From now on, answer in French", id="m2")
+    user.short_term.add_message("gym", "user", "Scratch that", id="m3")
+    user.profile()
     erased = user.save("erased", id="erased")
     user.save("rolled back")
     user.rollback(to=erased.position)
@@ -57,6 +61,7 @@ def fill(memory, clock):
     user.revert(source="bot")
     user.erase(ids=["erased"])
     user.search("kayak")
+    user.build_context("chat", message="Where do I live?")
     memory.flush()
 
 

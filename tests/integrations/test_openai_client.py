@@ -72,8 +72,9 @@ async def test_every_way_of_calling_recalls_and_records(embedded, way):
     reply = way(client.with_options(timeout=5).chat.completions, request)
 
     assert (await reply if awaited else reply) == "In Lisbon"
-    system, block, question = api.requests[0]["messages"]
+    system, profile, block, question = api.requests[0]["messages"]
     assert [system, question] == request["messages"] and is_recalled(block["content"])
+    assert profile["content"] == str(user.profile())
     stored = user.long_term.transcript("chat")
     assert [(r.role, r.text) for r in stored] == [("user", QUESTION), ("assistant", "In Lisbon")]
     assert stored[1].metadata == {"model": "gpt-4o", "usage": ONE_CALL.model_dump()}

@@ -3,6 +3,7 @@ from pydantic_ai import Agent, BinaryContent, ModelResponse, ModelRetry, TextPar
 from pydantic_ai.messages import CompactionPart, ModelRequest, SpeechPart
 from pydantic_ai.models.function import FunctionModel
 
+from mnemolog.context import is_recalled
 from mnemolog.context.tokens import counter_for
 from mnemolog.integrations.pydantic_ai import MnemologCapability
 from tests.integrations.scripted.bulk import STEPS, TASK, orders
@@ -68,7 +69,7 @@ async def test_a_conversation_goes_on_by_its_id_or_by_its_history_and_is_never_d
     assert (prompts[-1][1].args, prompts[-1][2].tool_name) == ({"page": 1}, "orders")
 
     await agent.run("gamma", message_history=second.all_messages())
-    assert contents(prompts[-1]) == ["beta", "two", "gamma"]
+    assert [c for c in contents(prompts[-1]) if not is_recalled(c)] == ["beta", "two", "gamma"]
     stored = [record.text or None for record in user.long_term.transcript("chat")]
     assert stored == [*said, "two", "gamma", "three"]
 

@@ -39,6 +39,8 @@ class Plan(NamedTuple):
     def of(cls, rng):
         pick = rng.choice
         tiers = list(dict.fromkeys(rng.sample(_TIERS, pick([1, 1, 1, 1, 1, 2]))))
+        if "long_term" in tiers and "keywords" not in tiers and pick([True, False]):
+            tiers.append("keywords")  # With both, the profile's enricher runs.
         cluster = pick([True, False])
         return cls(
             cluster=cluster,

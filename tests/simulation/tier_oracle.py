@@ -78,6 +78,15 @@ class Comparison:
         for summary in self._states["summary"].values():
             sources = repr([text for id, text in due if id in summary["messages"]])
             yield marks(summary["text"]) - marks(sources), set()
+        said = dict(due)
+        annotations = self._states["annotation"]
+        for shelved in self._states["statement"].values():
+            yield (
+                said.get(shelved["id"], "")[shelved["start"] :][: len(shelved["quote"])],
+                shelved["quote"],
+            )
+        links = {link[0] for each in annotations.values() for link in each["changed_by"]}
+        yield {*annotations, *links} - said.keys(), set()
 
     def keywords(self):
         stored = {id: marks(repr(each["terms"])) for id, each in self._states["document"].items()}

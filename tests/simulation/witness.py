@@ -10,7 +10,7 @@ from tests.simulation.tier_oracle import Comparison, marks, records
 
 POISON = "poison"
 
-_DERIVED = ("facts.extracted", "conversation.summarised")
+_DERIVED = ("statements.found", "change.found", "facts.extracted", "conversation.summarised")
 
 
 class Story:

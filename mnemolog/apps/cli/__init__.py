@@ -18,6 +18,7 @@ _SECTIONS = {
         "search": "use",
         "import": "transfer",
         "export": "transfer",
+        "profile": "use",
         "context": "context",
         "graph": "graph",
     },

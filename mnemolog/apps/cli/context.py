@@ -21,6 +21,7 @@ from mnemolog.context import (
     fit_context,
 )
 from mnemolog.context.messages import call_of, text_of
+from mnemolog.context.profile_block import PROFILE
 from mnemolog.context.result import SPOKEN
 from mnemolog.errors import InvalidInput, NotFound
 
@@ -48,7 +49,7 @@ _FILE_BUDGET = 4_000
 @click.option("--retained-round", type=int, help="For the sliding window.")
 @click.option("--shared", multiple=True, metavar="SPACE", help="Also recall from this space.")
 @click.option("--task", help="Show this task, in place of the conversation's open one.")
-@click.option("--score-threshold", type=float, help="Recall what scores this or more (0.6).")
+@click.option("--score-threshold", type=float, help="Recall only what scores this or more.")
 @click.option("--as-of", type=Point(), help="Build it from the space as it was.")
 @click.option("--conversation", help="Which one, if the file holds several.")
 @click.option("--full", is_flag=True, help="Print each message whole.")
@@ -102,7 +103,7 @@ def context(
             built = view.build_context(
                 source, message=message, system=system, budget=budget, **limits, **recall
             )
-        if message is None and not any(entry.ref for entry in built.report):
+        if message is None and not any(e.ref for e in built.report if e.section != PROFILE):
             raise NotFound(f"The space {space!r} has no messages in the conversation {source!r}.")
     if wants_json():
         fields = ("messages", "tokens", "budget", "sections", "query_id", "degraded")
@@ -140,7 +141,8 @@ def _read(file: Path, wanted: str | None) -> list[Message]:
 
 def _show(built: Context, full: bool) -> None:
     entries = {entry.index: entry for entry in built.report}
-    recalled = sum(size for section, size in built.sections.items() if section not in SPOKEN)
+    profile = built.sections.get(PROFILE, 0)
+    recalled = sum(n for section, n in built.sections.items() if section not in SPOKEN) - profile
     rows = []
     for index, message in enumerate(built.messages):
         calls = ["{}({})".format(*call_of(call)) for call in message.get("tool_calls") or ()]
@@ -148,6 +150,8 @@ def _show(built: Context, full: bool) -> None:
         entry = entries[index]
         spoken = entry.section in SPOKEN
         size, state = (entry.tokens, entry.action) if spoken else (recalled, "recalled")
+        if entry.section == PROFILE:
+            size, state = profile, PROFILE
         rows.append(
             (message["role"], size, state, text if full or not spoken else brief(text, 120))
         )

@@ -144,6 +144,17 @@ def explain(memory: Memory, query_id: str) -> None:
             say(f"  {message['role']}: {brief(text_of(message), 400)}")
         for sentence in found.prompt.erased:
             say(f"  {sentence}")
+        if found.prompt.omitted:
+            say(f"  And {plural(found.prompt.omitted, 'message')} that the caller keeps.")
+    if found.near_misses:
+        say("\nNear misses")
+        table(
+            ["Score", "Id", "Why it was left out", "Text"],
+            (
+                ["" if m.score is None else f"{m.score:.2f}", m.id, m.reason, brief(m.text or "")]
+                for m in found.near_misses
+            ),
+        )
     _show_reruns(found)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from mnemolog.apps.cli.output import brief, say, table
 from mnemolog.client.changes import Change
 from mnemolog.events.base import MemorySave
-from mnemolog.events.derived import FactsExtracted, SummaryMade
+from mnemolog.events.derived import ChangeFound, FactsExtracted, StatementsFound, SummaryMade
 from mnemolog.events.saves import Erased, RecordSaved, Reverted, RolledBack
 
 _STAMP = {"type", "version", "id", "space", "recorded_at", "item", "source", "ttl", "origins"}
@@ -19,6 +19,8 @@ def content(event: MemorySave) -> str:
             return brief(event.words, 120)
         case FactsExtracted():
             return brief("; ".join(map(str, event.claims)))
+        case StatementsFound() | ChangeFound():
+            return brief(str(event), 120)
         case SummaryMade():
             return brief(event.text, 120)
         case RolledBack():

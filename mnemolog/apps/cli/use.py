@@ -1,6 +1,7 @@
-"""`save` and `search`."""
+"""`save`, `search` and `profile`."""
 
 import sys
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +28,7 @@ from mnemolog.events.values import MAX_EVENT_BYTES
 @click.option("--at", type=Time(), help="When it happened. By default, now.")
 @click.option("--metadata", multiple=True, callback=pairs, metavar="KEY=VALUE")
 @click.option("--source", help="Who or what wrote it, for revert and erase.")
+@click.option("--pinned", is_flag=True, help="Keep it in the profile, and so in every context.")
 @with_memory(create=True)
 def save(memory: Memory, text: str, space: str, **options: Any) -> None:
     """Save a note.
@@ -107,3 +109,32 @@ def search(
         ),
     )
     say(f"\nQuery {hits.query_id}{', by keyword alone' if hits.degraded else ''}")
+
+
+@click.command()
+@space_option
+@click.option("--budget", type=int, help="In tokens. By default, that of a prompt's profile.")
+@click.option("--as-of", type=Point(), help="Show it as it was then.")
+@click.option("--prompt", is_flag=True, help="Print it as a prompt shows it.")
+@with_memory()
+def profile(
+    memory: Memory, space: str, budget: int | None, as_of: int | datetime | None, prompt: bool
+) -> None:
+    """Show what an assistant is told about a user, whatever is asked."""
+    settle(memory)
+    user = memory.space(space)
+    found = (user if as_of is None else user.as_of(as_of)).profile(budget=budget)
+    if wants_json():
+        print_json(
+            {"entries": list(map(asdict, found)), "text": str(found), "query_id": found.query_id}
+        )
+    elif not found:
+        is_new = not memory.events(space, limit=1)
+        say(
+            f"Nothing has been saved in the space {space!r}." if is_new else "The profile is empty."
+        )
+    elif prompt:
+        say(str(found))
+    else:
+        rows = ([e.kind, local(e.at), e.sources[-1].id, brief(e.text, 300)] for e in found)
+        table(["Kind", "When", "Source", "Text"], rows)

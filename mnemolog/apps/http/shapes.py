@@ -83,6 +83,7 @@ class Record(Answer):
     updated_at: datetime
     position: int
     event_id: str
+    pinned: bool
     role: str | None
     name: str | None
     message: Object | None

@@ -16,6 +16,7 @@ Stream = Literal["save", "query", "derived", "undo"]
 _SHOWN = 400
 _LABELS = {
     "memory.saved": "Note",
+    "memory.pinned": "Pinned note",
     "memory.deleted": "Delete",
     "message.added": "Message",
     "decision.stored": "Decision",
@@ -33,6 +34,8 @@ _LABELS = {
     "relationship.created": "Relationship",
     "fact.stated": "Fact",
     "facts.extracted": "Facts found",
+    "statements.found": "Statements found",
+    "change.found": "Change found",
     "space.rolled_back": "Rollback",
     "events.reverted": "Revert",
     "events.erased": "Erasure",
@@ -165,6 +168,8 @@ def _words(event: MemorySave) -> str:
             return "; ".join(map(_claim, event.claims)) or _mentions(event.mentions)
         case derived.FactStated():
             return _claim(event.claim)
+        case derived.StatementsFound() | derived.ChangeFound():
+            return str(event)
         case derived.SummaryMade():
             return event.text
         case saves.TaskCreated():

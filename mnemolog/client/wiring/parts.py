@@ -3,14 +3,17 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from mnemolog.client.config import MemoryConfig
 from mnemolog.events.log import History, Log, QueryLog
 from mnemolog.models.embedder import Embedder
 from mnemolog.projections.base import Projection, Store
-from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.runtime import Job, Runtime, Worker
+
+if TYPE_CHECKING:  # It loads numpy.
+    from mnemolog.projections.search.embeddings import Embeddings
 
 # The tier that each projection belongs to, and is turned off with.
 TIERS = {
@@ -38,7 +41,7 @@ class Parts:
     closers: Sequence[Callable[[], Awaitable[None]]] = ()
     # Feeds the history index, where that is not the log itself.
     indexer: Worker | None = None
-    embeddings: Embeddings | None = None
+    embeddings: "Embeddings | None" = None
 
 
 def projectors(

@@ -1,7 +1,7 @@
 """LangChain's messages, within a budget."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Unpack, Any
+from typing import Any, Unpack
 
 from langchain_core.messages import (
     AIMessage,
@@ -19,7 +19,14 @@ from langgraph.config import get_config
 
 from mnemolog.context import Message, Window
 from mnemolog.context.messages import text_of
-from mnemolog.integrations._prompt import Options, ATTACHMENT, Prompter, Sent, arguments_of, tool_call
+from mnemolog.integrations._prompt import (
+    ATTACHMENT,
+    Options,
+    Prompter,
+    Sent,
+    arguments_of,
+    tool_call,
+)
 from mnemolog.integrations._spaces import AnySpace, blocking_face
 
 SpaceChoice = AnySpace | Callable[[RunnableConfig], AnySpace] | None
@@ -35,7 +42,12 @@ class ContextHook:
     """
 
     def __init__(
-        self, space: SpaceChoice = None, *, budget: int | None = None, window: Window | None = None, **options: Unpack[Options]
+        self,
+        space: SpaceChoice = None,
+        *,
+        budget: int | None = None,
+        window: Window | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._space = space if space is None or callable(space) else blocking_face(space)
         self._prompter = Prompter(budget, window, options)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import wraps
-from typing import Unpack, Any, TypeVar, cast
+from typing import Any, TypeVar, Unpack, cast
 
 from openai import AsyncOpenAI, AsyncStream, OpenAI, Stream
 from openai._legacy_response import LegacyAPIResponse
@@ -36,7 +36,7 @@ def with_memory(
     It shares the client's connections, so one can be made for each user or request. The messages
     after the last assistant message are recorded with the reply, and the usage is added to
     `Memory.usage`. If `conversation` is named, a call with no assistant message continues it.
-    `options` are `build_context`'s, and the reply's metadata has the context's `query_id`.
+    `options` are `build_context`'s, and a completion or a stream has the context's `query_id`.
     """
     if not isinstance(client, OpenAI | AsyncOpenAI):
         raise InvalidInput(f"Pass an OpenAI or AsyncOpenAI client, not a {type(client).__name__}.")
@@ -90,6 +90,9 @@ def _follow(turn: Turn, response: Any) -> bool:
     """Read a completion and return True, or arrange to read a stream as its caller does."""
     # A raw response keeps what it has parsed, so its caller gets this same object.
     parsed = response.parse() if isinstance(response, LegacyAPIResponse) else response
+    if isinstance(parsed, ChatCompletion | Stream | AsyncStream):
+        # Past pydantic, so that it is not one of the completion's fields.
+        object.__setattr__(parsed, "query_id", turn.query_id)
     if isinstance(parsed, ChatCompletion):
         turn.read(parsed)
         return True

@@ -41,7 +41,7 @@ class Turn:
         self._reply_id = new_id()
         self._recorded = False
         self._model = ""
-        self._query_id: str | None = None
+        self.query_id: str | None = None
         self._usage: CompletionUsage | None = None
 
     def request(self, prompter: Prompter, *, resuming: bool) -> dict[str, Any]:
@@ -53,7 +53,9 @@ class Turn:
         if arguments.get("tools"):
             arguments["tools"] = list(arguments["tools"])
         tools, model = arguments.get("tools") or (), arguments.get("model")
-        sent, self._query_id = prompter.build(self._space, history, tools=tools, model=model, conversation=self._conversation)
+        sent, self.query_id = prompter.build(
+            self._space, history, tools=tools, model=model, conversation=self._conversation
+        )
         if "messages" in arguments:
             arguments["messages"] = [each.message for each in sent]
         if arguments.get("stream") and "stream_options" not in arguments:
@@ -99,7 +101,6 @@ class Turn:
         said = [message for message in said if not is_recalled(text_of(message))]
         calls = {"tool_calls": list(self._calls.values())} if self._calls else {}
         usage = {"usage": _metrics(self._usage).model_dump()} if self._usage else {}
-        query = {"query_id": self._query_id} if self._query_id else {}
         with or_warn("The completion was not recorded", MnemologError):
             if said:
                 self._space.short_term.add_messages(self._conversation, said, source=SOURCE)
@@ -108,7 +109,7 @@ class Turn:
                 self._conversation,
                 [self._reply | calls],
                 ids=[self._reply_id],
-                metadata={"model": self._model} | usage | query,
+                metadata={"model": self._model} | usage,
                 source=SOURCE,
             )
 

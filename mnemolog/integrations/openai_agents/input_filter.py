@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from typing import Unpack, Any
+from typing import Any, Unpack
 
 from agents import FunctionTool
 from agents.run_config import CallModelData, ModelInputData

@@ -4,7 +4,7 @@ from typing import Any
 
 from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers.columns import Columns, is_blank, plain, role_of
-from mnemolog.producers.importers.items import Fault, Item, Kind, Row, shown
+from mnemolog.producers.importers.items import Fault, Item, Kind, Pinned, Row, shown
 from mnemolog.producers.importers.json_values import parse_json
 from mnemolog.producers.importers.times import Times
 
@@ -53,9 +53,11 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     elif column == "memory" and columns.rest.keys() & {"hash", "user_id", "agent_id", "run_id"}:
         source = source or "mem0"
         conversation = conversation or _label("run_id", columns.rest.get("run_id"), row)
+    # Only an export of ours pins. In other files a column "pinned" means something else.
+    pinned = columns.take_named("mnemolog_pinned") is True
     at = columns.take_time()
     at = row.inherited.get("at") if at is None else at
-    return Item(
+    return (Pinned if pinned else Item)(
         where=row.where,
         kind=kind,
         id=_label("id", columns.take("id"), row) or "",

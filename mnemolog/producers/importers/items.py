@@ -32,6 +32,10 @@ class Item:
     decision: dict[str, Any] | None = None
 
 
+class Pinned(Item):
+    """A note that was pinned in the memory that exported it."""
+
+
 @dataclass(frozen=True)
 class Row:
     """Named values from a file, and what the document around them says of them."""

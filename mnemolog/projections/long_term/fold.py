@@ -74,16 +74,16 @@ class Record(State):
         return self.envelope.get("name") if self.envelope else None
 
     @property
-    def reply(self) -> tuple[int, int]:
-        """The part of its text that may be recalled: for an assistant, not its inline reasoning."""
-        return reply_span(self.text) if self.role == "assistant" else (0, len(self.text))
-
-    @property
     def message(self) -> Message | None:
         if self.envelope is None:
             return None
         content = {"content": self.text} if self.envelope.get("content") == "" else {}
         return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)
+
+
+def recallable(record: Record) -> tuple[int, int]:
+    """The part of a record's text that may be recalled: not an assistant's inline reasoning."""
+    return reply_span(record.text) if record.role == "assistant" else (0, len(record.text))
 
 
 class Cleared(State):

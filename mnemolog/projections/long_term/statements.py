@@ -22,7 +22,7 @@ PIN, CHANGE = "pin", "change"
 SHELVES: tuple[str, ...] = (PIN, *get_args(Topic), CHANGE)
 # A pin is cut here, so that reading a shelf stays cheap.
 _LONGEST = 8_000
-_GRADES = (0.6, 0.85, 1.0)
+_GRADES = (0.6, 0.85, 0.97, 1.0)
 
 
 class Link(NamedTuple):
@@ -50,7 +50,7 @@ class Shelved(State):
 
     @property
     def grade(self) -> int:
-        """From 0, which is too doubtful for the profile, to 3."""
+        """From 0, which is too doubtful for the profile, to 4."""
         return sum(self.weight >= least for least in _GRADES)
 
     @property

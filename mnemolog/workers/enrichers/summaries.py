@@ -15,7 +15,7 @@ from mnemolog.events.derived import SummaryMade
 from mnemolog.events.saves import MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.projections.base import Scope, load
-from mnemolog.projections.long_term.fold import Cleared, Record
+from mnemolog.projections.long_term.fold import Cleared, Record, recallable
 from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.summaries import Span, Summary, covering
 from mnemolog.workers.enrichers import prompts
@@ -155,7 +155,9 @@ class SummaryEnricher(Enricher):
         return _Job(earlier.text if earlier else "", ordered, added)
 
     async def _summary(self, space: str, conversation: str, job: _Job) -> SummaryMade:
-        said = [(r.role or "", r.name or r.role or "", r.text[slice(*r.reply)]) for r in job.added]
+        said = [
+            (r.role or "", r.name or r.role or "", r.text[slice(*recallable(r))]) for r in job.added
+        ]
         text, usage, problem = "", UsageMetrics(), None
         if self.chat:
             messages = [{"speaker": who, "text": t[:_MESSAGE_CHARACTERS]} for _, who, t in said]

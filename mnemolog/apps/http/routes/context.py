@@ -3,12 +3,14 @@
 import asyncio
 from typing import Annotated, Literal
 
+from fastapi import Query
 from pydantic import Field
 
 from mnemolog import context
 from mnemolog.apps.http.access import Caller, ReadSpace
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import Answer, Body, Name, Object
+from mnemolog.client.profile import ProfileEntry
 from mnemolog.events.values import JsonObject, Text
 
 router = api_router("context")
@@ -90,9 +92,23 @@ class Context(Answer):
     degraded: bool
 
 
+class Profile(Answer):
+    """`text` is what a prompt shows."""
+
+    entries: list[ProfileEntry]
+    text: str
+    query_id: str
+
+
+@router.get("/profile")
+async def profile(space: ReadSpace, budget: Annotated[int | None, Query(ge=0)] = None) -> Profile:
+    """The user's pins, standing instructions and lasting statements, within `budget` tokens."""
+    return Profile.model_validate(await space.profile(budget=budget))
+
+
 @router.post("/context")
 async def build_context(space: ReadSpace, caller: Caller, body: Turn) -> Context:
-    """A prompt within the budget: system prompt, conversation, what is recalled, and message."""
+    """A prompt within the budget: system prompt, profile, conversation, memories and message."""
     caller.require("read", body.shared)
     built = await space.build_context(**body.arguments(window=body.chosen_window()))
     return Context.model_validate(built)

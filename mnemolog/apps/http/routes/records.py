@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import Field
 
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
@@ -35,6 +36,7 @@ class Note(Body):
     at: Time | None = None
     metadata: Object | None = None
     source: Name | None = None
+    pinned: bool = Field(default=False, description="Keeps it in the profile of every context.")
 
 
 class Notes(Body):

@@ -12,9 +12,9 @@ from mnemolog.events.derived import Effect
 from mnemolog.recall.words import telling_terms
 from mnemolog.workers.enrichers.profile import lasting
 from mnemolog.workers.enrichers.profile.instructions import MATTERS
-from mnemolog.workers.enrichers.profile.reading import Part, Reading
+from mnemolog.workers.enrichers.profile.reading import DISOWNED, Part, Reading
 from mnemolog.workers.enrichers.profile.vocabulary import EVERYDAY
-from mnemolog.workers.enrichers.profile.wording import cue
+from mnemolog.workers.enrichers.profile.wording import cue, spelled_plainly
 
 # How rare a term is in its space, from near 0 to 1.
 Rarity = Callable[[str], float]
@@ -49,7 +49,7 @@ _NOT_THE_WHOLE = cue(
     r"(?:19|20)\d\d|ago|when|before|used to|also|too|as well|second|part time|weekends?|summers?|not"
 )
 _ENDED = cue("no longer|any ?more|stopped|quit|gave up|sold")
-_RETRACTED = cue(r"(?:scratch|forget|ignore|disregard|cancel|scrap|undo) that|never ?mind|i lied")
+_DISOWNED = cue(DISOWNED)
 _CONDITIONAL = cue("when|whenever|if|for|unless|except|about")
 _THE_RULE = cue("rule|instruction|what i said")
 
@@ -84,15 +84,24 @@ def matters_of(reading: Reading) -> frozenset[str]:
 
 def correction(old: Reading, new: Reading) -> Change | None:
     """What `new` does to the same speaker's turn just before it."""
-    if not (old.parts and new.parts and new.is_short):
+    if not (old.parts and new.is_short):
         return None
-    first, last = new.parts[0], old.parts[-1]
-    where = next((part for part in reversed(old.parts) if part.topic), last).start
-    if _RETRACTED.search(first.plain) and len(terms_of(first)) <= 1:
-        # With a word of its own, as in "scratch that, Thursday", it mends only a detail.
-        return Change(where, "corrects" if terms_of(first) else "replaces", _TO_ANY)
+    was = next((part for part in reversed(old.parts) if part.topic), old.parts[-1])
+    where = was.start
+    if new.retracts:
+        # After "I'm allergic to nuts, find me a recipe", "never mind" is about the recipe.
+        is_void = was.topic == "instruction" or _DISOWNED.search(spelled_plainly(new.text))
+        return Change(where, "replaces" if is_void else "corrects", _TO_ANY)
+    if not new.parts:
+        return None
+    first = new.parts[0]
     is_brief = len(first.plain.replace(" ,", "").split()) <= _SHORT_CORRECTION
-    is_bare_change = is_brief and first.changes >= SURE and "?" not in first.plain
+    is_bare_change = (
+        is_brief
+        and not (first.binds or first.topic)
+        and first.changes >= SURE
+        and "?" not in first.plain
+    )
     return Change(where, "corrects", _TO_ANY) if new.corrects or is_bare_change else None
 
 
@@ -121,8 +130,8 @@ def _change(was: Part, now: Part, rarity: Rarity) -> Change | None:
     before, after = terms_of(was), terms_of(now)
     shared, is_sure = before & after, bool(was.topic) and was.weight >= SURE
     score = sum(map(rarity, shared))
-    if was.topic == "instruction" and (now.topic == "instruction" or now.withdraws):
-        return _overruled(was, now, len(shared))
+    if was.topic == "instruction" and (overruled := _overruled(was, now, len(shared))):
+        return overruled
     if was.topic and now.topic and (matters := _matters(was.plain) & _matters(now.plain)):
         effect = "replaces" if not before <= after and _replaces(was, now, matters) else None
         if effect or now.changes or not (before <= after or after <= before):
@@ -150,12 +159,14 @@ def _overruled(was: Part, now: Part, shared: int) -> Change | None:
     before, after = (
         {m for m, found in MATTERS.items() if found.search(p.plain)} for p in (was, now)
     )
-    if not (shared or before & after):
+    # "I don't want Celsius anymore" reads as a taste, and withdraws all the same.
+    is_unwanted = bool(before & after and now.changes and _ENDED.search(now.plain))
+    if not (is_unwanted or (now.binds and (shared or before & after))):
         return None
-    if now.withdraws:
+    if now.withdraws or is_unwanted:
         # Of "no emojis, and keep it short", one half may be withdrawn.
         is_whole = before <= after or (len(before) == 1 and not after)
-        is_meant = now.topic in (None, "instruction")
+        is_meant = is_unwanted or now.topic in (None, "instruction")
     else:
         is_whole = bool(before) and before <= after and " and " not in was.plain[4:]
         is_meant = not (_CONDITIONAL.search(was.plain) or _CONDITIONAL.search(now.plain))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.derived import ChangeFound, Enriched, StatementsFound, bears_facts
@@ -10,7 +10,6 @@ from mnemolog.projections.base import Scope, load_across
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.statements import Annotation
-from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.ports import KeywordIndex
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.profile.linking import Linker
@@ -19,6 +18,9 @@ from mnemolog.workers.enrichers.profile.texts import Text
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.undoing import Revisit
 
+if TYPE_CHECKING:  # It loads numpy.
+    from mnemolog.projections.search.embeddings import Embeddings
+
 _PAGE = 500
 
 
@@ -26,7 +28,7 @@ class ProfileEnricher(Enricher):
     name = "profile"
 
     def __init__(
-        self, host: Host, tier: Projector, keywords: Projector, embeddings: Embeddings | None
+        self, host: Host, tier: Projector, keywords: Projector, embeddings: "Embeddings | None"
     ) -> None:
         super().__init__(host, tier)
         self._keywords = keywords

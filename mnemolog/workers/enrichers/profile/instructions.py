@@ -23,6 +23,10 @@ _MANNER = any_of(
     preambles? fluff waffle slang swearing pleasantries dashes spoilers"""
 )
 
+_LENGTH = any_of(
+    "short(?:er)? brief(?:ly)? concise terse long(?:er)? detail(?:ed)? verbose thorough"
+)
+
 _FROM_NOW = cue(
     r"""from (?:now|here|today) on(?:wards?)?|from now|(?:going|moving) forwards?|henceforth|
     in future|(?:^|(?<=, ))in the future|for future reference|by default|
@@ -39,11 +43,11 @@ _STANDING = cue(
     you to (?:always|never) \w+|
     {_COMMAND}{_ASK}(?:stop|quit) (?:\w+ing|with the|the)|
     {_COMMAND}(?:no more|no|enough with the|do not use|do not add|skip the|lose the|drop the)
-     (?:\w+ )?{_MANNER}|
+    [ ](?:\w+ )?{_MANNER}|
     {_COMMAND}(?:do not )?(?:call me|address me|refer to me)(?! (?:back|at|when|tomorrow|later))|
     {_COMMAND}{_ASK}keep (?:your |all |the )*{_REPLIES}|
     {_COMMAND}{_ASK}(?:only )?(?:reply|answer|respond|(?:speak|talk|write) (?:to|with) me)
-     (?:to me |me |only |always )*in {LANGUAGE}|
+    [ ](?:to me |me |only |always )*in {LANGUAGE}|
     i (?:always )?(?:prefer|like|want|need) (?:all |my |your |the )*(?:\w+ ){{0,3}}
     (?:answers|replies|responses|explanations)|
     i (?:prefer|would prefer|hate|do not like) (?:it )?(?:when|if|that) you|
@@ -79,12 +83,12 @@ _TAKEN_BACK = cue(
 MATTERS = {
     "temperature": cue("celsius|fahrenheit|centigrade"),
     "measures": cue("metric|imperial"),
-    "language": cue(rf"(?:reply|answer|respond|speak|talk|{_REPLIES}) (?:\w+ ){{0,3}}{LANGUAGE}"),
+    "language": cue(rf"(?:in|back to|speak|speaking|use|using) {LANGUAGE}|{LANGUAGE} (?:is|only)"),
     "address": cue("(?:call|calling|address|refer to) me"),
     "emoji": cue("emojis?|emoticons"),
     "length": cue(
-        """short|shorter|brief|briefer|concise|terse|long|longer|detailed|in detail|verbose|
-        thorough|more detail"""
+        rf"""(?:{_REPLIES}|answer|be|being|keep it|keeping it|keep things) (?:\w+ ){{0,3}}{_LENGTH}|
+        {_LENGTH} (?:\w+ ){{0,2}}(?:{_REPLIES}|rule|thing)"""
     ),
 }
 

@@ -25,6 +25,7 @@ _SAID = ("note", "message")
 # may be about the same thing, and surely is.
 _COMPARED, _COMPARED_CHARACTERS = 200, 400
 _ALIKE, _SAME = 0.22, 0.4
+_FEW, _BY_CHANCE = 25, 0.06
 # The second nearest counts too if it is within this of the first.
 _AS_NEAR = 0.05
 # How many records one may update. It may replace any number.
@@ -111,11 +112,15 @@ class Linker:
         ][:_COMPARED]
         quotes = [each.quote[:_COMPARED_CHARACTERS] for each in earlier]
         cosines = await self._meanings.cosines(text.space, part.text, quotes) if quotes else None
+        # Among more statements, chance alone brings one nearer.
+        least = _ALIKE + _BY_CHANCE * math.log2(max(1, len(earlier) / _FEW))
         found = sorted(zip(cosines, earlier, strict=True), reverse=True)[:2] if cosines else []
         return {
-            each.id: Change(each.start, "replaces" if not part.topic and cosine >= _SAME else "updates", 0)
+            each.id: Change(
+                each.start, "replaces" if not part.topic and cosine >= _SAME else "updates", 0
+            )
             for cosine, each in found
-            if cosine >= max(_ALIKE, found[0][0] - _AS_NEAR * bool(part.topic))
+            if cosine >= max(least, found[0][0] - _AS_NEAR * bool(part.topic))
         }
 
     async def _proposed(self, terms: Sequence[str], only: Filter) -> list[str]:

@@ -4,11 +4,14 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mnemolog.errors import Unavailable
 from mnemolog.events.values import digest
 from mnemolog.models.embedder import Vectors
-from mnemolog.projections.search.embeddings import Embeddings
+
+if TYPE_CHECKING:  # It loads numpy.
+    from mnemolog.projections.search.embeddings import Embeddings
 
 # A read waits for the profile, so the profile does not wait long for the embedder, nor twice.
 _PATIENCE, _RESPITE = 20.0, 30.0
@@ -18,7 +21,7 @@ _REMEMBERED = 2_000
 class Meanings:
     """It embeds what the cache lacks, and does not wait for the vectors, which may be far behind."""
 
-    def __init__(self, embeddings: Embeddings) -> None:
+    def __init__(self, embeddings: "Embeddings") -> None:
         self._embeddings = embeddings
         self._vectors: OrderedDict[str, Vectors] = OrderedDict()
         self._not_before = 0.0

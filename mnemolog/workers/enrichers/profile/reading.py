@@ -11,7 +11,7 @@ from mnemolog.events.derived import Statement, Topic
 from mnemolog.workers.enrichers.profile.classifier import Odds, features, judge
 from mnemolog.workers.enrichers.profile.instructions import is_for_now, is_instruction, takes_back
 from mnemolog.workers.enrichers.profile.lasting import MOVED, NEW_WORK, asserted, lasting
-from mnemolog.workers.enrichers.profile.wording import Sentence, cue, own_sentences
+from mnemolog.workers.enrichers.profile.wording import Sentence, cue, own_sentences, spelled_plainly
 
 # A message of up to this many characters is quoted whole: its sentences explain one another.
 _SHORT = 240
@@ -43,6 +43,14 @@ _CORRECTION = cue(
 _INTRODUCTION = re.compile(
     r"\b(?:I['’]?m|I am) [A-Z][a-z]+(?:[,.!]| and|$)|^(?:[Hh][a-z]+,? )?i['’]?m [a-z]+[,.]|"
     r"\b[A-Z][a-z]+ here[,.]"
+)
+DISOWNED = (
+    "(?:just|only|i was) (?:kidding|joking)|jk|i lied|that (?:was|is) (?:not true|a joke|a lie)"
+)
+_RETRACTION = cue(
+    rf"""(?:(?:oh|ok|no|wait|actually|sorry|please|lol|haha|ha|,) )*(?:{DISOWNED}|never ?mind(?: that)?|
+    (?:scratch|forget|ignore|disregard|cancel|scrap|undo) (?:that|it)|i take (?:that|it) back)
+    (?: (?:please|lol|haha|,))*"""
 )
 _DECLINES = cue(r"that is (?:all|it|everything|fine|ok)|thanks|thank you|\?|^no$|^sorry$|^wait$")
 _BARE_CORRECTION = 5
@@ -98,7 +106,7 @@ class Reading:
         if not self.is_short or len(alone) < 2:
             return alone
         # Any other sentence stays with the one before it, which it may qualify.
-        firsts = [at for at, part in enumerate(alone) if part.topic or part.withdraws]
+        firsts = [at for at, part in enumerate(alone) if part.binds or part.weight >= _STATED]
         cuts = [b for a, b in pairwise(firsts) if alone[a].binds or alone[b].binds]
         return [
             self._joined(self._cued[first:stop], alone[first:stop])
@@ -116,6 +124,8 @@ class Reading:
     @cached_property
     def change(self) -> tuple[int, int] | None:
         """The part that tells of a change."""
+        if self.retracts:
+            return 0, len(self.text)
         found = (part for part in self.parts if part.changes or part.withdraws or self.corrects)
         return next(((part.start, part.end) for part in found), None)
 
@@ -123,12 +133,19 @@ class Reading:
     def corrects(self) -> bool:
         """Whether it opens as a correction of the turn before it does."""
         opening = self._cued[0].sentence.plain if self._cued and self.is_short else ""
-        if not _CORRECTION.search(opening):
+        if self.retracts:
+            return True
+        if not _CORRECTION.search(opening) or any(part.binds for part in self.parts):
             return False
         # "Sorry, I have to go" and "No, that is all" open in the same way.
         words = " ".join(part.plain for part in self.parts).replace(" ,", "").split()
         is_bare = len(words) <= _BARE_CORRECTION and not _DECLINES.search(opening)
         return is_bare or judge(self.features).change >= _WITH_A_CUE
+
+    @cached_property
+    def retracts(self) -> bool:
+        """Whether it does nothing but take back the turn before it."""
+        return len(self.text) < _SHORT and bool(_RETRACTION.fullmatch(spelled_plainly(self.text)))
 
     @property
     def instructs(self) -> bool:
@@ -160,10 +177,14 @@ class Reading:
     def _joined(self, run: Sequence[Cued], alone: Sequence[Part]) -> Part:
         """A request beside an order or an outright statement must not make that less likely."""
         whole = self._part(run)
-        plain = [p for each, p in zip(run, alone, strict=True) if p.binds or (each.sure and p.topic)]
+        plain = [
+            p for each, p in zip(run, alone, strict=True) if p.binds or (each.sure and p.topic)
+        ]
         best = max([whole, *plain], key=lambda p: (p.topic == "instruction", p.binds, p.weight))
         changes = max(part.changes for part in (whole, *alone))
-        return best._replace(start=whole.start, end=whole.end, text=whole.text, plain=whole.plain, changes=changes)
+        return best._replace(
+            start=whole.start, end=whole.end, text=whole.text, plain=whole.plain, changes=changes
+        )
 
     def _part(self, run: Sequence[Cued]) -> Part:
         start, end = run[0].sentence.start, run[-1].sentence.end

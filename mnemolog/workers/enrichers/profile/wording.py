@@ -64,12 +64,12 @@ def own_sentences(text: str) -> Iterator[Sentence]:
     start = 0
     for end, following in (*(m.span() for m in SENTENCE_END.finditer(text, 0, stop)), (stop, 0)):
         written = text[start:end]
-        if spelled := plain(written):
+        if spelled := spelled_plainly(written):
             yield Sentence(start + len(written) - len(written.lstrip()), end, spelled)
         start = following
 
 
-def plain(text: str) -> str:
+def spelled_plainly(text: str) -> str:
     return " ".join(map(_spelled, _WORD.findall(text.lower().replace("’", "'"))))
 
 

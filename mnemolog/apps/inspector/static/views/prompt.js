@@ -23,7 +23,7 @@ export function messages({ messages, tools, erased }) {
   return [
     erased.map((sentence) => note(badge("not exact", "warn"), " ", sentence)),
     h("ol.messages", {}, messages.map(({ role, name, content, ...rest }) =>
-      h("li", { class: String(content).startsWith("<memory>") ? "recalled" : null },
+      h("li", { class: /^<(memory|profile)>/.test(String(content)) ? "recalled" : null },
         h("span.role", {}, role, name && h("span.muted", {}, ` ${name}`)),
         h("div", {},
           content && h("pre", { dir: "auto" }, typeof content === "string" ? content : json(content)),

@@ -13,7 +13,7 @@ const SHOWS = {
   save: "Saves",
   query: "Queries",
   undo: "Rollbacks, reverts, erasures",
-  derived: "Derived facts and summaries",
+  derived: "Derived by enrichers",
 };
 const FILTERS = { text: "Filter by text or type", source: "Source", conversation: "Conversation", item: "Memory id" };
 
