@@ -22,7 +22,7 @@ EXAMPLES = Path(__file__).with_suffix(".txt")
 WEIGHTS = Path(classifier.__file__).with_name("weights.json")
 # A feature needs this many examples, and this much weight, in hundredths, in some judgement.
 SEEN, FELT = 3, 8
-PENALTY, STEPS, RATE, MOMENTUM = 2.0, 300, 1.0, 0.9
+PENALTY, STEPS, RATE, MOMENTUM = 3.0, 300, 1.0, 0.9
 
 
 def examples() -> list[tuple[str, set[str]]]:

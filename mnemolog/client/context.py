@@ -7,7 +7,7 @@ from typing import Any
 
 from mnemolog.client.context_derived import SOURCES, Summaries, importance
 from mnemolog.client.context_memories import find_memories
-from mnemolog.client.context_record import ALL_MESSAGES, OPERATION, record, texts_of
+from mnemolog.client.context_record import ALL_MESSAGES, OPERATION, record
 from mnemolog.client.context_record import reproduce as reproduce
 from mnemolog.client.context_sources import Turn
 from mnemolog.client.external import Consultation
@@ -118,8 +118,7 @@ class AsyncContexts(Handle):
                 built, shown = await asyncio.to_thread(
                     assemble, spoken, summaries + recalled, *rest
                 )
-            texts = texts_of(turn, asked, stored, shown)
-            await asyncio.to_thread(record, turn, built, texts, shown)
+            await asyncio.to_thread(record, turn, built, asked, stored, shown)
             if hot := await turn.hot():
                 await renew(self._view, hot)
             return replace(built, query_id=reading.id, degraded=reading.degraded)
@@ -162,7 +161,8 @@ class AsyncContexts(Handle):
                 opened = await open_statements(turn.reading, view)
                 turn.quoters[view.space] = Quoter(opened, turn.label("", view.space))
             if turn.has("profile"):
-                turn.shelves = await read_shelves(turn.view, turn.quoters[self._space])
+                budget = self._engine.config.profile.token_budget
+                turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
                 recalled += turn.shelves.statements
             if turn.query:
                 recalled += await find_memories(turn, threshold, room, len(spoken.messages) - 1)

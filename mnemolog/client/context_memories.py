@@ -1,11 +1,14 @@
 """The notes, messages and decisions that a context is offered, best first."""
 
+import asyncio
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from mnemolog.client.context_sources import Miss, Turn, decision_item
 from mnemolog.client.hits import SearchOptions
@@ -25,8 +28,8 @@ Place = tuple[str, str]
 RELATED, MOST_RELATED = 0.6, 20
 # What a context adds to a search's sum, in units of cosine.
 WEIGHTS = {"lasting": 0.15, "change": 0.05, "alike": -0.01, "cost": -0.05, "thread": 0.15}
-# A memory seldom takes fewer tokens, so this gives how many are worth ranking.
-_TOKENS_EACH = 20
+# These give how many memories are worth ranking at first, and how many surely fill the room.
+_TOKENS_EACH, _CHARACTERS_A_TOKEN = 26, 4.5
 _MOST_DEPTH, _DEEPER = 5_000, 6
 _OWN_MESSAGES = 60
 _NEAR_MISSES = 10
@@ -40,52 +43,80 @@ _UNREAD = Annotation()
 _NUMBER = re.compile(r"\d+")
 
 
-class _Found(NamedTuple):
+@dataclass(slots=True)
+class _Found:
     record: Record
     ranked: "Ranked"
+    # Equal for texts that differ only in their numbers, as a job's reports do.
+    shape: str
     times: int = 1
+
+    @property
+    def place(self) -> Place:
+        return self.record.space, self.record.id
 
 
 async def find_memories(
     turn: Turn, threshold: float | None, room: int, spoken: int
 ) -> list[Recalled]:
     """With no threshold, enough for `room` tokens. `spoken` counts the conversation's messages."""
-    wanted = MOST_RELATED + (_NEAR_MISSES if threshold is not None else room // _TOKENS_EACH)
-    # The conversation's own messages are hits too, and must not crowd out the rest.
-    depth = min(wanted + min(spoken, _OWN_MESSAGES), _MOST_DEPTH)
-    also = turn.shelves.ids if turn.shelves and threshold is None else frozenset()
     retrieval = retrieval_of(turn.view.engine, turn.views, SearchOptions.check())
-    while True:
-        ranking = await _ranking(turn, retrieval, depth, also)
-        found = await _folded(turn, ranking)
-        # Repeats may have taken the places of everything else.
-        distinct = len({_shape(each.record) for each in found})
-        if 4 * distinct >= wanted or len(ranking) < depth or depth == _MOST_DEPTH:
-            break
-        depth = min(depth * _DEEPER, _MOST_DEPTH)
+    # The graph is read while the embedder works.
+    graph = asyncio.create_task(turn.read_ahead())
+    try:
+        found = await _search(turn, retrieval, room, min(spoken, _OWN_MESSAGES))
+        await graph
+    finally:
+        graph.cancel()
+        await asyncio.gather(graph, return_exceptions=True)
+    return await _chosen(turn, retrieval, found, threshold, room, min(spoken, _OWN_MESSAGES))
 
-    related = _related(turn, found, RELATED if threshold is None else threshold)
+
+async def _search(turn: Turn, retrieval: "Retrieval", room: int, own: int) -> list[_Found]:
+    # The conversation's own messages are hits too, and must not crowd out the rest.
+    depth = min(MOST_RELATED + max(_NEAR_MISSES, room // _TOKENS_EACH) + own, _MOST_DEPTH)
+    weights = turn.shelves.weights if turn.shelves and turn.fills else {}
+    favoured = {id: WEIGHTS["lasting"] * weight for id, weight in weights.items()}
+    while True:
+        ranking = await _ranking(turn, retrieval, depth, favoured)
+        found = await _folded(turn, ranking)
+        # Repeats may have taken the places of everything else, or the memories may be very short.
+        distinct = {each.shape: each for each in found}.values()
+        size = sum(min(len(each.record.text), _LONG) + _FRAMING for each in distinct)
+        is_enough = len(distinct) >= _NEAR_MISSES and size >= room * _CHARACTERS_A_TOKEN
+        if is_enough or len(ranking) < depth or depth == _MOST_DEPTH:
+            return found
+        depth = min(depth * (2 if 2 * len(distinct) > depth else _DEEPER), _MOST_DEPTH)
+
+
+async def _chosen(
+    turn: Turn,
+    retrieval: "Retrieval",
+    found: list[_Found],
+    threshold: float | None,
+    room: int,
+    own: int,
+) -> list[Recalled]:
+    turn.related = _related(turn, found, RELATED if threshold is None else threshold)
     if threshold is None:
-        found = _reranked(turn, found)[: wanted + min(spoken, _OWN_MESSAGES)]
-    else:
-        below = [each for each in found if _place(each) not in related][:_NEAR_MISSES]
-        for each in below:
-            low = each.ranked.score < threshold
-            reason = "under the threshold" if low else f"not among the best {MOST_RELATED}"
-            turn.misses.append(Miss(*_place(each), reason))
-            _note(turn, each)
-        found = [each for each in found if _place(each) in related]
-    turn.related = related
-    return await _items(turn, retrieval, found)
+        found = _enough(_reranked(turn, found), room, own, turn.related)
+        return await _items(turn, retrieval, found)
+    items = await _items(turn, retrieval, [each for each in found if each.place in turn.related])
+    for each in [each for each in found if each.place not in turn.related][:_NEAR_MISSES]:
+        low = each.ranked.score < threshold
+        reason = "under the threshold" if low else f"not among the best {MOST_RELATED}"
+        turn.misses.append(Miss(*each.place, reason))
+        turn.ranked[each.place] = each.ranked
+    return items
 
 
 async def _ranking(
-    turn: Turn, retrieval: "Retrieval", depth: int, also: frozenset[str]
+    turn: Turn, retrieval: "Retrieval", depth: int, favoured: Mapping[str, float]
 ) -> dict[Place, "Ranked"]:
     """A follow-up is searched for twice, in case it has changed the subject after all."""
     best: dict[Place, Ranked] = {}
     for query in dict.fromkeys([turn.query, turn.full_query]):
-        for place, ranked in (await retrieval.rank(turn.reading, query, depth, also)).items():
+        for place, ranked in (await retrieval.rank(turn.reading, query, depth, favoured)).items():
             if place not in best or best[place].total < ranked.total:
                 best[place] = ranked
     return dict(sorted(best.items(), key=lambda pair: -pair[1].score))
@@ -100,13 +131,15 @@ async def _folded(turn: Turn, ranking: Mapping[Place, "Ranked"]) -> list[_Found]
         record = turn.quoters[space].records.get(id)
         if record is None or is_recalled(record.text):
             continue
-        words = id if record.kind == "decision" else _said(record)
+        said = record.text[slice(*recallable(record))]
+        is_short = len(said) <= _LONG and record.kind != "decision"
+        words = normal(said) if is_short else id if record.kind == "decision" else said
         key = (space, record.kind, record.role, record.name, words)
         if known := found.get(key):
-            last = max(known.record, record, key=lambda each: (each.at, each.position))
-            found[key] = _Found(last, known.ranked, known.times + 1)
+            known.record = max(known.record, record, key=lambda each: (each.at, each.position))
+            known.times += 1
         elif words:
-            found[key] = _Found(record, ranked)
+            found[key] = _Found(record, ranked, _NUMBER.sub("0", words) if is_short else id)
     return list(found.values())
 
 
@@ -119,7 +152,7 @@ def _related(turn: Turn, found: Sequence[_Found], threshold: float) -> set[Place
         )
         if each.ranked.score < threshold or others > MOST_RELATED:
             break
-        related.add(_place(each))
+        related.add(each.place)
     return related
 
 
@@ -128,26 +161,31 @@ def _reranked(turn: Turn, found: Sequence[_Found]) -> list[_Found]:
     shapes: Counter[str] = Counter()
     # How far below the best of all each conversation's best is. A note is one by itself.
     threads: dict[tuple[str, str], float] = {}
-    weighed = []
+    best = found[0].ranked.total if found else 0
     for each in found:
-        record = each.record
-        known = turn.quoters[record.space].annotations.get(record.id, _UNREAD)
-        shape, thread = _shape(record), (record.space, record.conversation or record.id)
-        share = _OF_ANOTHER if known.voice == "other" else 1
+        record, ranked = each.record, each.ranked
+        thread = record.space, record.conversation or record.id
         values = {
-            "lasting": max((s.weight for s in known.statements), default=0) * share,
-            "change": any(s.shelf == CHANGE for s in known.statements),
-            "alike": shapes[shape],
             "cost": math.log((min(len(record.text), _LONG) + _FRAMING) / _USUAL),
-            "thread": threads.setdefault(thread, each.ranked.total - found[0].ranked.total),
+            "thread": threads.setdefault(thread, ranked.total - best),
+            "alike": shapes[each.shape],
         }
-        shapes[shape] += 1
+        shapes[each.shape] += 1
+        if known := turn.quoters[record.space].annotations.get(record.id):
+            share = _OF_ANOTHER if known.voice == "other" else 1
+            values["lasting"] = share * max((s.weight for s in known.statements), default=0)
+            values["change"] = any(s.shelf == CHANGE for s in known.statements)
         more = {name: round(WEIGHTS[name] * value, 4) for name, value in values.items() if value}
-        if more:
-            total, signals = each.ranked.total + sum(more.values()), each.ranked.signals | more
-            each = each._replace(ranked=each.ranked._replace(total=total, signals=signals))
-        weighed.append(each)
-    return sorted(weighed, key=lambda each: -each.ranked.total)
+        total = ranked.total + sum(more.values())
+        each.ranked = ranked._replace(total=total, signals=ranked.signals | more)
+    return sorted(found, key=lambda each: -each.ranked.total)
+
+
+def _enough(found: list[_Found], room: int, own: int, related: set[Place]) -> list[_Found]:
+    """The best that surely fill the room, the near misses after them, and all that are related."""
+    sizes = accumulate(min(len(each.record.text), _LONG) + _FRAMING for each in found)
+    count = bisect_left(list(sizes), room * _CHARACTERS_A_TOKEN) + own + _NEAR_MISSES
+    return found[:count] + [each for each in found[count:] if each.place in related]
 
 
 async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) -> list[Recalled]:
@@ -163,9 +201,9 @@ async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) ->
         focuses[view.space] = await retrieval.matching_passages(view.space, long)
     items: list[Recalled] = []
     for each in found:
-        (space, id), score = _place(each), each.ranked.score
-        quoter, related = turn.quoters[space], _place(each) in turn.related
-        _note(turn, each)
+        (space, id), score = each.place, each.ranked.score
+        quoter, related = turn.quoters[space], each.place in turn.related
+        turn.ranked[each.place] = each.ranked
         if each.record.kind == "decision":
             items.append(replace(decision_item(turn, each.record), score=score, related=related))
         elif (needs := quoter.needs(id)) is None:
@@ -178,21 +216,3 @@ async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) ->
                 )
             )
     return items
-
-
-def _note(turn: Turn, found: _Found) -> None:
-    turn.ranked[_place(found)] = found.ranked
-
-
-def _place(found: _Found) -> Place:
-    return found.record.space, found.record.id
-
-
-def _said(record: Record) -> str:
-    text = record.text[slice(*recallable(record))]
-    return normal(text) if len(text) <= _LONG else text
-
-
-def _shape(record: Record) -> str:
-    """Equal for texts that differ only in their numbers, as a job's reports do."""
-    return _NUMBER.sub("0", record.text) if len(record.text) <= _LONG else record.id

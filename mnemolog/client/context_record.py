@@ -39,7 +39,7 @@ _NAMED_DROPS, _NEAR_MISSES = 30, 10
 _OF_RECORDS = ("memories", "decisions", PROFILE)
 
 
-def texts_of(
+def _texts(
     turn: Turn,
     asked: Mapping[str, Any],
     history: Sequence[stored.Message],
@@ -55,10 +55,16 @@ def texts_of(
     return texts | {Key.of(item): recording.of_item(item) for item in recalled}
 
 
-def record(turn: Turn, built: Context, texts: dict[Key, str], shown: Sequence[Recalled]) -> None:
+def record(
+    turn: Turn,
+    built: Context,
+    asked: Mapping[str, Any],
+    history: Sequence[stored.Message],
+    shown: Sequence[Recalled],
+) -> None:
     """Fill in the query record. It names what the prompt was made of, and holds none of it."""
     reading = turn.reading
-    prompt = recording.record(built, turn.view.space, texts, shown)
+    prompt = recording.record(built, turn.view.space, _texts(turn, asked, history, shown), shown)
     spoken = [(space, id) for section, space, id, *_ in prompt["sources"] if section in SPOKEN]
     recalled = [(item.space, item.id) for item in shown if item.section != PROFILE]
     # In the order of the prompt, but that the memories are best first, as a search's are.
@@ -148,7 +154,7 @@ async def _sources(
     for source in SOURCES:
         if keys := [key for key in wanted if key.section == source.section]:
             recalled += await source.again(turn, keys)
-    found = texts_of(turn, query.asked, history, recalled)
+    found = _texts(turn, query.asked, history, recalled)
     for view in views:
         keys = [key for key in wanted if key.space == view.space and key.section in _OF_RECORDS]
         if keys:

@@ -80,6 +80,11 @@ class Turn:
     def label(self, what: str, space: str) -> str:
         return what if space == self.view.space else f"{what} in {quoted(space)}"
 
+    async def read_ahead(self) -> None:
+        """Read what the sources will ask of the graph."""
+        for view in self.views if self.has("semantic") else ():
+            await self.named(view)
+
     async def facts(self, view: View) -> Known | None:
         if self.has("semantic") and view.space not in self._facts:
             self._facts[view.space] = await open_facts(self.reading, view)

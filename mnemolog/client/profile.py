@@ -19,6 +19,10 @@ from mnemolog.projections.long_term.statements import CHANGE, PIN, SHELVES, Shel
 
 # How many statements of each shelf are read. Search finds the older and the more doubtful ones.
 _SHELVED, _AMONG_REPEATS = 40, 1000
+_FAVOURED = 80
+_READ = [shelf for shelf in SHELVES if shelf != CHANGE]
+# No entry takes fewer, with its date.
+_TOKENS_EACH = 12
 # These take turns, so that much talk of one does not crowd out the others.
 _ESSENTIAL = ("health", "name", "home", "work", "people")
 _LONGEST_CHANGE = 600
@@ -71,43 +75,47 @@ class Shelves:
     statements: list[Statement]
     # Each time that a statement was made, by its text in normal form.
     sources: dict[str, list[Shelved]]
-    # Every record that was on a shelf, also those that are too doubtful for a profile.
-    ids: frozenset[str]
+    # The weights of the records that are likeliest to last, whether or not a profile has room.
+    weights: dict[str, float]
 
     def __deepcopy__(self, memo: object) -> Self:
         """It is never changed, so the cache need not copy it."""
         return self
 
 
-async def read_shelves(view: View, quoter: Quoter) -> Shelves:
+async def read_shelves(view: View, quoter: Quoter, budget: int) -> Shelves:
+    """Enough for a profile of `budget` tokens."""
+    most = max(_SHELVED, budget // _TOKENS_EACH)
     if not isinstance(view, Live):
-        return await _read(quoter)
-    return await view.engine.cached(("shelves", quoter.opened.version), lambda: _read(quoter))
+        return await _read(quoter, most)
+    key = ("shelves", quoter.opened.version, most)
+    return await view.engine.cached(key, lambda: _read(quoter, most))
 
 
-async def _read(quoter: Quoter) -> Shelves:
+async def _read(quoter: Quoter, most: int) -> Shelves:
     store, scope, *_ = quoter.opened
-    shelved: list[Shelved] = await store.shelved(scope, SHELVES, _SHELVED)
+    shelved: list[Shelved] = await store.shelved(scope, _READ, most)
     # Someone who opens each chat with the same words fills a shelf with them.
     sizes, distinct = (
         Counter(s.shelf for s in shelved),
         Counter(shelf for shelf, _ in {(s.shelf, normal(s.quote)) for s in shelved}),
     )
-    crowded = [
-        s for s, size in sizes.items() if size == _SHELVED and (s == PIN or 2 * distinct[s] < size)
-    ]
+    crowded = [s for s, size in sizes.items() if size == most and 2 * distinct[s] < size]
     if crowded:
         shelved = [each for each in shelved if each.shelf not in crowded]
-        shelved += await store.shelved(scope, crowded, _AMONG_REPEATS)
+        shelved += await store.shelved(scope, crowded, max(most, _AMONG_REPEATS))
     shelved.sort(key=lambda each: (each.at, each.position, each.start))
     sources: dict[str, list[Shelved]] = defaultdict(list)
     for each in shelved:
-        if each.grade and each.shelf != CHANGE:
+        if each.grade:
             sources[normal(each.quote)].append(each)
     # Of those in the same words, a pin stands for all, and otherwise the user's last.
     chosen = [
         max(same[::-1], key=lambda s: (s.shelf == PIN, not s.by_model)) for same in sources.values()
     ]
+    likeliest = sorted(shelved, key=lambda each: each.weight)[-_FAVOURED:]
+    weights = {each.id: each.weight for each in likeliest}
+    chosen = _by_priority(chosen)[:most]
     await quoter.load_changes(link.id for each in chosen for link in each.changed_by)
     on_shelves: dict[str, list[Shelved]] = defaultdict(list)
     for each in chosen:
@@ -117,10 +125,10 @@ async def _read(quoter: Quoter) -> Shelves:
             _statement(scope.space, each),
             needs=tuple(n for need in needs for n in _changes(scope.space, each, need, on_shelves)),
         )
-        for each in _by_priority(chosen)
+        for each in chosen
         if (needs := quoter.needs(each.id, each.changed_by) if each.changed_by else ()) is not None
     ]
-    return Shelves(statements, dict(sources), frozenset(same.id for same in shelved))
+    return Shelves(statements, dict(sources), weights)
 
 
 def _by_priority(shelved: Sequence[Shelved]) -> list[Shelved]:
@@ -199,7 +207,7 @@ class AsyncProfiles(Handle):
         room = self._engine.config.profile.token_budget if budget is None else budget
         async with self._reading("profile", budget=budget) as reading:
             opened = await open_statements(reading, self._view, patient=True)
-            shelves = await read_shelves(self._view, Quoter(opened))
+            shelves = await read_shelves(self._view, Quoter(opened), room)
             block = await asyncio.to_thread(
                 lambda: ProfileBlock.of(shelves.statements, room, counter_for(), room)
             )

@@ -7,7 +7,6 @@ from typing import Any
 from mnemolog.client.facts import enriched, is_waited_for
 from mnemolog.client.reading import Reading
 from mnemolog.client.views import Live, Opened, View
-from mnemolog.context.passages import Span
 from mnemolog.context.recalled import Need, Quote, quoted
 from mnemolog.events.derived import BY_A_MODEL
 from mnemolog.projections.base import Address, State, intact
@@ -45,6 +44,7 @@ class Quoter:
         self.opened, self._suffix = opened, suffix
         self.records: dict[str, Record] = {}
         self.annotations: dict[str, Annotation] = {}
+        self._changes: dict[str, Quote] = {}
         self._asked: set[str] = set()
         # Changes that are known from elsewhere, by the record that they change.
         self._more: dict[str, list[Link]] = {}
@@ -66,7 +66,8 @@ class Quoter:
         reached = pending = set(ids)
         for _ in range(_HOPS):
             await self.load(pending)
-            linked = {link.id for id in pending for link in (*self._later(id), *self._mended(id))}
+            noted = pending & (self.annotations.keys() | self._more.keys())
+            linked = {link.id for id in noted for link in (*self._later(id), *self._mended(id))}
             if not (pending := linked - reached):
                 return
             reached = reached | pending
@@ -109,6 +110,8 @@ class Quoter:
 
         That is what changed it and what changed that, but of a long chain only the two ends.
         """
+        if id not in self.annotations and id not in self._more and links is None:
+            return ()
         direct = self._later(id) if links is None else list(links)
         queue: list[tuple[str, int | None, bool]] = [
             *((link.id, link.where, link.effect != "updates") for link in direct),
@@ -127,10 +130,7 @@ class Quoter:
         order = sorted(found, key=lambda each: (self.records[each].at, self.records[each].position))
         if len(order) > _CHAIN:
             order = [each for each in order if each in nearest or each == order[-1]][-_CHAIN:]
-        return tuple(
-            Need(self.quote(each, focus=self._change_in(each), related=False), *found[each])
-            for each in order
-        )
+        return tuple(Need(self._as_a_change(each), *found[each]) for each in order)
 
     def needs_of_fact(self, id: str, words: str) -> tuple[Need, ...] | None:
         """`needs`, for a fact that was read in these words of a record. None if it is outdated."""
@@ -149,7 +149,11 @@ class Quoter:
         known = self.annotations.get(id)
         return (link for link in (known.changes if known else ()) if link.effect == "corrects")
 
-    def _change_in(self, id: str) -> Span | None:
-        known = self.annotations.get(id)
-        told = sorted(known.statements if known else (), key=lambda each: each.shelf != CHANGE)
-        return (told[0].start, told[0].start + len(told[0].quote)) if told else None
+    def _as_a_change(self, id: str) -> Quote:
+        """With its focus on the words that tell of the change."""
+        if id not in self._changes:
+            known = self.annotations.get(id)
+            told = sorted(known.statements if known else (), key=lambda each: each.shelf != CHANGE)
+            focus = (told[0].start, told[0].start + len(told[0].quote)) if told else None
+            self._changes[id] = self.quote(id, focus=focus, related=False)
+        return self._changes[id]

@@ -39,8 +39,8 @@ class _Source(NamedTuple):
     keywords: Opened[Any]
     records: Opened[Any]
     vectors: Opened[Any] | None
-    # Records to rank, however poorly they match.
-    also: frozenset[str] = frozenset()
+    # Records to rank however poorly they match, each with its head start.
+    favoured: Mapping[str, float] | None = None
 
 
 class _Ranking(dict[tuple[str, str], Ranked]):
@@ -63,9 +63,8 @@ class Retrieval:
         self._options = options
         self._filter = options.filter
         self._timeout = engine.config.timeout if options.timeout is None else options.timeout
+        # What `rank` has opened.
         self._sources: dict[str, _Source] = {}
-        # How many of the best a reranker looks at, if not all.
-        self._reranked: int | None = None
         self._vectors: dict[str, Vectors] = {}
         # What a batch has waited for in vain, it does not wait for again.
         self._patient = True
@@ -112,13 +111,13 @@ class Retrieval:
         return hits
 
     async def rank(
-        self, reading: Reading, query: str, limit: int, also: frozenset[str]
+        self, reading: Reading, query: str, limit: int, favoured: Mapping[str, float]
     ) -> Mapping[tuple[str, str], Ranked]:
-        """By space and id, best first, with no record loaded. `also` are ids in the first space."""
+        """By space and id, best first, with no record loaded. `favoured` is of the first space."""
         sources = {view.space: await self._open(reading, view, query) for view in self._views}
         first = self._views[0].space
-        sources[first] = sources[first]._replace(also=also)
-        self._sources, self._reranked = sources, _RERANKED
+        sources[first] = sources[first]._replace(favoured=favoured)
+        self._sources = sources
         self._options = replace(self._options, limit=limit)
         return await self._best_possible(reading, sources)
 
@@ -131,7 +130,7 @@ class Retrieval:
             return {}
         try:
             vector = self._vectors.get(question.subject)
-            if vector is None:  # It was embedded in other words, or the ranking was remembered.
+            if vector is None:  # It was embedded in other words.
                 statistics = await keywords.store.statistics(keywords.scope, question.wanted)
                 vector = await self._vector(queries.topic(question, statistics))
             closest = await vectors.store.closest(vectors.scope, vector, sizes)
@@ -197,39 +196,28 @@ class Retrieval:
                 reading.degrade(reason)
 
     async def _cached(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
+        if self._sources:  # A context's ranking is large, and each turn's write would outdate it.
+            return await self._rank(sources, reranker)
         states = tuple(
-            (
-                s.question,
-                s.keywords.version,
-                s.records.version,
-                s.vectors and s.vectors.version,
-                s.also,
-            )
+            (s.question, s.keywords.version, s.records.version, s.vectors and s.vectors.version)
             for s in sources.values()
         )
-        key = (
-            "search",
-            states,
-            self._filter,
-            self._options.limit,
-            reranker is None,
-            self._reranked,
-        )
+        key = ("search", states, self._filter, self._options.limit, reranker is None)
         return await self._engine.cached(key, lambda: self._rank(sources, reranker))
 
     async def _rank(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
         limit = max(self._options.limit, _RERANKED if reranker else 0)
         found: list[tuple[str, Ranked]] = []
-        for space, (question, keywords, _, vectors, also) in sources.items():
+        for space, (question, keywords, _, vectors, favoured) in sources.items():
             dense = queries.Dense(vectors.store, vectors.scope, self._vector) if vectors else None
             ranked = await queries.search(
-                keywords.store, keywords.scope, dense, question, self._filter, limit, also
+                keywords.store, keywords.scope, dense, question, self._filter, limit, favoured
             )
             found += ((space, each) for each in ranked)
-        ranking = _ordered(found, limit + sum(len(source.also) for source in sources.values()))
+        ranking = _ordered(found, limit)
         if reranker is None or not ranking:
             return ranking
-        records = await self._load(sources, list(ranking)[: self._reranked or limit])
+        records = await self._load(sources, list(ranking)[: _RERANKED if self._sources else limit])
         query = next(iter(sources.values())).question.text
         texts = [f"{r.name}: {r.text}" if r.name else r.text for r in records.values()]
         try:
@@ -238,8 +226,7 @@ class Retrieval:
         except (ModelUnavailable, TimeoutError) as error:
             raise _RerankerFailed(str(error) or "It did not answer in time.") from error
         judged = {key: rerank(ranking[key], v) for key, v in zip(records, verdicts, strict=True)}
-        kept = ranking | judged if self._reranked else judged
-        return _ordered([(key[0], each) for key, each in kept.items()], len(kept))
+        return _ordered([(key[0], each) for key, each in (ranking | judged).items()], limit)
 
     async def _load(
         self, sources: dict[str, _Source], keys: Sequence[tuple[str, str]]

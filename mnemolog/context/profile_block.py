@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Self
 
@@ -37,9 +38,9 @@ class Statement(Quote):
     def is_binding(self) -> bool:
         return self.kind in _HEADINGS
 
-    @property
+    @cached_property
     def body(self) -> str:
-        reference = self._reference() * self.is_cut
+        reference = self._reference() if self.is_cut else ""
         return f"{self.words}{reference}" + (f" ({self.label})" if self.label else "")
 
 

@@ -1,9 +1,10 @@
 """What a context may recall: dated, quoted, and in a block that it cannot leave."""
 
-import json
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
+from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from mnemolog.context.condense import condense
@@ -45,11 +46,11 @@ class Recalled:
     """What it must not appear without, oldest first."""
     is_cut: bool = False
 
-    @property
+    @cached_property
     def head(self) -> str:
         return f"{self.at:%Y-%m-%d} " if self.at else ""
 
-    @property
+    @cached_property
     def body(self) -> str:
         return f"{self.label}: {quoted(self.text)}{self._reference() if self.is_cut else ''}\n"
 
@@ -58,7 +59,7 @@ class Recalled:
         """Its space and its conversation."""
         return self.space, None
 
-    @property
+    @cached_property
     def group(self) -> object:
         """Items of one group stand together under the first one's head. None is no group."""
         return None
@@ -107,21 +108,22 @@ class Quote(Recalled):
     def thread(self) -> tuple[str, str | None]:
         return self.space, self.conversation
 
-    @property
+    @cached_property
     def group(self) -> object:
         return self.thread, self.at and self.at.date()
 
-    @property
+    @cached_property
     def words(self) -> str:
         """The text in its quotation marks, with what there is to say about it."""
         before, after = "…" * (self.whole[0] < self.start), "…" * (self.span[1] < self.whole[1])
         repeats = f" (said {self.times} times)" if self.times > 1 else ""
         return quoted(before + self.text + after) + repeats + " (since changed)" * self.is_outdated
 
-    @property
+    @cached_property
     def body(self) -> str:
         # An id costs as much as a short memory, so the less likely passages go without.
-        return f"{self.label}: {self.words}{self._reference() * (self.is_cut and self.related)}\n"
+        reference = self._reference() if self.is_cut and self.related else ""
+        return f"{self.label}: {self.words}{reference}\n"
 
     def _within(self, room: int, count: Counter, query: str) -> "Quote":
         sample = self.text[:_SAMPLE]
@@ -154,7 +156,7 @@ def normal(text: str) -> str:
 
 def quoted(text: str) -> str:
     """A JSON string on one line, with no tag in it."""
-    return _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", encode_basestring(text))
 
 
 def is_recalled(text: str) -> bool:

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 from mnemolog.context.messages import Message, text_of
@@ -69,11 +70,11 @@ def of_item(item: Recalled) -> str:
     """
     if isinstance(item, Quote):
         return of_quotation(item.text)
-    return json.dumps(item.line(), ensure_ascii=False)
+    return encode_basestring(item.line())
 
 
 def of_quotation(text: str) -> str:
-    return json.dumps(quoted(text)[1:-1], ensure_ascii=False)
+    return encode_basestring(quoted(text)[1:-1])
 
 
 def _drawn_on(message: Message, texts: Mapping[Key, str]) -> list[Key]:

@@ -1,7 +1,8 @@
 """Adds the signals up, and turns the sum into a score from 0 to 1."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +37,12 @@ class Ranked(NamedTuple):
     score: float
 
 
-def rank(evidence: Evidence, limit: int, also: Collection[str] = ()) -> list[Ranked]:
-    """The best candidates that pass the filter, and those among `also`.
+def rank(
+    evidence: Evidence, limit: int, favoured: Mapping[str, float] | None = None
+) -> list[Ranked]:
+    """The best candidates that pass the filter. Of two that are equal, the later comes first.
 
-    Of two that are equal, the later comes first.
+    What a record has in `favoured` helps it to be among them, and is no part of its score.
     """
     candidates = evidence.candidates
     if not candidates.ids:
@@ -54,25 +57,28 @@ def rank(evidence: Evidence, limit: int, also: Collection[str] = ()) -> list[Ran
     totals = table.sum(axis=0).round(4)
     places = candidates.allowed.nonzero()[0]
     if len(places) > limit:
-        chosen = totals[places] >= np.partition(totals[places], -limit)[-limit]
-        if also:
-            chosen |= np.array([candidates.ids[place] in also for place in places.tolist()])
-        places = places[chosen]
+        merits = totals + [favoured.get(id, 0) for id in candidates.ids] if favoured else totals
+        places = places[merits[places] >= np.partition(merits[places], -limit)[-limit]]
     scale = KEYWORDS_ALONE if evidence.similarities is None else WITH_VECTORS
-    rows = zip(places.tolist(), totals[places].tolist(), table[:, places].T.tolist(), strict=True)
+    rows = zip(
+        places.tolist(),
+        candidates.at[places].tolist(),
+        totals[places].tolist(),
+        table[:, places].T.tolist(),
+        strict=True,
+    )
     ranked = [
         Ranked(
             candidates.ids[place],
-            float(candidates.at[place]),
+            at,
             total,
-            {name: value for name, value in zip(parts, column, strict=True) if value},
+            dict(compress(zip(parts, column, strict=True), column)),
             scale,
             scale.score(total),
         )
-        for place, total, column in rows
+        for place, at, total, column in rows
     ]
-    ranked.sort(key=order)
-    return ranked[:limit] + [each for each in ranked[limit:] if each.id in also]
+    return sorted(ranked, key=order)[:limit]
 
 
 def rerank(ranked: Ranked, relevance: float) -> Ranked:

@@ -22,7 +22,7 @@ PIN, CHANGE = "pin", "change"
 SHELVES: tuple[str, ...] = (PIN, *get_args(Topic), CHANGE)
 # A pin is cut here, so that reading a shelf stays cheap.
 _LONGEST = 8_000
-_GRADES = (0.6, 0.85, 0.97, 1.0)
+_GRADES = (0.55, 0.8, 0.95, 1.0)
 
 
 class Link(NamedTuple):

@@ -1,7 +1,7 @@
 """One search of one space: gather candidates from both indexes, and have `recall` rank them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from mnemolog.models.embedder import Vectors
@@ -32,9 +32,10 @@ async def search(
     question: Question,
     only: Filter,
     limit: int,
-    also: Collection[str] = (),
+    favoured: Mapping[str, float] | None = None,
 ) -> list[Ranked]:
-    """The best `limit` records, and `also` these wherever they rank."""
+    """Those in `favoured` are candidates however poorly they match."""
+    also = favoured or ()
     statistics = await keywords.statistics(scope, question.wanted)
     if not statistics.records:
         return []
@@ -42,9 +43,12 @@ async def search(
     if dense is None:
         best = await keywords.best(scope, question.wanted, only, depth)
         candidates = await keywords.candidates(scope, question, only, {*best, *also})
-        return rank(Evidence(question, statistics, candidates, None), limit, also)
+        return rank(Evidence(question, statistics, candidates, None), limit, favoured)
     # The keyword index works while the model does.
-    matching = asyncio.create_task(keywords.best(scope, question.wanted, only, depth))
+    by_words = depth
+    if favoured is not None:  # Far down a long list, the turns around the best fill the places.
+        depth, by_words = max(_DEPTH, 2 * limit // 3), max(_DEPTH, limit // 3)
+    matching = asyncio.create_task(keywords.best(scope, question.wanted, only, by_words))
     try:
         vector = await dense.embed(topic(question, statistics))
         nearest = await dense.store.nearest(dense.scope, vector, only, depth)
@@ -53,7 +57,7 @@ async def search(
         matching.cancel()
     candidates = await keywords.candidates(scope, question, only, {*best, *nearest, *also})
     similarities = await dense.store.similarities(dense.scope, vector, candidates.ids)
-    return rank(Evidence(question, statistics, candidates, similarities), limit, also)
+    return rank(Evidence(question, statistics, candidates, similarities), limit, favoured)
 
 
 def topic(question: Question, statistics: Statistics) -> str:

@@ -27,6 +27,8 @@ INSTRUCTION = "instruction"
 SAME_MATTER = 10
 # From these likelihoods up, a judgement is acted on with some, and with little, else to go by.
 LIKELY, SURE = 0.3, 0.5
+# The weight from which two statements in like words are taken for two values of one thing.
+_RESTATED = 0.65
 _SHORT_CORRECTION = 5
 _BARE_TERMS = 4
 
@@ -142,7 +144,13 @@ def _change(was: Part, now: Part, rarity: Rarity) -> Change | None:
         return Change(was.start, "replaces" if ends else "updates", score)
     # "My day rate is 220" needs no cue after "My day rate is 190".
     is_restated = len(shared) >= 2 and 2 * len(shared) > max(len(before), len(after))
-    if is_sure and now.topic and now.weight >= SURE and is_restated and not after <= before:
+    if (
+        is_sure
+        and now.topic
+        and min(was.weight, now.weight) >= _RESTATED
+        and is_restated
+        and not after <= before
+    ):
         return Change(was.start, "updates", score)
     return None
 

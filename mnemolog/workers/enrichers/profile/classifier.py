@@ -45,17 +45,20 @@ class Odds(NamedTuple):
 def features(sentences: Sequence[str], cues: Sequence[str]) -> set[str]:
     """`sentences` are in plain spelling, and `cues` name the rules that they meet."""
     found = {f"cue:{name}" for name in cues}
+    longest = 0
     for sentence in sentences:
         words = sentence.split()
         kinds = list(map(_kind, words))
-        found.update(words, kinds, (word[:5] for word in words))
+        found.update(words, filter(None, kinds), (word[:5] for word in words))
         found.update(map(" ".join, pairwise(["^", *words, "$"])))
-        found.update(map(" ".join, zip(words, kinds[1:], strict=False)))
-        found.update(map(" ".join, zip(kinds, words[1:], strict=False)))
+        for pair in (*zip(words, kinds[1:], strict=False), *zip(kinds, words[1:], strict=False)):
+            if all(pair):
+                found.add(" ".join(pair))
         told = asserted(sentence).split()
-        found.add(f"told:{min(len(told) // 3, 5)}")
+        longest = max(longest, len(told))
         found.update(f"told:{word}" for word in told if word in ("i", "my", "we", "our", "you"))
-    return found
+    # How much of it asserts anything.
+    return found | {f"told:{min(longest // 3, 3)}"}
 
 
 def judge(found: set[str]) -> Odds:
@@ -70,7 +73,7 @@ def judge(found: set[str]) -> Odds:
 
 def strength(count: int) -> float:
     """What each of so many features counts for, so that length alone does not make it surer."""
-    return min(1.0, math.sqrt(50 / max(count, 1)))
+    return min(1.0, math.sqrt(40 / max(count, 1)))
 
 
 @lru_cache(maxsize=20_000)
@@ -78,7 +81,7 @@ def _kind(word: str) -> str:
     if known := _CLASSES.fullmatch(word):
         return f"<{known.lastgroup}>"
     ending = _ENDING.fullmatch(word)
-    return f"<{ending[1]}>" if ending else "<>"
+    return f"<{ending[1]}>" if ending else ""
 
 
 @cache

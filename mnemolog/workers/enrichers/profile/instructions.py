@@ -40,7 +40,7 @@ _TO_YOU = cue(rf"you|your|me|please|{_REPLIES}")
 _STANDING = cue(
     rf"""{_COMMAND}{_ASK}(?:remember to |make sure (?:to|you) |be sure to )?
     (?:always|never|do not ever) (?:ever |just |only )?{_DO}|
-    you to (?:always|never) \w+|
+    you to (?:always|never) \w+|(?<!you )(?<!they )(?<!people )(?:always|never) {_DO} me|
     {_COMMAND}{_ASK}(?:stop|quit) (?:\w+ing|with the|the)|
     {_COMMAND}(?:no more|no|enough with the|do not use|do not add|skip the|lose the|drop the)
     [ ](?:\w+ )?{_MANNER}|

@@ -21,7 +21,7 @@ _MOST_STATEMENTS = 20
 _INSTRUCTIONS_WITHIN = 600
 _ORDER: tuple[Topic, ...] = get_args(Topic)
 # How likely a judgement must be.
-_WITH_A_CUE, _WORTH_NOTING, _WITHOUT_A_CUE = 0.15, 0.35, 0.5
+_WITH_A_CUE, _WORTH_NOTING, _WITHOUT_A_CUE = 0.15, 0.3, 0.42
 # The least weight of what a rule finds stated outright, and the most of what is not vital.
 _STATED, _MOST_LIKELY = 0.7, 0.99
 
@@ -83,7 +83,7 @@ class Part(NamedTuple):
 
     @property
     def surely_withdraws(self) -> bool:
-        return self.withdraws >= _WITHOUT_A_CUE
+        return self.withdraws >= _STATED
 
     @property
     def binds(self) -> bool:
@@ -210,7 +210,7 @@ def _what_lasts(run: Sequence[Cued], odds: Odds, plain: str) -> tuple[Topic | No
         return "health", 1.0
     weight = max(odds.lasting, _STATED * bool(stated))
     # What may be an order is recalled, but is kept out of the profile's background.
-    most = _WITHOUT_A_CUE if odds.instruction >= _WORTH_NOTING else _MOST_LIKELY
+    most = _WORTH_NOTING if odds.instruction >= _WORTH_NOTING else _MOST_LIKELY
     return topic, round(min(weight, most), 2)
 
 
