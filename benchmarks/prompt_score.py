@@ -151,7 +151,7 @@ class Ours:
 
 
 class Dense:
-    """One vector a message. Whole messages fill the budget, best first, with no dates or framing."""
+    """One vector a message. Whole messages fill the budget, best first, with no framing."""
 
     def __init__(self) -> None:
         self._embedder = EmbedderSettings().build()

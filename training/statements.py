@@ -10,12 +10,13 @@ marks a change. Run this again after a change to the examples, the features or t
 import json
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mnemolog.workers.enrichers.profile import classifier
-from mnemolog.workers.enrichers.profile.classifier import BIAS, JUDGEMENTS, TOPICS
+from mnemolog.workers.enrichers.profile.classifier import BIAS, TOPICS
 from mnemolog.workers.enrichers.profile.reading import Reading
 
 EXAMPLES = Path(__file__).with_suffix(".txt")
@@ -23,6 +24,12 @@ WEIGHTS = Path(classifier.__file__).with_name("weights.json")
 # A feature needs this many examples, and this much weight, in hundredths, in some judgement.
 SEEN, FELT = 3, 8
 PENALTY, STEPS, RATE, MOMENTUM = 3.0, 300, 1.0, 0.9
+
+
+class Sparse(NamedTuple):
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.float64]
 
 
 def examples() -> list[tuple[str, set[str]]]:
@@ -42,21 +49,31 @@ def fit(labelled: list[tuple[str, set[str]]]) -> dict[str, list[int]]:
     seen = Counter(feature for _, found in labelled for feature in found)
     names = [BIAS, *sorted(feature for feature, count in seen.items() if count >= SEEN)]
     columns = {name: column for column, name in enumerate(names)}
-    inputs = np.zeros((len(labelled), len(names)), np.float32)
-    for row, (_, found) in zip(inputs, labelled, strict=True):
-        row[[columns[name] for name in found if name in columns]] = classifier.strength(len(found))
-    inputs[:, 0] = 1
-    fitted = descend(inputs, np.array([targets(label) for label, _ in labelled], np.float32))
+    cells = [
+        (row, columns[name], 1.0 if name == BIAS else classifier.strength(len(found)))
+        for row, (_, found) in enumerate(labelled)
+        for name in (BIAS, *sorted(found))
+        if name in columns
+    ]
+    inputs = Sparse(*map(np.array, zip(*cells, strict=True)))
+    wanted = np.array([targets(label) for label, _ in labelled])
+    fitted = np.array([descend(inputs, column) for column in wanted.T]).T
     rows = zip(names, (100 * fitted).round().astype(int).tolist(), strict=True)
     return {name: row for name, row in rows if max(map(abs, row)) >= FELT}
 
 
-def descend(inputs: NDArray[np.float32], wanted: NDArray[np.float32]) -> NDArray[np.float32]:
-    weights = np.zeros((inputs.shape[1], len(JUDGEMENTS)), np.float32)
-    speed = np.zeros_like(weights)
+def descend(inputs: Sparse, wanted: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One logistic regression, by gradient descent with momentum."""
+    width = inputs.columns.max() + 1
+    used = ~np.isnan(wanted)[inputs.rows]
+    rows, columns, values = (each[used] for each in inputs)
+    weights, speed = np.zeros(width), np.zeros(width)
     for _ in range(STEPS):
-        errors = np.nan_to_num(1 / (1 + np.exp(-inputs @ weights)) - wanted)
-        speed = MOMENTUM * speed + (inputs.T @ errors + PENALTY * weights) / len(inputs)
+        errors = (
+            1 / (1 + np.exp(-np.bincount(rows, values * weights[columns], len(wanted)))) - wanted
+        )
+        slope = np.bincount(columns, values * errors[rows], width) + PENALTY * weights
+        speed = MOMENTUM * speed + slope / len(wanted)
         weights -= RATE * speed
     return weights
 

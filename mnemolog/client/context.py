@@ -165,7 +165,8 @@ class AsyncContexts(Handle):
                 turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
                 recalled += turn.shelves.statements
             if turn.query:
-                recalled += await find_memories(turn, threshold, room, len(spoken.messages) - 1)
+                turns = sum(each.get("role") in ("user", "assistant") for each in spoken.messages)
+                recalled += await find_memories(turn, threshold, room, turns - 1)
         recalled += [item for source in SOURCES for item in await source.find(turn)]
         if turn.task is not None and not any(item.section == "task" for item in recalled):
             raise NotFound(f"Task {turn.task!r} is unknown, cleared or expired.")

@@ -1,7 +1,6 @@
 """The sources of a context that enrichers feed: facts, summaries and the external memory."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 from mnemolog.client.context_sources import Knowledge, OpenTask, Preferences, Source, Turn
@@ -58,15 +57,8 @@ class Facts(Source):
             spare = [each for each in quoted if each[1].predicate not in _STANDING][_BESIDE_QUOTES:]
             best = [each for each in best if each not in spare]
         for space, quoter in turn.quoters.items():
-            await quoter.load_changes(fact.sources[-1].id for of, fact in best if of == space)
-        items = []
-        for space, fact in best:
-            # The rules read far fewer changes than the profile finds.
-            loaded, source = turn.quoters.get(space), fact.sources[-1]
-            needs = loaded.needs_of_fact(source.id, source.quote or "") if loaded else ()
-            if needs is not None:
-                items.append(replace(self._item(turn, space, fact), needs=needs))
-        return items
+            await quoter.load(fact.sources[-1].id for of, fact in best if of == space)
+        return [self._item(turn, space, f) for space, f in best if not _is_doubtful(turn, space, f)]
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
         books = {view.space: (await open_facts(turn.reading, view)).book for view in turn.views}
@@ -140,6 +132,12 @@ async def importance(turn: Turn, ids: Collection[str | None]) -> dict[str, float
     store, scope, *_ = await open_graph(turn.reading, turn.view)
     sources = await load(store, scope, facts.Source, list(filter(None, ids))[-_WEIGHED:])
     return {id: source.importance or 0.0 for id, source in sources.items()}
+
+
+def _is_doubtful(turn: Turn, space: str, fact: Fact) -> bool:
+    """The rules miss most changes, and a fact's line says that it holds now."""
+    quoter, source = turn.quoters.get(space), fact.sources[-1]
+    return bool(quoter and source.quote and quoter.is_changed(source.id, source.quote))
 
 
 @lru_cache(maxsize=4096)

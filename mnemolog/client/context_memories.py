@@ -5,8 +5,8 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -29,7 +29,8 @@ RELATED, MOST_RELATED = 0.6, 20
 # What a context adds to a search's sum, in units of cosine.
 WEIGHTS = {"lasting": 0.15, "change": 0.05, "alike": -0.01, "cost": -0.05, "thread": 0.15}
 # These give how many memories are worth ranking at first, and how many surely fill the room.
-_TOKENS_EACH, _CHARACTERS_A_TOKEN = 26, 4.5
+_TOKENS_EACH, _CHARACTERS_A_TOKEN = 32, 5
+_LABEL_TOKENS, _DATE_TOKENS = 4, 7
 _MOST_DEPTH, _DEEPER = 5_000, 6
 _OWN_MESSAGES = 60
 _NEAR_MISSES = 10
@@ -50,6 +51,8 @@ class _Found:
     # Equal for texts that differ only in their numbers, as a job's reports do.
     shape: str
     times: int = 1
+    # What a context adds to the search's signals.
+    gains: dict[str, float] = field(default_factory=dict)
 
     @property
     def place(self) -> Place:
@@ -82,9 +85,9 @@ async def _search(turn: Turn, retrieval: "Retrieval", room: int, own: int) -> li
         found = await _folded(turn, ranking)
         # Repeats may have taken the places of everything else, or the memories may be very short.
         distinct = {each.shape: each for each in found}.values()
-        size = sum(min(len(each.record.text), _LONG) + _FRAMING for each in distinct)
-        is_enough = len(distinct) >= _NEAR_MISSES and size >= room * _CHARACTERS_A_TOKEN
-        if is_enough or len(ranking) < depth or depth == _MOST_DEPTH:
+        size = sum(_sizes(distinct))
+        is_enough = len(distinct) >= _NEAR_MISSES and size >= room
+        if is_enough or 2 * len(ranking) < depth or depth == _MOST_DEPTH:
             return found
         depth = min(depth * (2 if 2 * len(distinct) > depth else _DEEPER), _MOST_DEPTH)
 
@@ -106,7 +109,7 @@ async def _chosen(
         low = each.ranked.score < threshold
         reason = "under the threshold" if low else f"not among the best {MOST_RELATED}"
         turn.misses.append(Miss(*each.place, reason))
-        turn.ranked[each.place] = each.ranked
+        turn.ranked[each.place] = each.ranked, each.gains
     return items
 
 
@@ -173,19 +176,27 @@ def _reranked(turn: Turn, found: Sequence[_Found]) -> list[_Found]:
         shapes[each.shape] += 1
         if known := turn.quoters[record.space].annotations.get(record.id):
             share = _OF_ANOTHER if known.voice == "other" else 1
+            share *= all(link.effect != "replaces" for link in known.changed_by)
             values["lasting"] = share * max((s.weight for s in known.statements), default=0)
             values["change"] = any(s.shelf == CHANGE for s in known.statements)
-        more = {name: round(WEIGHTS[name] * value, 4) for name, value in values.items() if value}
-        total = ranked.total + sum(more.values())
-        each.ranked = ranked._replace(total=total, signals=ranked.signals | more)
-    return sorted(found, key=lambda each: -each.ranked.total)
+        each.gains = {name: WEIGHTS[name] * value for name, value in values.items() if value}
+    return sorted(found, key=lambda each: -each.ranked.total - sum(each.gains.values()))
 
 
 def _enough(found: list[_Found], room: int, own: int, related: set[Place]) -> list[_Found]:
     """The best that surely fill the room, the near misses after them, and all that are related."""
-    sizes = accumulate(min(len(each.record.text), _LONG) + _FRAMING for each in found)
-    count = bisect_left(list(sizes), room * _CHARACTERS_A_TOKEN) + own + _NEAR_MISSES
+    count = bisect_left(list(accumulate(_sizes(found))), room) + own + _NEAR_MISSES
     return found[:count] + [each for each in found[count:] if each.place in related]
+
+
+def _sizes(found: Iterable[_Found]) -> Iterator[float]:
+    """The tokens of each one's line, on the low side."""
+    groups = set()
+    for each in found:
+        group = each.record.conversation, each.record.at.date()
+        framing = _LABEL_TOKENS + _DATE_TOKENS * (group not in groups)
+        groups.add(group)
+        yield min(len(each.record.text), _LONG) / _CHARACTERS_A_TOKEN + framing
 
 
 async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) -> list[Recalled]:
@@ -203,7 +214,7 @@ async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) ->
     for each in found:
         (space, id), score = each.place, each.ranked.score
         quoter, related = turn.quoters[space], each.place in turn.related
-        turn.ranked[each.place] = each.ranked
+        turn.ranked[each.place] = each.ranked, each.gains
         if each.record.kind == "decision":
             items.append(replace(decision_item(turn, each.record), score=score, related=related))
         elif (needs := quoter.needs(id)) is None:

@@ -106,9 +106,11 @@ def _misses(
 
 
 def _returned(turn: Turn, space: str, id: str) -> Returned:
-    if ranked := turn.ranked.get((space, id)):
-        return Returned(space=space, id=id, score=ranked.score, signals=ranked.signals)
-    return Returned(space=space, id=id)
+    if (space, id) not in turn.ranked:
+        return Returned(space=space, id=id)
+    ranked, gains = turn.ranked[space, id]
+    signals = ranked.signals | {name: round(gain, 4) for name, gain in gains.items()}
+    return Returned(space=space, id=id, score=ranked.score, signals=signals)
 
 
 async def reproduce(engine: Engine, query: MemoryQuery) -> Reproduced:

@@ -54,7 +54,8 @@ class Turn:
     """Whether memories are taken by rank, with no threshold."""
     quoters: dict[str, Quoter] = field(default_factory=dict)
     shelves: Shelves | None = None
-    ranked: dict[tuple[str, str], "Ranked"] = field(default_factory=dict)
+    ranked: dict[tuple[str, str], tuple["Ranked", dict[str, float]]] = field(default_factory=dict)
+    """Best first: how search ranked each record, and what the context added to its signals."""
     related: set[tuple[str, str]] = field(default_factory=set)
     """The space and id of each record that bears on the message."""
     misses: list[Miss] = field(default_factory=list)

@@ -9,7 +9,7 @@ from mnemolog.client.reading import Reading
 from mnemolog.client.views import Live, Opened, View
 from mnemolog.context.recalled import Need, Quote, quoted
 from mnemolog.events.derived import BY_A_MODEL
-from mnemolog.projections.base import Address, State, intact
+from mnemolog.projections.base import Address, intact
 from mnemolog.projections.long_term.fold import Record, recallable
 from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
 
@@ -50,16 +50,17 @@ class Quoter:
         self._more: dict[str, list[Link]] = {}
 
     async def load(self, ids: Iterable[str]) -> None:
-        store, (generation, space), *_ = self.opened
-        wanted = set(ids) - self._asked
-        self._asked |= wanted
-        addresses = [Address(space, cls.key(id)) for id in wanted for cls in (Record, Annotation)]
-        found: dict[Address, State] = await store.load(generation, addresses) if wanted else {}
-        for (_, key), state in found.items():
-            if key.kind == Record.KIND:
-                self.records[key.name] = intact(Record, state)
-            else:
-                self.annotations[key.name] = intact(Annotation, state)
+        store, scope, *_ = self.opened
+        if wanted := set(ids) - self._asked:
+            self._asked |= wanted
+            keys = (cls.key(id) for cls in (Record, Annotation) for id in wanted)
+            # A named tuple's own constructor takes twice as long.
+            addresses = [tuple.__new__(Address, (scope.space, key)) for key in keys]
+            for (_, (kind, id)), state in (await store.load(scope.generation, addresses)).items():
+                if kind == Record.KIND:
+                    self.records[id] = intact(Record, state)
+                else:
+                    self.annotations[id] = intact(Annotation, state)
 
     async def load_changes(self, ids: Iterable[str]) -> None:
         """Load these, what changes them, what changes that, and what any of them corrects."""
@@ -106,7 +107,7 @@ class Quoter:
         )
 
     def needs(self, id: str, links: Iterable[Link] | None = None) -> tuple[Need, ...] | None:
-        """What a record must not be shown without, or None if it is surely outdated many times over.
+        """What a record must not be shown without, or None if it is outdated many times over.
 
         That is what changed it and what changed that, but of a long chain only the two ends.
         """
@@ -132,14 +133,10 @@ class Quoter:
             order = [each for each in order if each in nearest or each == order[-1]][-_CHAIN:]
         return tuple(Need(self._as_a_change(each), *found[each]) for each in order)
 
-    def needs_of_fact(self, id: str, words: str) -> tuple[Need, ...] | None:
-        """`needs`, for a fact that was read in these words of a record. None if it is outdated."""
+    def is_changed(self, id: str, words: str) -> bool:
+        """Whether a later record may have changed what this one says in these words."""
         at = self.records[id].text.find(words) if id in self.records else 0
-        links = [link for link in self._later(id) if link.where <= at < link.where + _PART]
-        if any(link.effect == "replaces" for link in links):
-            return None
-        needs = self.needs(id, links) if links else ()
-        return needs and tuple(need._replace(where=None) for need in needs)
+        return any(link.where <= at < link.where + _PART for link in self._later(id))
 
     def _later(self, id: str) -> list[Link]:
         known = self.annotations.get(id)

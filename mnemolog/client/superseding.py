@@ -27,7 +27,7 @@ _ASKED_BY = {
 async def successors(
     reading: Reading, view: View, query: str, records: Sequence[Record]
 ) -> dict[str, str]:
-    """For each record that was found for a superseded fact, the one that states the current fact."""
+    """For each record that was found for a superseded fact, the one with the current fact."""
     known = await _facts_of(reading, view, records)
     if known is None:
         return {}

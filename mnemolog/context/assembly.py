@@ -1,7 +1,7 @@
 """One budget over the system prompt, the conversation and what was recalled."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mnemolog.context.fitting import Budget, Composer, Placed, apply, prompt_length, unchanged
 from mnemolog.context.memory_block import Ceiling, MemoryBlock, share_by_weight
@@ -304,13 +304,14 @@ class _Assembly:
         frame = block.size - sum(outcome.tokens for outcome in outcomes)
         for item, reason, tokens in outcomes:
             full = size_of(item, self.count) if reason else tokens
-            entry = Entry(item.section, item.id, "dropped", reason, tokens, full, None)
+            action: Action = "dropped" if not tokens else "condensed" if reason else "kept"
+            index = len(composer.messages) if tokens else None
+            composer.report.append(
+                Entry(item.section, item.id, action, reason, tokens, full, index)
+            )
             if tokens:
-                action: Action = "condensed" if reason else "kept"
-                entry = replace(entry, action=action, index=len(composer.messages))
                 sections = composer.sections
                 sections[item.section], frame = sections.get(item.section, 0) + tokens + frame, 0
-            composer.report.append(entry)
         if block.text:
             # The user's role, not the system's: nothing recalled has more authority than they do.
             composer.messages.append({"role": "user", "content": block.text})

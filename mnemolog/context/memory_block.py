@@ -233,10 +233,9 @@ class MemoryBlock:
         start, end = item.span if isinstance(item, Quote) else (0, 0)
         return [
             change
-            for change, where, is_sure in item.needs
+            for change, where, _ in item.needs
             if (where is None or start - _SENTENCE < where < end)
             and not self._spans.cover(change)
-            and (is_sure or not self._profiled.cover(change))
             and not (self._said and normal(change.text) in self._said)
         ]
 

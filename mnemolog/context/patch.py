@@ -31,7 +31,7 @@ def patch(text: str, source: str) -> Patch:
 
 
 def patch_in_order(text: str, sources: Sequence[str]) -> Patch:
-    """`patch` over the sources joined, quickly, for a text that has most of them whole and in order.
+    """A quick `patch` over the sources joined, for a text that has most whole and in order.
 
     Each is a JSON string, and stands in the text without its quotation marks.
     """

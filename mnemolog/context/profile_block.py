@@ -1,4 +1,4 @@
-"""The profile as a prompt shows it: what the user asks of an assistant, then what it should know."""
+"""The profile as a prompt shows it: the user's instructions, then what is known of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _BY_RANK = ("taste", "other")
 _PATIENCE = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Statement(Quote):
     """`kind` is "pin", "instruction" or a topic. `label` is empty for the user's own words."""
 
@@ -54,7 +54,7 @@ class ProfileBlock:
 
     @classmethod
     def of(cls, offered: Sequence[Statement], room: int, count: Counter, share: int) -> Self:
-        """Take statements in order: pins and instructions within `room`, the rest within `share`."""
+        """Take them in order: pins and instructions within `room`, the rest within `share`."""
         groups: list[list[Statement]] = []
         used = MESSAGE_OVERHEAD + count(PROFILE_OPENING) + count(PROFILE_CLOSING)
         taken: set[tuple[str, int]] = set()

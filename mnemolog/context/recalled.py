@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property
+from datetime import date, datetime
+from functools import cached_property, lru_cache
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -22,9 +22,12 @@ _LEAST_EXCERPT = 24
 _SAMPLE = 600
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recalled:
-    """One thing that a source offers to a context."""
+    """One thing that a source offers to a context. It is never changed.
+
+    It is not frozen only because a context makes a hundred, and freezing triples that cost.
+    """
 
     section: str
     """What the report and the token counts file it under."""
@@ -46,9 +49,9 @@ class Recalled:
     """What it must not appear without, oldest first."""
     is_cut: bool = False
 
-    @cached_property
+    @property
     def head(self) -> str:
-        return f"{self.at:%Y-%m-%d} " if self.at else ""
+        return _dated(self.at.date()) if self.at else ""
 
     @cached_property
     def body(self) -> str:
@@ -59,7 +62,7 @@ class Recalled:
         """Its space and its conversation."""
         return self.space, None
 
-    @cached_property
+    @property
     def group(self) -> object:
         """Items of one group stand together under the first one's head. None is no group."""
         return None
@@ -84,7 +87,7 @@ class Recalled:
         return f" [cut; ref {quoted(self.id)}]" if self.fetchable else " [cut]"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Quote(Recalled):
     """One unbroken run of a note's or a message's text."""
 
@@ -108,11 +111,11 @@ class Quote(Recalled):
     def thread(self) -> tuple[str, str | None]:
         return self.space, self.conversation
 
-    @cached_property
+    @property
     def group(self) -> object:
         return self.thread, self.at and self.at.date()
 
-    @cached_property
+    @property
     def words(self) -> str:
         """The text in its quotation marks, with what there is to say about it."""
         before, after = "…" * (self.whole[0] < self.start), "…" * (self.span[1] < self.whole[1])
@@ -138,8 +141,13 @@ class Need(NamedTuple):
 
     item: Recalled
     where: int | None = None
-    # Whether it is repeated beside the item even though the profile has it.
+    # Whether it corrects or replaces the item, and not just may have outdated it.
     is_sure: bool = False
+
+
+@lru_cache(maxsize=4096)
+def _dated(day: date) -> str:
+    return f"{day:%Y-%m-%d} "
 
 
 def size_of(item: Recalled, count: Counter) -> int:
@@ -156,7 +164,11 @@ def normal(text: str) -> str:
 
 def quoted(text: str) -> str:
     """A JSON string on one line, with no tag in it."""
-    return _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", encode_basestring(text))
+    return _UNSAFE.sub(_escaped, encode_basestring(text))
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04x}"
 
 
 def is_recalled(text: str) -> bool:

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from itertools import accumulate
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
@@ -140,14 +141,14 @@ def record(
                 "patch": made,
             }
         )
-    sources = [[*key[:3], _check(texts[key]), *(key.span or ())] for key in numbers]
+    sources = [[*key[:3], _check(key, texts[key]), *(key.span or ())] for key in numbers]
     return {"sources": sources, "messages": written} | ({"omitted": omitted} if omitted else {})
 
 
 def missing(recorded: Mapping[str, Any], texts: Mapping[Key, str]) -> list[Key]:
     """The sources that `texts` lacks, or has in another version."""
     checks = {_key(row): row[3] for row in recorded["sources"]}
-    return [key for key in checks if key not in texts or _check(texts[key]) != checks[key]]
+    return [key for key in checks if key not in texts or _check(key, texts[key]) != checks[key]]
 
 
 def restore(recorded: Mapping[str, Any], texts: Mapping[Key, str]) -> Reproduced:
@@ -172,5 +173,6 @@ def _key(row: Sequence[Any]) -> Key:
     return Key(row[0], row[1], row[2], (row[4], row[5]) if row[4:] else None)
 
 
-def _check(text: str) -> str:
-    return digest(text)[:12]
+def _check(key: Key, text: str) -> str:
+    # Format 1 had no quotations, so theirs can be the quicker.
+    return blake2b(text.encode(), digest_size=6).hexdigest() if key.span else digest(text)[:12]

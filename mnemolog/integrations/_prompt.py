@@ -27,7 +27,7 @@ ATTACHMENT = {"type": "file"}
 
 
 class Options(TypedDict, total=False):
-    """What every adapter takes beside `budget` and `window`. All but the last are `build_context`'s.
+    """The options of `build_context` that every adapter takes beside `budget` and `window`.
 
     `on_context` is called with each context that is built, which has the `query_id`.
     """

@@ -84,7 +84,8 @@ class SqliteStore:
         """A statement for each kind, which takes half the time of unpacking each address."""
         by_kind: dict[str, dict[str, Address]] = defaultdict(dict)
         for address in addresses:
-            by_kind[address.key.kind][address.key.name] = address
+            kind, name = address.key
+            by_kind[kind][name] = address
         return {
             named[name]: self.projection.decode(kind, data)
             for kind, named in by_kind.items()

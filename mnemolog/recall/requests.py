@@ -10,7 +10,8 @@ _COURTESY = (
     r"h(?:i+|ey+|ello+|iya|owdy)|yo|greetings|(?:good ?)?(?:morning|afternoon|evening|night)|"
     r"thanks?(?: you| u)?|thx|ty|ta|cheers|(?:i |much )?appreciated?(?: it| that)?|"
     r"(?:good ?)?bye|see (?:you|ya)(?: later| soon| tomorrow)?|take care|"
-    r"have an? \w+ (?:day|one|night|evening|weekend)|how are (?:you|u|things)(?: doing)?(?: today)?|"
+    r"have an? \w+ (?:day|one|night|evening|weekend)|"
+    r"how are (?:you|u|things)(?: doing)?(?: today)?|"
     r"how['’]?s it going|what['’]?s up|hola|gracias|bonjour|salut|merci|hallo|danke|ciao|grazie|"
     r"olá|obrigad[oa]|привет|спасибо|你好|谢谢|こんにちは|ありがとう|👋|🙏"
 )
@@ -29,8 +30,9 @@ _CONTINUES = re.compile(
     r"(?:and|but|or|also|then|so|(?:what|how) about|what if|same|now|instead|even)\b"
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:it|its|that|this|these|those|them|they|their|there|he|him|his|she|her|ones?|same|"
-    r"another|others?|else|more|instead|again|too|either|both)\b"
+    r"\b(?:it|its|that|those|them|they|their|he|him|his|she|her|ones?|same|another|others?|else|"
+    r"more|instead|again|too|either|both|(?<!is )(?<!are )there|"
+    r"(?:this|these)(?! (?:days|morning|afternoon|evening|week|month|year)))\b"
 )
 _ASKS_NOTHING = re.compile(
     r"(?:\W|\b(?:yes|yeah|yep|no|ok(?:ay)?|sure|please|why|go on|continue)\b)*"

@@ -3,6 +3,10 @@ from tests.support.cli import run, run_json
 
 def test_the_demo_answers_goes_wrong_recovers_and_rebuilds():
     found = run_json("demo")
+    first, later = ("\n".join(found[name]) for name in ("prompt", "later_prompt"))
+    assert all(words in first for words in ("allergic to peanuts", "Fahrenheit", "Thursday"))
+    assert "Fahrenheit" not in later.partition("</profile>")[0]
+    assert later.rfind("Thursday evenings") < later.rindex("moved to Mondays")
     assert found["answers"]["What am I allergic to?"] == "dinner-3"
     assert (found["wrong_answer"], found["culprit"]) == ("seat", "crm-sync")
     assert found["right_answer"] == "conference-3"

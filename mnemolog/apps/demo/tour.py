@@ -12,6 +12,13 @@ from mnemolog.client.space import Space
 
 SPACE = "ines"
 QUESTIONS = ["What am I allergic to?", "Which instrument do I play?", "What happened to the dog?"]
+REQUEST = "Which evening could I have friends round, and what should I cook?"
+CHANGES = [
+    "Orchestra rehearsals have moved to Mondays.",
+    "And you can stop giving me temperatures in Fahrenheit.",
+]
+# Small, so that a prompt fits on a screen.
+_BUDGET = 520
 MISLED = "What seats do I prefer on flights?"
 
 
@@ -35,9 +42,10 @@ def tour(config: MemoryConfig) -> Iterator[Step]:
             [f"{added} messages over six months, between a fictional user and her assistant."],
             {"imported": added},
         )
+        yield from _change_of_mind(user)
         before = _answers(user)
         yield Step(
-            "Ask",
+            "Search",
             [line for asked, hit in before.items() for line in (asked, _shown(hit))],
             {"answers": {asked: hit and hit.id for asked, hit in before.items()}},
         )
@@ -61,6 +69,26 @@ def tour(config: MemoryConfig) -> Iterator[Step]:
         ],
         {"same_answers": same, "verified": verified},
     )
+
+
+def _change_of_mind(user: Space) -> Iterator[Step]:
+    first = _prompt(user, "july")
+    yield Step(
+        "A new conversation: this is what the assistant's model is sent", first, {"prompt": first}
+    )
+    for words in CHANGES:
+        user.short_term.add_message("july", "user", words, at="2026-07-06T18:30:00Z")
+    second = _prompt(user, "august")
+    yield Step(
+        "She changes her mind, and in the next conversation the prompt knows",
+        [*(f"Ines: {words}" for words in CHANGES), "", *second],
+        {"later_prompt": second},
+    )
+
+
+def _prompt(user: Space, conversation: str) -> list[str]:
+    context = user.build_context(conversation, message=REQUEST, budget=_BUDGET)
+    return [line for message in context.messages for line in message["content"].splitlines()]
 
 
 def _bad_memory(memory: Memory, user: Space) -> Iterator[Step]:

@@ -73,7 +73,7 @@ class Embeddings:
         return False
 
     async def look_up(self, space: str, texts: Sequence[str]) -> dict[str, Vectors]:
-        """Each text's vector, from the cache or else from the model. It adds nothing to the cache."""
+        """Each text's vector, from the cache or else from the model. The cache gains nothing."""
         keys = {(space, self._key(text)): text for text in texts}
         cached = await self._cache.get(keys) if keys else {}
         found: dict[str, Vectors] = {keys[k]: np.frombuffer(v, "<f4") for k, v in cached.items()}

@@ -4,6 +4,7 @@ A wrong "updates" costs a line of a prompt, and a wrong "replaces" takes a true 
 profile. So the first is given on a hint, and the second only for plain words.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from mnemolog.recall.words import telling_terms
 from mnemolog.workers.enrichers.profile import lasting
 from mnemolog.workers.enrichers.profile.instructions import MATTERS
 from mnemolog.workers.enrichers.profile.reading import DISOWNED, Part, Reading
-from mnemolog.workers.enrichers.profile.vocabulary import EVERYDAY
+from mnemolog.workers.enrichers.profile.vocabulary import EVERYDAY, PEOPLE, PETS
 from mnemolog.workers.enrichers.profile.wording import cue, spelled_plainly
 
 # How rare a term is in its space, from near 0 to 1.
@@ -46,9 +47,13 @@ _HINTED = {
     "partner": cue(lasting.PARTNER),
     "vehicle": cue(lasting.DRIVES),
 }
+_MY_THING = cue(r"(?:my|our) (?:new |current )?(\w+(?: \w+){0,2}?) (?:is|are)")
+_SOMEONE = cue(f"{PEOPLE}|{PETS}|^day$")
+_DIGIT = re.compile(r"\d")
 _A_PLACE = cue(r"(?:lives?|living|based|moved|relocated) (?:in|to) (?!(?:an?|the|my|our) )\w+")
 _NOT_THE_WHOLE = cue(
-    r"(?:19|20)\d\d|ago|when|before|used to|also|too|as well|second|part time|weekends?|summers?|not"
+    r"""(?:19|20)\d\d|ago|when|before|used to|also|too|as well|second|part time|weekends?|
+    summers?|not"""
 )
 _ENDED = cue("no longer|any ?more|stopped|quit|gave up|sold")
 _DISOWNED = cue(DISOWNED)
@@ -136,7 +141,8 @@ def _change(was: Part, now: Part, rarity: Rarity) -> Change | None:
         return overruled
     if was.topic and now.topic and (matters := _matters(was.plain) & _matters(now.plain)):
         effect = "replaces" if not before <= after and _replaces(was, now, matters) else None
-        if effect or now.changes or not (before <= after or after <= before):
+        is_other = not (before <= after or after <= before) or _DIGIT.search(now.plain)
+        if effect or now.changes or is_other:
             return Change(was.start, "replaces" if effect else "updates", _TO_ANY + score)
     if now.changes and score >= _needed(was, now):
         ends = before <= after and _ENDED.search(now.plain) and not _ENDED.search(was.plain)
@@ -184,7 +190,11 @@ def _overruled(was: Part, now: Part, shared: int) -> Change | None:
 
 def _find_matters(plain: str) -> frozenset[str]:
     told = lasting.asserted(plain)
-    return frozenset(m for m, found in (*_STATED.items(), *_HINTED.items()) if found.search(told))
+    # "My day rate is 190" is about the day rate, and "my son is six" about too much to tell.
+    things = [found[1] for found in _MY_THING.finditer(told) if not _SOMEONE.search(found[1])]
+    return frozenset(things).union(
+        m for m, found in (*_STATED.items(), *_HINTED.items()) if found.search(told)
+    )
 
 
 _matters = remembered(_find_matters, 1_000_000)
@@ -200,7 +210,7 @@ def _replaces(was: Part, now: Part, matters: frozenset[str]) -> bool:
         return bool(_A_PLACE.search(was.plain) and _A_PLACE.search(now.plain))
     return (
         bool(now.changes)
-        and len(_matters(was.plain)) == 1
+        and len(_matters(was.plain) & _STATED.keys()) == 1
         and any(
             _STATED[matter].search(was.plain) and _STATED[matter].search(now.plain)
             for matter in matters & _STATED.keys()

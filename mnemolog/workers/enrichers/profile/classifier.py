@@ -18,7 +18,6 @@ from mnemolog.workers.enrichers.profile import vocabulary
 from mnemolog.workers.enrichers.profile.lasting import asserted
 
 TOPICS: tuple[Topic, ...] = ("health", "name", "home", "work", "people", "taste", "other")
-JUDGEMENTS = ("lasting", "instruction", "withdrawal", "change", *TOPICS)
 BIAS = "<bias>"
 
 _CLASSES = re.compile(
@@ -86,7 +85,7 @@ def _kind(word: str) -> str:
 
 @cache
 def _weights() -> dict[str, list[int]]:
-    """For each feature, its weight in each judgement, in hundredths."""
+    """For each feature, its weights in hundredths: for the four odds, then for each topic."""
     return cast(
         dict[str, list[int]], json.loads((files(__package__) / "weights.json").read_bytes())
     )

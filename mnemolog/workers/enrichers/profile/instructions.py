@@ -70,7 +70,8 @@ _TAKEN_BACK = cue(
     rf"""{_COMMAND}(?:you can )?(?:forget|ignore|disregard|scrap|scratch|cancel|drop|ditch|undo|
     remove|lift|never ?mind) (?:about |all )?(?:that|the|what|my|it)|
     you (?:can|may) (?:now )?(?:stop|drop|skip|go back|quit)|you (?:can|may) (?:\w+ ){{1,6}}again|
-    (?:no need|(?:do not|no longer) (?:need|have|want)|need not|do not bother) (?:to|for|the|with|you)|
+    (?:no need|(?:do not|no longer) (?:need|have|want)|need not|do not bother)
+    [ ](?:to|for|the|with|you)|
     (?:go|switch|going|change) back to|back to (?:normal|usual)|i take (?:that |it )?back|
     changed my mind|(?:is|are) (?:fine|ok|okay|allowed) (?:now|again|after all)|
     (?:rule|instruction) (?:is (?:off|over|cancell?ed|lifted)|no longer|does not)|

@@ -55,7 +55,8 @@ _SURE: dict[Topic, str] = {
         (?:\w+ ){{0,5}}{HEALTH}|allergic to|\w+ allergy|diagnosed with|^{HEALTH}|
         {_I}(?:can not|do not|does not|never) (?:eat|eats|drink|drinks|digest)|
         (?:bad|dodgy|injured|torn|weak) (?:left |right )?{BODY}|{BODY} (?:replacement|condition)|
-        blood pressure|hearing aids?|hard of hearing|(?:doc|doctor|gp) (?:says|said|put me|told me)""",
+        blood pressure|hearing aids?|hard of hearing|
+        (?:doc|doctor|gp) (?:says|said|put me|told me)""",
     "name": rf"""{CALLED}|{_AM}\d\d(?= ,|$| years| and| now)|{_MY} (?:birthday|pronouns)|
         {_I}was born|{_AM}(?:from|a native)|{_I}(?:speak|speaks) {LANGUAGE}|
         {_AM}(?:an? )?(?:{LANGUAGE}|muslim|jewish|christian|catholic|hindu|buddhist|left handed)""",
@@ -83,15 +84,15 @@ _LIKELY: dict[Topic, str] = {
     "home": rf"{_MY} (?:\w+ ){{0,2}}(?:{HOME}|kitchen|garden|landlord|rent|town|city|village)",
     "work": rf"{_MY} (?:\w+ ){{0,2}}{WORK}",
     "people": rf"{PEOPLE}|(?:the|a|new) {PETS}|(?:his|her|their) names?",
-    "other": rf"""(?:every|each) (?:other )?(?:day|morning|afternoon|evening|night|week|weekend|month|
-        year|{WEEKDAY})|{WEEKDAY}s|weekends|weekdays|daily|weekly|(?:a|per) (?:week|month)|
+    "other": rf"""(?:every|each) (?:other )?(?:day|morning|afternoon|evening|night|week|weekend|
+        month|year|{WEEKDAY})|{WEEKDAY}s|weekends|weekdays|daily|weekly|(?:a|per) (?:week|month)|
         {_MY} (?:\w+ ){{1,3}}(?:is|are|s|has)|always|never|usually|these days|nowadays|
         {_HAVE}(?:an?|no|two|three|\d+) (?!(?:\w+ )?(?:question|idea|feeling|problem|request))\w+|
         (?:i|we) {_SOME}(?:use|run|play|keep|wear|take|go|buy|shop|pay|charge|earn|cook|sell|train|
         swim|cycle|walk|commute|support|follow|collect|grow|volunteer|sing|practi[sc]e|bank)|
         {_AM}(?:on|using|learning|training|saving|allergic)|we (?:are|have|do not|can not)|
-        {_I}(?:have )?(?:bought|sold|joined|adopted|switched|started|signed up|took up|gave up|hired|
-        renewed|upgraded|migrated)|{_MY} (?:goal|budget)""",
+        {_I}(?:have )?(?:bought|sold|joined|adopted|switched|started|signed up|took up|gave up|
+        hired|renewed|upgraded|migrated)|{_MY} (?:goal|budget)""",
 }
 _SURE_CUES = {topic: cue(pattern) for topic, pattern in _SURE.items()}
 _LIKELY_CUES = {topic: cue(pattern) for topic, pattern in _LIKELY.items()}

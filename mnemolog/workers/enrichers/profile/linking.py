@@ -157,10 +157,9 @@ def _links(
     links = [link for old in earlier for link in _between(old, text, rarity)]
     links.sort(key=lambda link: -link.change.score)
     sure = _replaced(links)
-    if before and (change := changes.correction(before.reading, text.reading)):
-        # "Sorry, I moved to Lima" may be about something from long ago as well.
-        if all(link.old.id != before.id for link in sure):
-            sure.append(_allowed(Link(before, text, change)))
+    change = changes.correction(before.reading, text.reading) if before else None
+    if before and change and all(link.old.id != before.id for link in sure):
+        sure.append(_allowed(Link(before, text, change)))
     if not sure and any(map(changes.names_no_rule, text.reading.parts)):
         last = ((t, s) for t in earlier for s in t.statements() if s.topic == "instruction")
         for old, statement in last:
@@ -187,7 +186,7 @@ def _between(old: Text, new: Text, rarity: Rarity) -> Iterator[Link]:
 
 
 def _replaced(links: Sequence[Link]) -> list[Link]:
-    """Of the instructions that share a word with a withdrawal, it is about those that share most."""
+    """A withdrawal is about the instructions with which it has most in common."""
     found = [link for link in links if link.change.effect == "replaces"]
     if found and any(part.withdraws for part in found[0].new.reading.parts):
         best = found[0].change.score

@@ -19,7 +19,7 @@ _REMEMBERED = 2_000
 
 
 class Meanings:
-    """It embeds what the cache lacks, and does not wait for the vectors, which may be far behind."""
+    """It embeds what the cache lacks, and does not wait for the vectors, which may lag."""
 
     def __init__(self, embeddings: "Embeddings") -> None:
         self._embeddings = embeddings

@@ -12,6 +12,7 @@ from mnemolog.workers.enrichers.profile.classifier import Odds, features, judge
 from mnemolog.workers.enrichers.profile.instructions import is_for_now, is_instruction, takes_back
 from mnemolog.workers.enrichers.profile.lasting import MOVED, NEW_WORK, asserted, lasting
 from mnemolog.workers.enrichers.profile.wording import Sentence, cue, own_sentences, spelled_plainly
+from mnemolog.workers.enrichers.sentences import BORROWED
 
 # A message of up to this many characters is quoted whole: its sentences explain one another.
 _SHORT = 240
@@ -48,7 +49,8 @@ DISOWNED = (
     "(?:just|only|i was) (?:kidding|joking)|jk|i lied|that (?:was|is) (?:not true|a joke|a lie)"
 )
 _RETRACTION = cue(
-    rf"""(?:(?:oh|ok|no|wait|actually|sorry|please|lol|haha|ha|,) )*(?:{DISOWNED}|never ?mind(?: that)?|
+    rf"""(?:(?:oh|ok|no|wait|actually|sorry|please|lol|haha|ha|,) )*
+    (?:{DISOWNED}|never ?mind(?: that)?|
     (?:scratch|forget|ignore|disregard|cancel|scrap|undo) (?:that|it)|i take (?:that|it) back)
     (?: (?:please|lol|haha|,))*"""
 )
@@ -106,7 +108,7 @@ class Reading:
         if not self.is_short or len(alone) < 2:
             return alone
         # Any other sentence stays with the one before it, which it may qualify.
-        firsts = [at for at, part in enumerate(alone) if part.binds or part.weight >= _STATED]
+        firsts = [at for at, part in enumerate(alone) if _stands_alone(part)]
         cuts = [b for a, b in pairwise(firsts) if alone[a].binds or alone[b].binds]
         return [
             self._joined(self._cued[first:stop], alone[first:stop])
@@ -212,6 +214,11 @@ def _what_lasts(run: Sequence[Cued], odds: Odds, plain: str) -> tuple[Topic | No
     # What may be an order is recalled, but is kept out of the profile's background.
     most = _WORTH_NOTING if odds.instruction >= _WORTH_NOTING else _MOST_LIKELY
     return topic, round(min(weight, most), 2)
+
+
+def _stands_alone(part: Part) -> bool:
+    """Someone else's words must not ride along with an instruction."""
+    return part.binds or part.weight >= _STATED or bool(BORROWED.search(part.text))
 
 
 def _if_likely(likelihood: float, is_cued: bool) -> float:

@@ -50,7 +50,7 @@ class Text:
         name: str | None,
         words: str,
     ) -> Self | None:
-        """None for a document, which says nothing of the user and changes nothing that they said."""
+        """None for a document, which neither speaks for the user nor changes what they said."""
         speaker = speaker_of(name)
         if is_anothers(saved.kind, saved.source, saved.metadata, speaker):
             return None

@@ -12,7 +12,7 @@ MOST_CHARACTERS = 8_000
 _HANDED_OVER = re.compile(
     r"\b(?:summari[sz]e|review|check|fix|edit|read|explain|analy[sz]e|reply to|respond to|"
     r"here(?:['’]?s| is| are)|following|below|pasted?|attached|sent|got this|found this|"
-    r"what does this)\b[^.!?:\n]{0,80}(?::\s|[.?]?\n)|^(?:from|subject|dear)\b.{0,60}[:,]",
+    r"what does this)\b[^.!?:\n]{0,80}(?::\s|[.?]?\n)|^(?:from|subject):|^dear\b.{0,60},",
     re.IGNORECASE | re.MULTILINE,
 )
 _ABOUT_THE_WRITER = re.compile(
