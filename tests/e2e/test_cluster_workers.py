@@ -161,3 +161,10 @@ def test_a_worker_that_hangs_exits_so_that_it_can_be_restarted(deployment):
     assert worker.process.wait(120) == 1
     assert "Error: The vectors worker has stalled" in worker.output
     assert "Traceback" not in worker.output
+
+
+def test_the_workers_of_format_1_give_earlier_messages_their_profile(deployment):
+    user = deployment.memory.space("user")
+    user.short_term.add_message("chat", "user", "from now on give me celsius only please")
+    deployment.start("history", "long_term", "keywords")
+    assert [entry.kind for entry in user.profile()] == ["instruction"]
