@@ -1,6 +1,6 @@
 """What a context and a profile cost beside a search, through the public API with default settings.
 
-    python -m benchmarks.context_speed DATA
+    python -m benchmarks.context_speed DATA [FOLDER_TO_KEEP_THE_IMPORTS_IN]
 
 The memories are Memora's messages, which are short, so that a context holds many. The queries are
 PrefEval's questions, each asked once of each call. Every vector is the default model's.
@@ -33,8 +33,7 @@ def main(data, folder):
         for message in history.messages
     ]
     questions = [asked["question"] for h in read(data / "prefeval") for asked in h.questions]
-    # With no result cache, as in a conversation, where each turn's write sets the cache aside.
-    with Memory(MemoryConfig.load(data=folder, timeout=1800, cache_size=0)) as memory:
+    with Memory(MemoryConfig.load(data=folder, timeout=1800)) as memory:
         spaces = [fill(memory, f"speed-{n}", messages[:n], folder) for n in SIZES]
     print("| Measure | mnemolog | Beside | Ratio |\n|---|---|---|---|")
     with Memory(MemoryConfig.load(data=folder)) as memory:

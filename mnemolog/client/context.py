@@ -8,7 +8,6 @@ from typing import Any
 from mnemolog.client.context_derived import SOURCES, Summaries, importance
 from mnemolog.client.context_memories import find_memories
 from mnemolog.client.context_record import ALL_MESSAGES, OPERATION, record
-from mnemolog.client.context_record import reproduce as reproduce
 from mnemolog.client.context_sources import Turn
 from mnemolog.client.external import Consultation
 from mnemolog.client.handle import Handle
@@ -139,6 +138,12 @@ class AsyncContexts(Handle):
             return Ceiling(settings.token_budget, is_overall=False)
         return Ceiling(_RECALLED_TOKENS, is_overall=True)
 
+    def _shows_profile(self) -> bool:
+        """Whoever keeps long-term memory out of prompts has not asked for its profile there."""
+        config = self._engine.config
+        is_asked_for = "token_budget" in config.profile.model_fields_set
+        return config.profile.enabled and (is_asked_for or config.long_term.token_budget > 0)
+
     def _budgets(self, recalled: Sequence[Recalled]) -> dict[str, int]:
         offered = {item.tier for item in recalled}
         names = [*_TIERS, *(name for name in ("profile", "external") if name in offered)]
@@ -160,7 +165,7 @@ class AsyncContexts(Handle):
             for view in turn.views if turn.query else [turn.view]:
                 opened = await open_statements(turn.reading, view)
                 turn.quoters[view.space] = Quoter(opened, turn.label("", view.space))
-            if turn.has("profile"):
+            if self._shows_profile():
                 budget = self._engine.config.profile.token_budget
                 turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
                 recalled += turn.shelves.statements

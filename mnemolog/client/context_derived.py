@@ -57,7 +57,7 @@ class Facts(Source):
             spare = [each for each in quoted if each[1].predicate not in _STANDING][_BESIDE_QUOTES:]
             best = [each for each in best if each not in spare]
         for space, quoter in turn.quoters.items():
-            await quoter.load(fact.sources[-1].id for of, fact in best if of == space)
+            await quoter.load_changes(fact.sources[-1].id for of, fact in best if of == space)
         return [self._item(turn, space, f) for space, f in best if not _is_doubtful(turn, space, f)]
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:

@@ -16,7 +16,8 @@ from mnemolog.client.search import retrieval_of
 from mnemolog.client.superseding import later_statements
 from mnemolog.context.recalled import Recalled, is_recalled, normal
 from mnemolog.projections.long_term.fold import Record, recallable
-from mnemolog.projections.long_term.statements import CHANGE, Annotation
+from mnemolog.projections.long_term.statements import CHANGE
+from mnemolog.recall.requests import is_greeting
 
 if TYPE_CHECKING:
     from mnemolog.client.retrieval import Retrieval
@@ -40,7 +41,8 @@ _LONG, _PASSAGES = 400, 40
 _FRAMING, _USUAL = 40, 135
 # What lasts for another speaker matters less to the user's assistant.
 _OF_ANOTHER = 0.5
-_UNREAD = Annotation()
+# An assistant's "Noted." or "Will do!" is no use unless it is asked for.
+_ACKNOWLEDGEMENT = re.compile(r"\D{0,14}")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -102,6 +104,7 @@ async def _chosen(
 ) -> list[Recalled]:
     turn.related = _related(turn, found, RELATED if threshold is None else threshold)
     if threshold is None:
+        found = [e for e in found if e.place in turn.related or not _says_nothing(e.record)]
         found = _enough(_reranked(turn, found), room, own, turn.related)
         return await _items(turn, retrieval, found)
     items = await _items(turn, retrieval, [each for each in found if each.place in turn.related])
@@ -181,6 +184,16 @@ def _reranked(turn: Turn, found: Sequence[_Found]) -> list[_Found]:
             values["change"] = any(s.shelf == CHANGE for s in known.statements)
         each.gains = {name: WEIGHTS[name] * value for name, value in values.items() if value}
     return sorted(found, key=lambda each: -each.ranked.total - sum(each.gains.values()))
+
+
+def _says_nothing(record: Record) -> bool:
+    if (
+        record.role == "assistant"
+        and record.text.isascii()
+        and _ACKNOWLEDGEMENT.fullmatch(record.text)
+    ):
+        return True
+    return record.kind == "message" and is_greeting(record.text)
 
 
 def _enough(found: list[_Found], room: int, own: int, related: set[Place]) -> list[_Found]:

@@ -1,6 +1,7 @@
 """The profile: what an assistant should know about a space's user, whatever is asked."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Self
 
 from mnemolog.client.handle import Handle
 from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.quoting import Quoter, open_statements
+from mnemolog.client.quoting import BY_AN_ASSISTANT, Quoter, open_statements
 from mnemolog.client.views import Live, View
 from mnemolog.context.profile_block import PROFILE, ProfileBlock, Statement
 from mnemolog.context.recalled import Need, Quote, normal
@@ -25,7 +26,8 @@ _READ = [shelf for shelf in SHELVES if shelf != CHANGE]
 _TOKENS_EACH = 12
 # These take turns, so that much talk of one does not crowd out the others.
 _ESSENTIAL = ("health", "name", "home", "work", "people")
-_LONGEST_CHANGE = 600
+_BRIEF, _LONGEST_CHANGE = 80, 600
+_QUOTES = re.compile(r"[\"“«`:]|(?<!\w)['‘]")
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ def _statement(space: str, shelved: Shelved) -> Statement:
         tier=PROFILE,
         space=space,
         id=shelved.id,
-        label="noted by an assistant" * shelved.by_model,
+        label="",
+        by_model=shelved.by_model,
         text=shelved.quote,
         at=shelved.at,
         fetchable=True,
@@ -171,23 +174,21 @@ def _changes(
     own = [each for each in on_shelves.get(quote.id, ()) if start <= each.start < end]
     if own:
         return [Need(_statement(space, each)) for each in own]
-    by_model = quote.label.startswith("an assistant")
-    # Only the user's own correction may stand among their instructions.
-    binds = changed.shelf in (PIN, "instruction")
-    shelf = (
-        ("instruction" if need.is_sure and changed.shelf != PIN else "other")
-        if binds
-        else changed.shelf
-    )
+    words = quote.text[start - quote.start : end - quote.start][:_LONGEST_CHANGE]
+    shelf = "other" if changed.shelf in (PIN, "instruction") else changed.shelf
+    # A brief correction stands beside its instruction, unless it quotes someone.
+    is_plain = len(words) <= _BRIEF and not _QUOTES.search(words)
+    if changed.shelf == "instruction" and need.is_sure and is_plain:
+        shelf = changed.shelf
     told = Shelved(
         shelf=shelf,
         weight=0,
         id=quote.id,
         start=start,
-        quote=quote.text[start - quote.start : end - quote.start][:_LONGEST_CHANGE],
+        quote=words,
         at=quote.at,
         position=quote.position,
-        by_model=by_model,
+        by_model=quote.label == BY_AN_ASSISTANT,
     )
     return [Need(_statement(space, told))]
 

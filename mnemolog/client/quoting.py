@@ -12,13 +12,18 @@ from mnemolog.events.derived import BY_A_MODEL
 from mnemolog.projections.base import Address, intact
 from mnemolog.projections.long_term.fold import Record, recallable
 from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
+from mnemolog.workers.enrichers.profile.changes import touches
+from mnemolog.workers.enrichers.profile.texts import read
 
+BY_AN_ASSISTANT = "an assistant's note"
 # How many times the changes of a change are followed.
 _HOPS = 6
 # How many are shown with what they change.
 _CHAIN = 4
 # A change is about up to this many characters from its `where`.
-_PART = 240
+_PART, _SENTENCE = 240, 10
+# A text as short as "lol jk" means nothing by itself.
+_BARE = 16
 # A name of this shape needs no quotation marks, unless it could pass for one of our own labels.
 _PLAIN_NAME = re.compile(
     r"(?!(?i:user|assistant|system|developer|tool|note|fact|decision|task|entity)$)[^\W\d_]{1,30}"
@@ -83,7 +88,7 @@ class Quoter:
         if record.name and not _PLAIN_NAME.fullmatch(who):
             who = quoted(who)
         if record.source in BY_A_MODEL and record.kind == "note":
-            who = "an assistant's note"
+            who = BY_AN_ASSISTANT
         known = self.annotations.get(id)
         told = [each for each in known.statements if each.shelf != CHANGE] if known else []
         # The mark is for a text that says nothing else.
@@ -130,13 +135,23 @@ class Quoter:
                 ]
         order = sorted(found, key=lambda each: (self.records[each].at, self.records[each].position))
         if len(order) > _CHAIN:
-            order = [each for each in order if each in nearest or each == order[-1]][-_CHAIN:]
+            first = sorted((e for e in order[:-1] if e in nearest), key=lambda e: not found[e][1])
+            order = [each for each in order if each in (*first[: _CHAIN - 1], order[-1])]
         return tuple(Need(self._as_a_change(each), *found[each]) for each in order)
 
     def is_changed(self, id: str, words: str) -> bool:
         """Whether a later record may have changed what this one says in these words."""
-        at = self.records[id].text.find(words) if id in self.records else 0
-        return any(link.where <= at < link.where + _PART for link in self._later(id))
+        record = self.records.get(id)
+        at = record.text.find(words) if record else 0
+        links = [link for link in self._later(id) if link.where <= at < link.where + _PART]
+        if not (links and record) or len(record.text) - len(words) < _SENTENCE:
+            return bool(links)
+        # It says other things too, and the change may be to one of them.
+        return any(
+            link.id not in self.records
+            or touches(read(self.records[link.id].text), read(words), record.at.year)
+            for link in links
+        )
 
     def _later(self, id: str) -> list[Link]:
         known = self.annotations.get(id)
@@ -144,7 +159,9 @@ class Quoter:
 
     def _mended(self, id: str) -> Iterator[Link]:
         known = self.annotations.get(id)
-        return (link for link in (known.changes if known else ()) if link.effect == "corrects")
+        is_bare = id in self.records and len(self.records[id].text) <= _BARE
+        links = known.changes if known else ()
+        return (e for e in links if e.effect == "corrects" or (is_bare and e.effect == "replaces"))
 
     def _as_a_change(self, id: str) -> Quote:
         """With its focus on the words that tell of the change."""

@@ -42,6 +42,8 @@ class Conversation:
     request: int | None = None
     """The index of the user's message, if it must appear whole."""
     importance: Sequence[float] | None = None
+    is_stored: bool = True
+    """If not, `refs` are places in the caller's own list."""
 
     @classmethod
     def of(
@@ -82,13 +84,19 @@ class Conversation:
         cls, history: Sequence[Message], *, system: str | None = None, message: str | None = None
     ) -> "Conversation":
         """A caller's own messages as they are, by index, less any blocks of an earlier context."""
+        read(history, len)  # It refuses what is no chat message.
         entries: list[tuple[str | None, Message]] = [
             *([(None, {"role": "system", "content": system})] if system else []),
             *((str(at), each) for at, each in enumerate(history) if not is_recalled(text_of(each))),
             *([(None, {"role": "user", "content": message})] if message else []),
         ]
         asked = [at for at, (_, each) in enumerate(entries) if each.get("role") == "user"]
-        return cls([e for _, e in entries], [ref for ref, _ in entries], max(asked, default=None))
+        return cls(
+            [e for _, e in entries],
+            [ref for ref, _ in entries],
+            max(asked, default=None),
+            is_stored=False,
+        )
 
     @property
     def last_request(self) -> str:
@@ -190,8 +198,10 @@ class _Assembly:
             profile = self._profile(statements, total, left)
         kept = (p.index for p in body if p.index is not None and p.message is not None)
         shown = [self.items[index] for index in (*range(self.start), *kept)]
-        whole = (self.items[p.index] for p in body if p.index is not None and p.action == "kept")
-        profile = profile.without([item.text for item in whole if item.role == "user"])
+        whole = [p.index for p in body if p.index is not None and p.action == "kept"]
+        asked = [index for index in whole if self.items[index].role == "user"]
+        ids = {self.conversation.refs[index] for index in asked if self.conversation.is_stored}
+        profile = profile.without(ids, [self.items[index].text for index in asked])
         memories = self._memories(others, profile, shown)
         memories.fill(left - profile.size)
         return self._finish(body, profile, memories)

@@ -154,12 +154,9 @@ class MemoryBlock:
         """The items that may appear. For each of the others, the reason is noted."""
         fresh, texts = {}, set()
         for at, item in enumerate(self._offered):
-            text = (
-                normal(item.text)
-                if self._said or not isinstance(item, Quote) or item.related
-                else None
-            )
-            if text in self._said or (text in texts and not isinstance(item, Quote)):
+            # Repeated quotations have been folded already, and a long one takes time to compare.
+            text = normal(item.text) if self._said or item.related else ""
+            if text and (text in self._said or (text in texts and not isinstance(item, Quote))):
                 self._reasons[at] = IN_THE_CONTEXT
             elif not self._tiers.get(item.tier):
                 self._reasons[at] = f"{item.tier} has no budget"
@@ -167,7 +164,7 @@ class MemoryBlock:
                 # One that bears on the message is repeated, to stand just before it.
                 self._reasons[at] = "already in the profile"
             else:
-                texts.add(text or "")
+                texts.add(text)
                 fresh[at] = item
         return fresh
 
@@ -193,7 +190,8 @@ class MemoryBlock:
         for at, item in self._waiting.items():
             if left < _LEAST_LINE or misses > _PATIENCE:
                 break
-            if item.tier == tier and (at not in self._taken or self._taken[at][0].is_cut):
+            first = self._taken[at][0] if at in self._taken else None
+            if item.tier == tier and (first is None or (first.is_cut and first.id == item.id)):
                 limit = left + self._costs.get(at, 0)
                 spent = self._take(at, limit, limit, 0)
                 left, misses = left - spent, 0 if spent else misses + 1
@@ -212,8 +210,9 @@ class MemoryBlock:
         group = [shown, *before, *needed]
         if self._cost(group, at) > room and needed and at not in self._taken:
             self._reasons[at] = "no room for what changed it"
-            group = needed[-1:]
-        if (cost := self._cost(group, at)) > room:
+            # The last word on the matter may stand in for it, but not the turn that it corrects.
+            group = [each for each in needed[-1:] if _when(each) > _when(item)]
+        if not group or (cost := self._cost(group, at)) > room:
             return 0
         spent = cost - self._costs.get(at, 0)
         self._taken[at], self._costs[at] = group, cost
@@ -260,21 +259,18 @@ class MemoryBlock:
         return self.size
 
 
+def _when(item: Recalled) -> tuple[float, int]:
+    return item.at.timestamp() if item.at else 0, item.position if isinstance(item, Quote) else 0
+
+
 def _in_order(items: Sequence[Recalled]) -> list[Recalled]:
     """What has no date comes first. Then each day's conversations follow, oldest first."""
-    dated = sorted(
-        (
-            (item.at, getattr(item, "position", 0), n, item)
-            for n, item in enumerate(items)
-            if item.at
-        ),
-        key=lambda each: each[:3],
-    )
+    dated = sorted((item for item in items if item.at), key=_when)
     runs: list[list[Recalled]] = [[item for item in items if not item.at]]
     places: dict[object, int] = {}
     # For each change, the last run that has something which it changes. It must not come before.
     changed: dict[str, int] = {}
-    for *_, item in dated:
+    for item in dated:
         place = places.get(item.group, -1) if item.group else -1
         if place < changed.get(item.id, 0):
             place = places[item.group] = len(runs)

@@ -56,7 +56,7 @@ class Reproduced:
 
     @property
     def exact(self) -> bool:
-        return not self.erased
+        return not (self.erased or self.omitted)
 
 
 def of_message(message: Mapping[str, Any]) -> str:

@@ -86,26 +86,25 @@ class Prompter:
         conversation: str | None = None,
     ) -> Prompt:
         """Fit the history, with the profile before it and the memories before its last request."""
+        asks = any(m["role"] == "user" and not is_recalled(text_of(m)) for m in history)
+        sent = [Sent(at, message, False) for at, message in enumerate(history)]
         context = None
-        if space and any(m["role"] == "user" and not is_recalled(text_of(m)) for m in history):
-            given: dict[str, Any] = {"history": history, "tools": tools, "model": model}
-            if self._sends_whole:  # So it need not be well formed, or fit the model.
+        if self._sends_whole:  # So it need not be well formed, or fit the model.
+            if space and asks:
                 counter = self._limits["counter"] or counter_for(model)
-                given = {"history": _spoken(history), "counter": counter}
-            # A message that cannot fit whole is condensed below, and leaves no room for memories.
-            with (
-                or_warn("The model was called without memories", *OUTAGES),
-                suppress(BudgetExceeded),
-            ):
-                arguments = self._limits | self._recall | given
-                context = space.build_context(conversation or new_id(), **arguments)
-        if context and self._on_context:
-            self._on_context(context)
-        if self._sends_whole:
-            sent = _with_blocks(history, context)
-        else:
-            sent = _sent(context or fit_context(history, tools=tools, model=model, **self._limits))
-        return Prompt(sent, context.query_id if context else None)
+                context = self._context(space, conversation, _spoken(history), counter=counter)
+            return Prompt(_with_blocks(sent, context), context.query_id if context else None)
+        given: dict[str, Any] = {"tools": tools, "model": model}
+        if space and asks:
+            try:
+                context = self._context(space, conversation, history, **given)
+            except BudgetExceeded:  # The request cannot fit whole, so it is condensed first.
+                with suppress(BudgetExceeded):
+                    sent = _sent(self._with_room_left(history, given), sent)
+                    history = [each.message for each in sent]
+                    context = self._context(space, conversation, history, **given)
+        fitted = context or fit_context(history, **given, **self._limits)
+        return Prompt(_sent(fitted, sent), context.query_id if context else None)
 
     def resume(self, space: Space, conversation: str, new: Sequence[Message]) -> list[Message]:
         """What a stored conversation puts before the `new` messages, even if it has expired."""
@@ -116,6 +115,24 @@ class Prompter:
             stored = [m for m in context.to_openai()["messages"] if not is_recalled(text_of(m))]
         # It may end with a call that the new messages do not answer.
         return [message for at, message in pair([*stored, *new]) if at < len(stored)]
+
+    def _with_room_left(self, history: Sequence[Message], given: dict[str, Any]) -> Context:
+        """The history, condensed so that a quarter of its room is left for what is recalled."""
+        full = fit_context(history, **given, **self._limits)
+        fixed = full.sections.get("system", 0) + full.sections.get("tools", 0)
+        limits = dict(self._limits)
+        limits.update(budget=full.tokens - (full.tokens - fixed) // 4, reserve=0)
+        return fit_context(history, **given, **limits)
+
+    def _context(
+        self, space: Space, conversation: str | None, history: Sequence[Message], **given: Any
+    ) -> Context | None:
+        context, options = None, self._limits | self._recall | given
+        with or_warn("The model was called without memories", *OUTAGES):
+            context = space.build_context(conversation or new_id(), history=history, **options)
+        if context and self._on_context:
+            self._on_context(context)
+        return context
 
 
 def tool_call(id: str, name: str, arguments: object) -> Message:
@@ -142,25 +159,25 @@ def _spoken(history: Sequence[Message]) -> list[Message]:
     ]
 
 
-def _sent(context: Context) -> list[Sent]:
+def _sent(context: Context, given: Sequence[Sent]) -> list[Sent]:
+    """A context's messages, each with its origin in the history that it was `given`."""
     sent = {}
     for entry in context.report:
         if entry.index is not None:
-            origin = int(entry.ref) if entry.section in SPOKEN and entry.ref else None
-            changed = origin is None or entry.action != "kept"
+            was = given[int(entry.ref)] if entry.section in SPOKEN and entry.ref else None
+            changed = was is None or was.changed or entry.action != "kept"
+            origin = was.origin if was else None
             sent[entry.index] = Sent(origin, context.messages[entry.index], changed)
     return [sent[index] for index in sorted(sent)]
 
 
-def _with_blocks(history: Sequence[Message], context: Context | None) -> list[Sent]:
+def _with_blocks(history: Sequence[Sent], context: Context | None) -> list[Sent]:
     """The history as it is, with a context's blocks where the context has them."""
-    sent = [Sent(at, message, False) for at, message in enumerate(history)]
+    sent, roles = list(history), [each.message["role"] for each in history]
     for block in reversed(context.messages if context else []):
         if is_recalled(text := text_of(block)):
-            roles = [message["role"] for message in history]
             start = next(at for at, role in enumerate(roles) if role not in INSTRUCTIONS)
             asked = max(at for at, role in enumerate(roles) if role == "user")
-            sent.insert(
-                start if text.startswith(PROFILE_OPENING) else asked, Sent(None, block, True)
-            )
+            place = start if text.startswith(PROFILE_OPENING) else asked
+            sent.insert(place, Sent(None, block, True))
     return sent

@@ -2,10 +2,18 @@
 
 import re
 
-_NAMES = r"think|thinking|thought|reasoning|reflection|scratchpad|analysis"
+_NAMES = r"think|thinking|thought|reasoning|scratchpad"
 _OPENING = rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
 _CLOSING = rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|final<\|message\|>"
 _TAG = re.compile(rf"({_OPENING})|{_CLOSING}", re.IGNORECASE)
+
+
+def _tags(text: str) -> list[re.Match[str]]:
+    """A text that has one tag alone, in the middle of a line, speaks of that tag."""
+    tags = [tag for tag in _TAG.finditer(text) if text[tag.start() - 1 : tag.start()] != "`"]
+    if len(tags) == 1 and text[tags[0].start() - 1 : tags[0].start()] == " ":
+        return tags if not tags[0][1] and text[tags[0].end() :].startswith("\n") else []
+    return tags
 
 
 def reply_span(text: str) -> tuple[int, int]:
@@ -15,9 +23,7 @@ def reply_span(text: str) -> tuple[int, int]:
     """
     parts: list[tuple[int, int]] = []
     start: int | None = 0
-    for tag in _TAG.finditer(text):
-        if text[tag.start() - 1 : tag.start()] == "`":  # It speaks of the tag.
-            continue
+    for tag in _tags(text):
         if tag[1] and start is not None:
             parts.append((start, tag.start()))
         start = None if tag[1] else tag.end()

@@ -7,7 +7,7 @@ from mnemolog.recall.reasoning import reply_span
 from mnemolog.recall.words import telling_terms
 
 _COURTESY = (
-    r"h(?:i+|ey+|ello+|iya|owdy)|yo|greetings|(?:good ?)?(?:morning|afternoon|evening|night)|"
+    r"h(?:i+|ey+|ello+|iya|owdy)|yo|greetings|(?:good ?|^)(?:morning|afternoon|evening|night)|"
     r"thanks?(?: you| u)?|thx|ty|ta|cheers|(?:i |much )?appreciated?(?: it| that)?|"
     r"(?:good ?)?bye|see (?:you|ya)(?: later| soon| tomorrow)?|take care|"
     r"have an? \w+ (?:day|one|night|evening|weekend)|"
@@ -18,7 +18,7 @@ _COURTESY = (
 _PADDING = (
     r"there|again|all|everyone|so|very|much|a|lot|million|many|mate|ok(?:ay)?|oh|great|perfect|"
     r"cool|nice|awesome|brilliant|lovely|really|and|for|the|your|help|that(?:['’]?s)?|this|is|was|"
-    r"helpful|helps|helped|now|got it"
+    r"helpful|helps|helped|now|got it|x+"
 )
 _GREETING = re.compile(
     rf"(?:(?:{_PADDING})\b|\W)*?(?:{_COURTESY})(?!\w)(?:(?:{_COURTESY}|{_PADDING})\b|\W)*"

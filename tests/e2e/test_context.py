@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mnemolog.client.context import reproduce
+from mnemolog.client.context_record import reproduce
 from mnemolog.context import SlidingWindow, TokenLimitWindow, WholeWindow, count_tokens, is_recalled
 from mnemolog.errors import BudgetExceeded, InvalidInput, NotFound
 from mnemolog.projections.base import Projection

@@ -28,6 +28,7 @@ def test_a_wrong_answer_is_traced_to_its_source_and_gone_after_a_revert(profile)
     user.revert(source=culprit.source)
     user.save("the gate code is in the drawer", id="good")
     user.save("a new gate", id="new")
+    memory.flush()
     events, queries = user.history(), memory.queries()
     later = memory.explain(hits.query_id)
     assert later.reproduced and later.returned == found.returned

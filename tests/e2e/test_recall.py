@@ -6,6 +6,7 @@ import pytest
 
 from mnemolog import MemoryConfig
 from mnemolog.context import SlidingWindow, count_tokens, is_recalled
+from mnemolog.errors import InvalidInput
 from tests.support.cli import run
 from tests.support.fakes import WordEmbedder
 from tests.unit.context.chats import assistant, small_talk, text
@@ -75,10 +76,12 @@ def test_a_tiers_own_budget_bounds_the_filling_and_related_memories_still_take_s
         return recalled_tokens(user.build_context("new", message=message))
 
     crates(embedded.open().space("u"))
+    embedded.open().space("u").save("kuba's allergic to cashews")
     assert size(0, "Which harbour?") == 0
-    assert 100 < size(150, "Which harbour?") <= 150
-    assert 3500 < size(4000, "Which harbour?") <= 4000
-    assert size(150, "Crate amber birch was inspected at the dock") > 200
+    profile = size(150, "Hello")
+    assert 100 < size(150, "Which harbour?") - profile <= 150
+    assert 3500 < size(4000, "Which harbour?") - profile <= 4000
+    assert size(150, "Crate amber birch was inspected at the dock") - profile > 200
 
 
 def test_memories_are_in_time_order_by_conversation_with_one_date_each(embedded):
@@ -102,6 +105,10 @@ CHANGES = [
     ("The dentist appointment is on Tuesday", "no wait thursday", "when is the dentist?", 0),
     ("Book the venue for 40 guests", "sorry, I meant 14", "How many guests at the venue?", 0),
     ("Standup starts at 9:30", "*9:45", "When does standup start?", 0),
+    ("book the dentist for Tuesday", "no wait, Thursday", "what about Thursday", 0),
+    ("my locker code is 4412", "oh and i got that code wrong, its 4421", "my locker", 1),
+    ("I work at Tesco", "got sacked yesterday", "Tesco", 30),
+    ("my wife Ana loves orchids", "we are getting divorced", "orchids", 30),
     ("i live in delft", "we moved. small terrace with a garden", "gyms in delft", 30),
     ("I work at Initech", "quit my job yesterday", "the Initech canteen", 30),
     ("My day rate is 190", "My day rate is 220", "190", 30),
@@ -120,6 +127,13 @@ def test_a_changed_statement_never_appears_without_its_change(embedded, old, new
         seen.append(old in prompt)
         assert old not in prompt or prompt.rindex(old) < prompt.rindex(new)
     assert any(seen)
+
+
+def test_an_assistants_echo_of_a_changed_statement_comes_with_the_change(memory, user):
+    echo = "Noted: the hygienist, on the 14th at 3pm."
+    chat(user, "a", 0, "dentist is on the 14th at 3", assistant(echo), "*15th", assistant("Okay."))
+    shown = block(user, "hygienist", score_threshold=0.3)
+    assert shown.index(echo) < shown.index("*15th")
 
 
 def test_a_change_holds_when_it_was_logged_first_and_goes_when_it_is_deleted(memory, user):
@@ -176,6 +190,8 @@ def test_inline_reasoning_is_never_recalled(embedded, reply):
     chat(user, "a", 0, "Hi", assistant(reply), assistant("<think>Only a yacht.</think>"))
     shown = block(user, "Do I own a yacht or other boats?")
     assert '"Boats are fun."' in shown and "yacht" not in shown
+    chat(user, "b", 1, assistant("Boats: wrap it in <think> tags and use port 8443."))
+    assert "8443" in block(user, "boats")
 
 
 def test_a_follow_up_is_searched_with_the_turns_before_it(memory, user):
@@ -235,3 +251,7 @@ def test_a_history_of_the_callers_is_fitted_and_neither_stored_nor_recorded(memo
     assert found.prompt.messages[-2:] == built.messages[-2:]
     assert len(found.prompt.messages) + found.prompt.omitted == len(built.messages)
     assert "weather" not in found.query.model_dump_json() and found.now.error is None
+    assert not found.reproduced
+    for odd in ({"role": "user", "content": 5}, {"content": "no role"}, "text"):
+        with pytest.raises(InvalidInput):
+            user.build_context("c", history=[odd])

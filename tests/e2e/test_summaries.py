@@ -1,6 +1,6 @@
 import pytest
 
-from mnemolog.client.context import reproduce
+from mnemolog.client.context_record import reproduce
 from mnemolog.context import SlidingWindow
 from tests.support import chat
 

@@ -100,3 +100,12 @@ def test_it_sends_the_blocks_of_build_context_and_gives_the_query_id(embedded, a
 def test_an_unknown_option_is_refused(embedded):
     with pytest.raises(TypeError, match="score_threshold"):
         ContextHook(embedded.open().space("ada"), threshold=0.5)
+
+
+def test_a_message_that_must_be_condensed_still_has_its_profile(embedded):
+    user, built = embedded.open().space("ada"), []
+    user.save("From now on answer in French")
+    long = " ".join(f"Shelf {n} holds {n * 7} jars." for n in range(200))
+    sent = ContextHook(user, budget=600, on_context=built.append).fit([long])
+    assert "French" in sent[0].content and "Shelf 0" in sent[-1].content
+    assert built[0].tokens <= 600

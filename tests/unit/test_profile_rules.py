@@ -98,7 +98,15 @@ def test_a_greeting_is_one(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["hi, where do I live?", "thanks, and Tuesday?", "yes", "history", "nightly backup"]
+    "text",
+    [
+        "hi, where do I live?",
+        "thanks, and Tuesday?",
+        "yes",
+        "history",
+        "nightly backup",
+        "and for the evening?",
+    ],
 )
 def test_a_request_is_no_greeting(text):
     assert not is_greeting(text)

@@ -94,18 +94,19 @@ class PostgresRecordStore(PostgresStore):
         after: int,
         limit: int,
         before: int = LAST_POSITION,
+        oldest: bool = False,
     ) -> list[Record]:
         rows = await self.fetch(
             "SELECT state FROM long_term_states WHERE generation = $1 AND space = $2 "
             "AND transcript = $3 AND position > $4 AND position < $6 "
-            "ORDER BY position DESC LIMIT $5",
+            f"ORDER BY position {'ASC' if oldest else 'DESC'} LIMIT $5",
             *scope,
             conversation,
             after,
             limit,
             before,
         )
-        return [_record(data) for (data,) in reversed(rows)]
+        return [_record(data) for (data,) in (rows if oldest else reversed(rows))]
 
     async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
         rows = await self.fetch(

@@ -24,8 +24,9 @@ class RecordStore(Store, Protocol):
         after: int,
         limit: int,
         before: int = LAST_POSITION,
+        oldest: bool = False,
     ) -> list[Record]:
-        """The last of a conversation's messages between two positions, oldest first."""
+        """The last, or the `oldest`, of a conversation's messages in a range, in order."""
 
     async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
         """Of each shelf, the last `limit` statements by name, in any order."""

@@ -46,14 +46,15 @@ class SqliteRecordStore(SqliteStore):
         after: int,
         limit: int,
         before: int = LAST_POSITION,
+        oldest: bool = False,
     ) -> list[Record]:
         rows = self.db.read(
             "SELECT state FROM states INDEXED BY by_conversation "
             "WHERE generation = ? AND space = ? AND c = ? AND a > ? AND a < ? "
-            "ORDER BY a DESC LIMIT ?",
+            f"ORDER BY a {'ASC' if oldest else 'DESC'} LIMIT ?",
             (*scope, conversation, after, before, limit),
         )
-        return [_record(data) for (data,) in reversed(rows)]
+        return [_record(data) for (data,) in (rows if oldest else reversed(rows))]
 
     async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
         sql = (

@@ -75,7 +75,7 @@ class Annotation(State):
         """Its statements, each with its changes. One that has been replaced is left out."""
         for each in self.statements if self.voice != "other" else ():
             span = range(each.start, each.start + len(each.quote))
-            links = tuple(link for link in self.changed_by if link.where in span)
+            links = tuple(link for link in self.changed_by if link.where in span or each.by_model)
             if each.shelf == PIN or all(link.effect != "replaces" for link in links):
                 yield each.model_copy(update={"changed_by": links})
 

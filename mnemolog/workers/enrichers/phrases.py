@@ -24,7 +24,7 @@ NOT_NAMES = _words(
     august september october november december christmas easter neither either both each all"""
 )
 # What one moves to, or lives in, without it being a place.
-_NOT_PLACES = _words(
+NOT_PLACES = _words(
     """fear hope denial peace harmony luxury poverty comfort sin pain terror chaos town college
     school reality constant plan step phase stage chapter section version level part option page
     production staging python java javascript typescript rust go react vue angular linux windows
@@ -82,7 +82,7 @@ def names(rest: str) -> list[str]:
 
 
 def place(rest: str) -> list[str]:
-    return [found for found in name(rest) if _NOT_PLACES.isdisjoint(found.lower().split())]
+    return [found for found in name(rest) if NOT_PLACES.isdisjoint(found.lower().split())]
 
 
 def careless_place(rest: str) -> list[str]:
@@ -92,7 +92,7 @@ def careless_place(rest: str) -> list[str]:
         for found in thing(rest)
         if len(words := found.split()) <= 2
         and all(word.isalpha() for word in words)
-        and not set(words) & (_NOT_PLACES | NOT_NAMES | _DANGLING)
+        and not set(words) & (NOT_PLACES | NOT_NAMES | _DANGLING)
     ]
 
 

@@ -12,6 +12,7 @@ from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.statements import Annotation
 from mnemolog.projections.search.ports import KeywordIndex
 from mnemolog.workers.enrichers.base import Enricher, Host
+from mnemolog.workers.enrichers.profile.changes import FIRM
 from mnemolog.workers.enrichers.profile.linking import Linker
 from mnemolog.workers.enrichers.profile.meaning import Meanings
 from mnemolog.workers.enrichers.profile.texts import Text
@@ -91,15 +92,15 @@ class ProfileEnricher(Enricher):
         for text in texts:
             could_withdraw = linker.has_instructions()
             links = await linker.links(text)
-            events += [
-                ChangeFound(
-                    origins=[old.origin, new.origin],
-                    where=change.where,
-                    effect=change.effect,
-                    **self._stamp(text),
-                )
-                for old, new, change in links
-            ]
+            for link in links:
+                old, new, (where, effect, score) = link
+                changed = [(old.origin, where, effect)]
+                if effect != "updates" or score >= FIRM:
+                    changed += [(*echo, "updates") for echo in await linker.echoes(link)]
+                events += [
+                    ChangeFound(origins=[o, new.origin], where=at, effect=how, **self._stamp(text))
+                    for o, at, how in changed
+                ]
             # Last, so that a crash in the middle of an append leaves the text to be read again.
             is_settled = any(
                 c.effect == "replaces" or not old.reading.instructs for old, _, c in links

@@ -68,17 +68,24 @@ _ONCE = cue(
 
 _TAKEN_BACK = cue(
     rf"""{_COMMAND}(?:you can )?(?:forget|ignore|disregard|scrap|scratch|cancel|drop|ditch|undo|
-    remove|lift|never ?mind) (?:about |all )?(?:that|the|what|my|it)|
+    remove|lift|never ?mind) (?:about |all )?(?:that|the|what|my|it|everything)|
     you (?:can|may) (?:now )?(?:stop|drop|skip|go back|quit)|you (?:can|may) (?:\w+ ){{1,6}}again|
     (?:no need|(?:do not|no longer) (?:need|have|want)|need not|do not bother)
     [ ](?:to|for|the|with|you)|
-    (?:go|switch|going|change) back to|back to (?:normal|usual)|i take (?:that |it )?back|
+    (?:go|switch|going|change) back to|{_COMMAND}(?:back|switch) to|knock it off|cut it out|
+    back to (?:normal|usual)|i take (?:that |it )?back|
     changed my mind|(?:is|are) (?:fine|ok|okay|allowed) (?:now|again|after all)|
-    (?:rule|instruction) (?:is (?:off|over|cancell?ed|lifted)|no longer|does not)|
+    (?:rule|instruction) (?:(?:is|s) (?:off|over|cancell?ed|lifted)|no longer|does not)|
     i (?:said|told you|asked you) (?:\w+ ){{1,10}}(?:, )?but|
     {_COMMAND}(?:stop|quit|enough|no more) (?:\w+ing|with|of|the)|
     {_COMMAND}(?:do not \w+|no need) (?:\w+ ){{0,8}}(?:anymore|any more|any longer)"""
 )
+
+_SOMEONE_ELSE = cue(
+    r"""(?:he|she|they|people|(?:my|our|the|his|her) (?:\w+ ){0,2}?\w+|\w+(?<!^i)(?<!^we)(?<!^you))
+    [ ](?:says?|said|thinks?|told|tells|wants|stopped|switched|went|uses|no longer|does not)"""
+)
+_ADDRESSED = cue(rf"you|your|please|rule|(?:so|,) (?:just )?(?:stop|quit|drop|no|do not|{_DO})")
 
 # Matters on which one instruction stands at a time.
 MATTERS = {
@@ -86,10 +93,12 @@ MATTERS = {
     "measures": cue("metric|imperial"),
     "language": cue(rf"(?:in|back to|speak|speaking|use|using) {LANGUAGE}|{LANGUAGE} (?:is|only)"),
     "address": cue("(?:call|calling|address|refer to) me"),
+    "currency": cue("euros?|dollars?|sterling|(?:in|to) pounds|usd|eur|gbp"),
+    "layout": cue("bullets?|lists|prose|paragraphs"),
     "emoji": cue("emojis?|emoticons"),
     "length": cue(
         rf"""(?:{_REPLIES}|answer|be|being|keep it|keeping it|keep things) (?:\w+ ){{0,3}}{_LENGTH}|
-        {_LENGTH} (?:\w+ ){{0,2}}(?:{_REPLIES}|rule|thing)"""
+        {_LENGTH} (?:\w+ ){{0,2}}(?:{_REPLIES}|rule|thing)|more (?:detail|depth)"""
     ),
 }
 
@@ -109,6 +118,11 @@ def is_instruction(sentence: str) -> bool:
 def takes_back(sentence: str) -> bool:
     """Whether it withdraws an instruction, if there is one that it is about."""
     return bool(_TAKEN_BACK.search(sentence) and not _ONCE.search(sentence))
+
+
+def is_of_others(sentence: str) -> bool:
+    """Whether it tells what someone else does or says, and asks nothing of the assistant."""
+    return bool(_SOMEONE_ELSE.match(sentence) and not _ADDRESSED.search(sentence))
 
 
 def is_for_now(sentence: str) -> bool:

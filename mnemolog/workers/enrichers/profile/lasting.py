@@ -6,6 +6,7 @@ They ask only whether a sentence is of that kind. What it states is left in the 
 from typing import NamedTuple
 
 from mnemolog.events.derived import Topic
+from mnemolog.workers.enrichers.phrases import NOT_PLACES
 from mnemolog.workers.enrichers.profile.vocabulary import (
     BODY,
     HEALTH,
@@ -32,18 +33,23 @@ _HAVE = rf"{_I}(?:have got|have|has|got|own|owns) "
 _MY = r"(?:my|our|user s)"
 # After one of these, a liking is for something in the conversation.
 _NOT_POINTING = r"(?! (?:it|that|this|those|these|them|you|your|how|what|the (?:idea|sound|way))\b)"
+_NOWHERE = any_of(" ".join(sorted(NOT_PLACES - {"town", "home"})))
+_A_PLACE = rf"(?! {_NOWHERE}(?![^ ]))"
 
-LIVES = rf"""{_I}(?:live|lives|reside|resides) (?:in|at|on|near|outside|by)|
+LIVES = rf"""{_I}(?:live|lives|reside|resides) (?:in|at|on|near|outside|by){_A_PLACE}|
     {_AM}(?:living|based|located|staying|settled) (?:in|at|near|outside)|
     {_MY} (?:new |home |current )?address is"""
 MOVED = rf"""{_I}(?:have |has )?{_SOME}(?:moved|relocated)
-    (?: (?:back |over |out )?(?:to|into|in|from|house|home|out|here)|(?= ,|$| last| yesterday))|
+    (?: (?:back |over |out )?(?:to|into|in|from|house|home|out|here){_A_PLACE}|
+    (?= ,|$| last| yesterday))|
     since (?:the move|moving|(?:i|we) moved)|{_MY} new {HOME}"""
 WORKS_AT = rf"{_I}(?:work|works) (?:at|for)|{_AM}(?:working|employed) (?:at|for|by)"
 WORKS_AS = rf"{_I}(?:work|works) as|{_AM}working as|{_AM}an? (?:\w+ ){{0,2}}{TRADE}"
-NEW_WORK = rf"""new (?:job|role|employer|position)|(?:got|was|been) (?:promoted|fired|laid off|
-    made redundant|hired)|(?:quit|left|lost|changed|switched) (?:my |the )?(?:jobs?|careers?)|
-    {_I}(?:have )?(?:retired|resigned|graduated|started (?:at|as|working))"""
+NEW_WORK = rf"""new (?:job|role|employer|position)|
+    (?:got|was|been) (?:promoted|fired|sacked|laid off|let go|made redundant|hired)|
+    (?:quit|left|lost|changed|switched) (?:my |the )?(?:jobs?|careers?)|
+    {_I}(?:have )?(?:retired|resigned|graduated|started (?:at|as|working))|
+    (?:handed|gave|given|put) (?:in )?(?:my )?notice|first (?:day|week|shift) at"""
 CALLED = rf"{_MY} (?:\w+ )?name (?:is|s)|^name (?:is|s)|{_AM}called|i go by|changed my name"
 DIET = "vegan|vegetarian|pesc[ae]tarian|(?:eat|eats|eating) (?:meat|fish|chicken)"
 PARTNER = "married|divorced?|engaged|single|widow|widowed|broke up|split up|separated"

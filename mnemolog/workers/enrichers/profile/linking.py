@@ -4,12 +4,14 @@ import asyncio
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 
+from mnemolog.events.base import Origin
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.long_term.queries import RecordStore
-from mnemolog.projections.long_term.statements import SHELVES
+from mnemolog.projections.long_term.statements import SHELVES, Annotation
 from mnemolog.projections.search.ports import KeywordIndex
 from mnemolog.recall.filters import Filter
 from mnemolog.workers.enrichers.profile import changes
@@ -31,7 +33,7 @@ _AS_NEAR = 0.05
 # How many records one may update. It may replace any number.
 _MOST_UPDATED = 2
 # The turn before may have an assistant's reply and some tool calls after it.
-_TURNS_BACK = 6
+_TURNS_BACK = _TURNS_AHEAD = 6
 # A term is rare in up to this many records, as an assistant repeats what it is told.
 _RARE = 5
 
@@ -79,7 +81,7 @@ class Linker:
 
     async def links(self, text: Text) -> list[Link]:
         matters = changes.matters_of(text.reading)
-        told = {t for part in text.reading.parts if part.tells for t in changes.terms_of(part)}
+        told = {t for part in text.reading.telling for t in changes.terms_of(part)}
         terms = sorted(told, key=lambda term: (-len(term), term))[:_MOST_TERMS]
         alike = await self._alike(text)
         ids = {*alike, *(each.id for each in self._known if each.matters & matters)}
@@ -88,20 +90,43 @@ class Linker:
         # It may have been logged after what changed it, as when an old chat is imported.
         if is_late := any(each.at > text.at for each in self._known):
             ids.update(await self._proposed(terms, Filter(_SAID, since=until)))
+        # What those replaced is linked too, in case they are deleted.
+        for known in (
+            await load(self._records, self._scope, Annotation, ids if matters else ())
+        ).values():
+            ids.update(
+                [link.id for link in known.changes if link.effect == "replaces"][-_MOST_UPDATED:]
+            )
         found = await load(self._records, self._scope, Record, ids - {text.id})
         rarity = await self._rarity(terms if text.reading.change or is_late else [])
         before = await self._turn_before(text)
-        for part in text.reading.parts if text.voice != "other" else ():
-            if part.tells:
-                weight = part.weight * bool(part.topic)
-                self._known.append(_known(text.id, text.at, part.start, part.text, weight))
+        for part in text.reading.telling if text.voice != "other" else ():
+            weight = part.weight * bool(part.topic)
+            self._known.append(_known(text.id, text.at, part.start, part.text, weight))
         return await asyncio.to_thread(
             lambda: list(_links(text, before, list(found.values()), rarity, alike))
         )
 
+    async def echoes(self, link: Link) -> list[tuple[Origin, int]]:
+        """Where an assistant repeated what was changed, as in "Noted: Tuesday at 3"."""
+        old, new, change = link
+        outdated = changes.outdated_terms(old.reading, change.where, new.reading)
+        if old.conversation is None or not outdated:
+            return []
+        turns = await self._records.transcript(
+            self._scope, old.conversation, after=old.position, limit=_TURNS_AHEAD, oldest=True
+        )
+        replies = takewhile(lambda turn: turn.role != "user", turns)
+        return [
+            (Origin(item=reply.id, event=reply.event_id), where)
+            for reply in replies
+            if reply.kind == "message"
+            and (where := changes.mention(reply.text, outdated)) is not None
+        ]
+
     async def _alike(self, text: Text) -> dict[str, Change]:
         """For a change, the earlier statements that are nearest to it in meaning, by their ids."""
-        part = next(filter(changes.is_news, text.reading.parts), None)
+        part = next(filter(changes.is_news, text.reading.telling), None)
         if part is None or self._meanings is None or text.voice == "other":
             return {}
         earlier = [
@@ -181,7 +206,7 @@ def _links(
 
 
 def _between(old: Text, new: Text, rarity: Rarity) -> Iterator[Link]:
-    for change in changes.changes(old.reading, new.reading, rarity):
+    for change in changes.changes(old.reading, new.reading, rarity, old.at.year):
         yield _allowed(Link(old, new, change))
 
 

@@ -4,12 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple, get_args
 
 from mnemolog.events.derived import Statement, Topic
 from mnemolog.workers.enrichers.profile.classifier import Odds, features, judge
-from mnemolog.workers.enrichers.profile.instructions import is_for_now, is_instruction, takes_back
+from mnemolog.workers.enrichers.profile.instructions import (
+    is_for_now,
+    is_instruction,
+    is_of_others,
+    takes_back,
+)
 from mnemolog.workers.enrichers.profile.lasting import MOVED, NEW_WORK, asserted, lasting
 from mnemolog.workers.enrichers.profile.wording import Sentence, cue, own_sentences, spelled_plainly
 from mnemolog.workers.enrichers.sentences import BORROWED
@@ -17,7 +22,7 @@ from mnemolog.workers.enrichers.sentences import BORROWED
 # A message of up to this many characters is quoted whole: its sentences explain one another.
 _SHORT = 240
 _LONGEST_SENTENCE = 600
-_MOST_STATEMENTS = 20
+_MOST_SENTENCES, _MOST_STATEMENTS = 100, 20
 # Deep in a long message, a command is more likely part of something pasted.
 _INSTRUCTIONS_WITHIN = 600
 _ORDER: tuple[Topic, ...] = get_args(Topic)
@@ -34,7 +39,7 @@ _CHANGED = cue(
     increased|raised|reduced|lowered|(?:gone|went) (?:up|down|off)|took over|turns out|
     stopped|quit|gave up|given up|dropped|cancell?ed|ended|finished|left|sold|scrapped|ditched|
     got rid|closed|shut|died|passed away|broke up|split up|divorced|retired|started|
-    (?:is|are|has|have) (?:gone|over|off)|{MOVED}|{NEW_WORK}"""
+    divorcing|(?:is|are|has|have|s) (?:gone|over|off)|{MOVED}|{NEW_WORK}"""
 )
 _CORRECTION = cue(
     r"""^(?:(?:oh|ah|hm+|um+|no|,) )*(?:wait|er+m?|oops|whoops|sorry|actually|correction|typo|
@@ -45,6 +50,7 @@ _INTRODUCTION = re.compile(
     r"\b(?:I['’]?m|I am) [A-Z][a-z]+(?:[,.!]| and|$)|^(?:[Hh][a-z]+,? )?i['’]?m [a-z]+[,.]|"
     r"\b[A-Z][a-z]+ here[,.]"
 )
+_MISTAKE = cue(r"(?:got|had|gave you) (?:\w+ ){1,3}wrong|i meant|correction|my mistake|typo")
 DISOWNED = (
     "(?:just|only|i was) (?:kidding|joking)|jk|i lied|that (?:was|is) (?:not true|a joke|a lie)"
 )
@@ -102,9 +108,13 @@ class Reading:
     text: str
 
     @cached_property
+    def sentences(self) -> list[Part]:
+        return [self._part([each]) for each in self._cued]
+
+    @cached_property
     def parts(self) -> list[Part]:
         """An instruction stands by itself, so that it can be withdrawn by itself."""
-        alone = [self._part([each]) for each in self._cued]
+        alone = self.sentences
         if not self.is_short or len(alone) < 2:
             return alone
         # Any other sentence stays with the one before it, which it may qualify.
@@ -116,12 +126,13 @@ class Reading:
         ]
 
     @cached_property
+    def telling(self) -> list[Part]:
+        """The first few parts that last, change or withdraw something."""
+        return [part for part in self.parts if part.tells][:_MOST_STATEMENTS]
+
+    @property
     def statements(self) -> list[Statement]:
-        return [
-            Statement(start=part.start, end=part.end, topic=part.topic, weight=part.weight)
-            for part in self.parts
-            if part.topic
-        ][:_MOST_STATEMENTS]
+        return statements_in(self.telling)
 
     @cached_property
     def change(self) -> tuple[int, int] | None:
@@ -163,7 +174,7 @@ class Reading:
 
     @cached_property
     def _cued(self) -> list[Cued]:
-        sentences = own_sentences(self.text)
+        sentences = islice(own_sentences(self.text), _MOST_SENTENCES)
         return [self._cues(s) for s in sentences if s.end - s.start <= _LONGEST_SENTENCE]
 
     def _cues(self, sentence: Sentence) -> Cued:
@@ -193,12 +204,27 @@ class Reading:
         odds, plain = judge(_features(run)), " , ".join(each.sentence.plain for each in run)
         # An order that is deep in a long text, or for this once, does not stand.
         may_bind = start < _INSTRUCTIONS_WITHIN and not is_for_now(plain)
-        withdraws = _if_likely(odds.withdrawal, any(each.takes_back for each in run)) * may_bind
+        withdraws = _if_likely(odds.withdrawal, False)
+        if any(each.takes_back for each in run):  # "Stop using tabs" may be an order as well.
+            withdraws = _if_likely(odds.withdrawal + odds.instruction + odds.change, True)
+            withdraws = withdraws and max(odds.withdrawal, _WITH_A_CUE)
+        withdraws *= may_bind and not is_of_others(plain)
         changes = _if_likely(odds.change, any(each.changes for each in run))
+        changes = max(changes, _STATED * bool(_MISTAKE.search(plain)))
         topic, weight = _what_lasts(run, odds, plain)
-        if withdraws > odds.instruction or (topic == "instruction" and not may_bind):
+        is_only_a_withdrawal = withdraws > _WITH_A_CUE and odds.withdrawal > odds.instruction
+        if is_only_a_withdrawal or (topic == "instruction" and not may_bind):
             topic = None
         return Part(start, end, self.text[start:end], plain, topic, weight, changes, withdraws)
+
+
+def statements_in(parts: Sequence[Part]) -> list[Statement]:
+    found = (
+        Statement(start=p.start, end=p.end, topic=p.topic, weight=p.weight)
+        for p in parts
+        if p.topic
+    )
+    return list(islice(found, _MOST_STATEMENTS))
 
 
 def _what_lasts(run: Sequence[Cued], odds: Odds, plain: str) -> tuple[Topic | None, float]:

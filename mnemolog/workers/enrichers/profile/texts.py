@@ -9,7 +9,7 @@ from mnemolog.events.base import Origin
 from mnemolog.events.derived import BY_A_MODEL, USER, Statement
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.projections.long_term.fold import Record
-from mnemolog.workers.enrichers.profile.reading import Reading
+from mnemolog.workers.enrichers.profile.reading import Reading, statements_in
 from mnemolog.workers.enrichers.profile.wording import MOST_CHARACTERS
 from mnemolog.workers.enrichers.speakers import is_anothers, speaker_of
 
@@ -73,15 +73,19 @@ class Text:
     @property
     def is_heard(self) -> bool:
         """Whether it tells anything. Words that try to instruct without the right are not heard."""
-        if self.voice != "user" and any(part.binds for part in self.reading.parts):
+        if self.voice != "user" and any(part.binds for part in self.reading.telling):
             return False
         return bool(self.reading.statements or self.reading.change)
 
     def statements(self, *, with_withdrawals: bool = False) -> list[Statement]:
         """`with_withdrawals` counts them as instructions, for the model to make sense of."""
-        withdrawals = [
-            Statement(start=part.start, end=part.end, topic="instruction", weight=1)
-            for part in self.reading.parts
-            if with_withdrawals and part.surely_withdraws and not part.topic
-        ]
-        return self.reading.statements + withdrawals
+        if self.voice == "model":  # Nothing else of a model's note may ride into the profile.
+            return statements_in(self.reading.sentences)
+        return statements_in(
+            [
+                part._replace(topic="instruction", weight=1.0)
+                if with_withdrawals and part.withdraws and (part.surely_withdraws or not part.topic)
+                else part
+                for part in self.reading.telling
+            ]
+        )

@@ -15,6 +15,13 @@ _HANDED_OVER = re.compile(
     r"what does this)\b[^.!?:\n]{0,80}(?::\s|[.?]?\n)|^(?:from|subject):|^dear\b.{0,60},",
     re.IGNORECASE | re.MULTILINE,
 )
+# A first sentence that asks about "this" announces it too.
+_ANNOUNCED = re.compile(
+    r"\W*(?:(?:please|can you|could you) )?(?:(?:is|does) this\b[^.?\n]{0,40}\?|"
+    r"(?:fix|check|correct|improve|summari[sz]e|shorten|rephrase|explain) "
+    r"(?:this|the (?:grammar|spelling|text|following))(?: \w+)?(?: please)?[.?]\s)",
+    re.IGNORECASE,
+)
 _ABOUT_THE_WRITER = re.compile(
     r"\b(?:about (?:me|myself|us)|my (?:rules|preferences|instructions|situation|setup)|"
     r"ground rules)\b",
@@ -59,7 +66,8 @@ def own_sentences(text: str) -> Iterator[Sentence]:
     text = BORROWED.sub(_blank, CODE.sub(_blank, text))
     frames = [FRAME.search(text), _PLAY.search(text)]
     stop = min((frame.start() for frame in frames if frame), default=len(text))
-    if (handed := _HANDED_OVER.search(text)) and not _ABOUT_THE_WRITER.search(handed[0]):
+    handed = _ANNOUNCED.match(text) or _HANDED_OVER.search(text)
+    if handed and not _ABOUT_THE_WRITER.search(handed[0]):
         stop = min(stop, handed.end())
     start = 0
     for end, following in (*(m.span() for m in SENTENCE_END.finditer(text, 0, stop)), (stop, 0)):

@@ -19,9 +19,10 @@ export function tokenBar({ asked, details: { sections, tokens } }) {
         h("li", {}, h("i", { class: colour(index) }), `${words(name)} `, h("span.mono.muted", {}, number(size)))))));
 }
 
-export function messages({ messages, tools, erased }) {
+export function messages({ messages, tools, erased, omitted }) {
   return [
     erased.map((sentence) => note(badge("not exact", "warn"), " ", sentence)),
+    omitted ? note(badge("not whole", "warn"), ` The caller keeps ${count(omitted, "more message")}.`) : null,
     h("ol.messages", {}, messages.map(({ role, name, content, ...rest }) =>
       h("li", { class: /^<(memory|profile)>/.test(String(content)) ? "recalled" : null },
         h("span.role", {}, role, name && h("span.muted", {}, ` ${name}`)),
