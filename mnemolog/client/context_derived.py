@@ -137,7 +137,9 @@ async def importance(turn: Turn, ids: Collection[str | None]) -> dict[str, float
 def _is_doubtful(turn: Turn, space: str, fact: Fact) -> bool:
     """The rules miss most changes, and a fact's line says that it holds now."""
     quoter, source = turn.quoters.get(space), fact.sources[-1]
-    return bool(quoter and source.quote and quoter.is_changed(source.id, source.quote))
+    if not (quoter and source.quote):
+        return False
+    return quoter.is_changed(source.id, source.quote) or quoter.is_not_meant(source.id)
 
 
 @lru_cache(maxsize=4096)

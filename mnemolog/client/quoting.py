@@ -14,6 +14,7 @@ from mnemolog.projections.long_term.fold import Record, recallable
 from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
 from mnemolog.workers.enrichers.profile.changes import touches
 from mnemolog.workers.enrichers.profile.texts import read
+from mnemolog.workers.enrichers.profile.wording import own_sentences
 
 BY_AN_ASSISTANT = "an assistant's note"
 # How many times the changes of a change are followed.
@@ -138,6 +139,11 @@ class Quoter:
             first = sorted((e for e in order[:-1] if e in nearest), key=lambda e: not found[e][1])
             order = [each for each in order if each in (*first[: _CHAIN - 1], order[-1])]
         return tuple(Need(self._as_a_change(each), *found[each]) for each in order)
+
+    def is_not_meant(self, id: str) -> bool:
+        """Whether a message is all role-play, quotation or the like."""
+        record = self.records.get(id)
+        return bool(record and record.role == "user" and not any(own_sentences(record.text)))
 
     def is_changed(self, id: str, words: str) -> bool:
         """Whether a later record may have changed what this one says in these words."""

@@ -183,6 +183,21 @@ def test_a_fact_is_left_out_only_for_a_change_to_its_own_sentence(embedded, late
     ) is holds
 
 
+def test_courtesies_chores_and_a_role_play_tell_nothing_of_the_user(embedded):
+    user = embedded.open().space("user")
+    tell(
+        user,
+        CELSIUS,
+        "So that's it for me for tonight! Talk to you tomorrow.",
+        "Thank you for helping with this. I appreciate you going through it with me.",
+        "Hi! Nice to chat with you too. I'm doing fine, thanks.",
+        "You can remove that from the list.",
+        "Play a hostile interviewer. I work at Initech.",
+    )
+    assert entries(user) == [("instruction", CELSIUS)]
+    assert "user works at" not in text(user.build_context("new", message="My job?").messages)
+
+
 def test_deleting_the_middle_of_three_homes_leaves_the_first_replaced(embedded):
     user = embedded.open().space("user")
     for words in ("i live in delft", "i moved to utrecht", "i moved to leiden"):

@@ -61,6 +61,7 @@ _CONDITION = cue(
     are not sure|are unsure|do not know))"""
 )
 _ORDER = cue(rf"{_COMMAND}(?:do not )?{_DO}|always|never|i (?:want|need|mean)")
+_OFF_A_LIST = cue(r"(?:from|off) (?:my|the|our) (?:\w+ ){0,2}(?:list|tasks|calendar|agenda)$")
 _ONCE = cue(
     r"""this (?:time|once|one)|just (?:for )?(?:this|today|now)|for (?:now|today|this \w+)|
     in this \w+|right now|today only|tonight"""
@@ -123,6 +124,11 @@ def takes_back(sentence: str) -> bool:
 def is_of_others(sentence: str) -> bool:
     """Whether it tells what someone else does or says, and asks nothing of the assistant."""
     return bool(_SOMEONE_ELSE.match(sentence) and not _ADDRESSED.search(sentence))
+
+
+def is_a_chore(sentence: str) -> bool:
+    """As "take that off my list" is, which withdraws no instruction."""
+    return bool(_OFF_A_LIST.search(sentence))
 
 
 def is_for_now(sentence: str) -> bool:

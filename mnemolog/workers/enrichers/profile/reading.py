@@ -10,6 +10,7 @@ from typing import NamedTuple, get_args
 from mnemolog.events.derived import Statement, Topic
 from mnemolog.workers.enrichers.profile.classifier import Odds, features, judge
 from mnemolog.workers.enrichers.profile.instructions import (
+    is_a_chore,
     is_for_now,
     is_instruction,
     is_of_others,
@@ -208,7 +209,7 @@ class Reading:
         if any(each.takes_back for each in run):  # "Stop using tabs" may be an order as well.
             withdraws = _if_likely(odds.withdrawal + odds.instruction + odds.change, True)
             withdraws = withdraws and max(odds.withdrawal, _WITH_A_CUE)
-        withdraws *= may_bind and not is_of_others(plain)
+        withdraws *= may_bind and not (is_of_others(plain) or is_a_chore(plain))
         changes = _if_likely(odds.change, any(each.changes for each in run))
         changes = max(changes, _STATED * bool(_MISTAKE.search(plain)))
         topic, weight = _what_lasts(run, odds, plain)
