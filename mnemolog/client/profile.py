@@ -161,6 +161,7 @@ def _statement(space: str, shelved: Shelved) -> Statement:
         whole=(shelved.start, shelved.start + len(shelved.quote)),
         position=shelved.position,
         kind=shelved.shelf,
+        is_vital=shelved.weight == 1,
     )
 
 

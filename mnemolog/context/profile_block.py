@@ -24,6 +24,8 @@ _BY_A_MODEL = (
 )
 # With less than its whole budget, a profile leaves these to compete with the other memories.
 _BY_RANK = ("taste", "other")
+# With a share under this many tokens, so does all else but an allergy, a pin or an instruction.
+_LEAST_SHARE = 200
 _PATIENCE = 8
 
 
@@ -33,6 +35,7 @@ class Statement(Quote):
 
     kind: str = "other"
     by_model: bool = False
+    is_vital: bool = False
 
     @property
     def heading(self) -> str:
@@ -67,6 +70,8 @@ class ProfileBlock:
         for item in offered:
             limit = room if item.is_binding else share
             if (item.id, item.start) in taken or (item.kind in _BY_RANK and share < room):
+                continue
+            if share < min(room, _LEAST_SHARE) and not (item.is_binding or item.is_vital):
                 continue
             if item.kind == "pin" and count(item.line()) > (spare := limit - used - 20):
                 item = _cut(item, spare // 2, count)

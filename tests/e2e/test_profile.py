@@ -270,6 +270,14 @@ def test_with_too_much_pins_and_instructions_come_first_and_tastes_compete_by_ra
     assert len(user.profile(budget=3000)) == 66
 
 
+@pytest.mark.parametrize(("budget", "has_home"), [(500, False), (700, True)])
+def test_in_a_small_budget_only_allergies_stay_beside_instructions(embedded, budget, has_home):
+    user = embedded.open().space("user")
+    tell(user, CELSIUS, "I'm allergic to peanuts", "I live in Delft")
+    profile = user.build_context("new", message="Hello", budget=budget).messages[0]["content"]
+    assert CELSIUS in profile and "peanuts" in profile and ("Delft" in profile) is has_home
+
+
 def test_a_pin_stays_until_it_is_saved_without_one_and_survives_an_export(embedded, tmp_path):
     memory = embedded.open()
     user = memory.space("user")
