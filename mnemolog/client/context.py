@@ -8,6 +8,7 @@ from typing import Any
 from mnemolog.client.context_derived import SOURCES, Summaries, importance
 from mnemolog.client.context_memories import find_memories
 from mnemolog.client.context_record import ALL_MESSAGES, OPERATION, record
+from mnemolog.client.context_record import reproduce as reproduce  # Released under this path.
 from mnemolog.client.context_sources import Turn
 from mnemolog.client.external import Consultation
 from mnemolog.client.handle import Handle
