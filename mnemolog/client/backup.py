@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import heapq
+import logging
 import os
 import re
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +19,11 @@ from mnemolog.client.engine import Engine
 from mnemolog.errors import InvalidInput, StoreUnavailable, Unavailable, UnreadableFile
 from mnemolog.events.backup import BackupReader, BackupWriter, begins_as_a_backup
 from mnemolog.events.base import MemorySave
+from mnemolog.events.codec import Unreadable
 from mnemolog.events.saves import Erased
 from mnemolog.workers.rebuild import Progress
+
+logger = logging.getLogger("mnemolog")
 
 _PAGE = 500
 _ATTEMPTS = 5
@@ -33,6 +38,8 @@ class Backup:
     spaces: int
     # Of the uncompressed lines before the last.
     sha256: str
+    # How many events of a later release were left out, as this one could not restore them.
+    unreadable: int = 0
 
 
 def check_path(name: str, value: object) -> Path:
@@ -112,13 +119,16 @@ def for_another_log(event: MemorySave) -> MemorySave:
 
 async def _write(engine: Engine, path: Path, progress: Progress | None) -> Backup | None:
     """Return None, leaving nothing, if an erasure landed meanwhile: the file might hold it."""
-    heads = await engine.heads()
+    heads, unreadable = await engine.heads(), 0
     handle, draft = tempfile.mkstemp(prefix=f".{path.name[:100]}.", dir=path.parent)
     try:
         with open(handle, "wb") as file:
             with contextlib.closing(BackupWriter(file, engine.clock())) as writer:
                 page: list[MemorySave] = []
                 async for event in _by_time(engine, heads):
+                    if isinstance(event, Unreadable):
+                        unreadable += 1
+                        continue
                     page.append(event)
                     if len(page) == _PAGE:
                         await asyncio.to_thread(writer.write, page)
@@ -135,7 +145,13 @@ async def _write(engine: Engine, path: Path, progress: Progress | None) -> Backu
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    return Backup(path, writer.events, len(writer.spaces), checksum)
+    if unreadable:
+        logger.warning(
+            "The backup lacks %d events that this release cannot read. If a later release wrote "
+            "them, upgrade and back up again.",
+            unreadable,
+        )
+    return Backup(path, writer.events, len(writer.spaces), checksum, unreadable)
 
 
 async def _by_time(engine: Engine, heads: Sequence[int]) -> AsyncIterator[MemorySave]:
@@ -157,7 +173,7 @@ async def _between(
     engine: Engine, partition: int, after: int, upto: int
 ) -> AsyncIterator[MemorySave]:
     while after < upto:
-        batch = await engine.log.read(partition, after, _PAGE)
+        batch = await engine.log.read(partition, after, _PAGE, unreadable=True)
         if batch.end == after:
             raise StoreUnavailable(f"The log cannot be read past {after}. No backup was made.")
         for position, event in (await engine.history.without_erased(batch)).entries:
@@ -196,4 +212,9 @@ def _survey(reader: BackupReader) -> tuple[int, int]:
 
 def _sync(file: BinaryIO) -> None:
     file.flush()
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+        import fcntl
+
+        with contextlib.suppress(OSError):  # A network drive may not have it.
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
     os.fsync(file.fileno())

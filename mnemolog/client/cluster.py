@@ -10,6 +10,7 @@ from datetime import timedelta
 from mnemolog.client.cluster_config import ClusterConfig
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.engine import Engine
+from mnemolog.client.purging import redact_for_abandoned
 from mnemolog.client.wiring.cluster import kafka_topics
 from mnemolog.client.wiring.parts import TIERS
 from mnemolog.client.wiring.servers import server_stores
@@ -180,6 +181,7 @@ async def _tend_queries(engine: Engine) -> None:
         try:
             await log.expire(engine.clock() - timedelta(seconds=engine.config.query_retention))
             await log.tend()
+            await redact_for_abandoned(engine)
             failing = False
         except Exception as error:
             if not failing:

@@ -22,6 +22,7 @@ from mnemolog.client.cluster_config import ClusterConfig
 from mnemolog.errors import ConfigError
 from mnemolog.events.codec import problems
 from mnemolog.events.values import Seconds
+from mnemolog.extras import missing_extra
 from mnemolog.models.chat import ChatModel, ChatSettings
 from mnemolog.models.embedder import Embedder
 from mnemolog.models.external import ExternalMemory
@@ -111,7 +112,7 @@ class ExternalConfig(Section):
         if not isinstance(self.provider, str):
             return self.provider
         if self.provider == "mem0" and find_spec("mem0") is None:
-            raise ConfigError('Mem0 needs: pip install "mnemolog[mem0]"')
+            raise missing_extra("Mem0", "mem0")
         return Mem0(self.options, infer=self.infer) if self.provider == "mem0" else None
 
 

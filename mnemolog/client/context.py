@@ -27,7 +27,7 @@ from mnemolog.context.messages import copies
 from mnemolog.context.recalled import Recalled
 from mnemolog.context.result import Context
 from mnemolog.context.tokens import Counter
-from mnemolog.context.windows import TokenAwareWindow, Window
+from mnemolog.context.windows import OWN, TokenAwareWindow, Window, described
 from mnemolog.errors import NotFound
 from mnemolog.producers.drafts import check_name, check_names, check_text
 from mnemolog.recall.requests import is_greeting, leaned_on
@@ -86,6 +86,8 @@ class AsyncContexts(Handle):
             Budget.of, budget, model=model, tools=tools, reserve=reserve, counter=counter
         )
         asked |= {"model": model, "budget": budget, "reserve": reserve, "tools": limits.tools}
+        asked |= {"window": None if window is None else described(window)}
+        asked |= {"counter": None if counter is None else OWN}
         spoken = None
         if history is not None:
             spoken = Conversation.given(copies(history), system=system, message=message)
@@ -115,10 +117,9 @@ class AsyncContexts(Handle):
             built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
             if adaptive and stored and (summaries := await _summaries(turn, built)):
                 tiers["summaries"] = self._engine.config.summaries.token_budget
-                built, shown = await asyncio.to_thread(
-                    assemble, spoken, summaries + recalled, *rest
-                )
-            await asyncio.to_thread(record, turn, built, asked, stored, shown)
+                recalled = summaries + recalled
+                built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
+            await asyncio.to_thread(record, turn, built, asked, stored, recalled, shown)
             if hot := await turn.hot():
                 await renew(self._view, hot)
             return replace(built, query_id=reading.id, degraded=reading.degraded)
@@ -127,6 +128,8 @@ class AsyncContexts(Handle):
         """Another space, at the same moment as this one."""
         if isinstance(self._view, Live):
             return Live(self._engine, space, self._view.stale)
+        if space in self._view.beside:
+            return self._view.beside[space]
         await self._view.target()
         # A position means the same moment in another space only within one partition.
         partition = self._engine.log.partition_of

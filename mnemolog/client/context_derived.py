@@ -6,6 +6,7 @@ from functools import lru_cache
 from mnemolog.client.context_sources import Knowledge, OpenTask, Preferences, Source, Turn
 from mnemolog.client.external import record_of
 from mnemolog.client.facts import enriched, open_facts, open_graph
+from mnemolog.client.views import Past
 from mnemolog.context.recalled import Recalled
 from mnemolog.context.recording import Key
 from mnemolog.events.derived import USER, SummaryMade
@@ -112,6 +113,8 @@ class External(Source):
                 {"id": hit.id, "text": hit.text, "score": hit.score, "record": record_of(hit)}
                 for hit in hits
             ]
+        elif isinstance(turn.view, Past) and turn.view.external_hits:
+            turn.reading.details[self.section] = turn.view.external_hits
         return await self.again(turn, [])
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:

@@ -3,29 +3,32 @@
 import asyncio
 import collections
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from mnemolog.client.context_derived import SOURCES
 from mnemolog.client.context_sources import Turn, decision_item
 from mnemolog.client.engine import Engine
 from mnemolog.client.reading import Reading
 from mnemolog.client.views import Past, Present, View
-from mnemolog.context import recording
+from mnemolog.context import recording, runs
 from mnemolog.context.assembly import Conversation
 from mnemolog.context.memory_block import IN_THE_CONTEXT
 from mnemolog.context.profile_block import PROFILE
-from mnemolog.context.recalled import Recalled, quoted
+from mnemolog.context.recalled import Quote, Recalled, quoted
 from mnemolog.context.recording import Key, Reproduced
-from mnemolog.context.result import SPOKEN, Context
+from mnemolog.context.result import SPOKEN, Context, Entry
+from mnemolog.context.runs import Said
 from mnemolog.errors import MnemologError, NotFound
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.projections import message as stored
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.workers.strands import conversation_name
+
+T = TypeVar("T")
 
 OPERATION = "build_context"
 ALL_MESSAGES = 1_000_000
@@ -42,12 +45,12 @@ _OF_RECORDS = ("memories", "decisions", PROFILE)
 def _texts(
     turn: Turn,
     asked: Mapping[str, Any],
-    history: Sequence[stored.Message],
+    transcript: Sequence[Said],
     recalled: Sequence[Recalled],
 ) -> dict[Key, str]:
     """Everything that a prompt may be made of."""
     space = turn.view.space
-    texts = {Key("conversation", space, m.id): recording.of_message(m) for m in history}
+    texts = {Key("conversation", space, said.id): said.text for said in transcript}
     for section, role in (("system", "system"), ("message", "user")):
         if asked.get(section):
             given = {"role": role, "content": asked[section]}
@@ -55,43 +58,103 @@ def _texts(
     return texts | {Key.of(item): recording.of_item(item) for item in recalled}
 
 
+def _transcript(turn: Turn, history: Sequence[stored.Message]) -> list[Said]:
+    return [
+        Said(turn.positions.get(m.id, place), m.id, m.role, recording.of_message(m))
+        for place, m in enumerate(history)
+    ]
+
+
 def record(
     turn: Turn,
     built: Context,
     asked: Mapping[str, Any],
     history: Sequence[stored.Message],
+    offered: Sequence[Recalled],
     shown: Sequence[Recalled],
 ) -> None:
     """Fill in the query record. It names what the prompt was made of, and holds none of it."""
-    reading = turn.reading
-    prompt = recording.record(built, turn.view.space, _texts(turn, asked, history, shown), shown)
-    spoken = [(space, id) for section, space, id, *_ in prompt["sources"] if section in SPOKEN]
+    reading, transcript = turn.reading, _transcript(turn, history)
+    # A quotation says which part of its record it is. Any other excerpt is a patch over the whole.
+    whole = [item for item in offered if not isinstance(item, Quote)]
+    texts = _texts(turn, asked, transcript, [*shown, *whole])
+    prompt = recording.record(built, turn.view.space, texts, shown)
+    spoken = runs.used_by(prompt)
     recalled = [(item.space, item.id) for item in shown if item.section != PROFILE]
     # In the order of the prompt, but that the memories are best first, as a search's are.
     ranks = {place: rank for rank, place in enumerate(turn.ranked)}
     recalled.sort(key=lambda place: ranks.get(place, len(ranks)))
     profiled = [(item.space, item.id) for item in shown if item.section == PROFILE]
-    places = dict.fromkeys([*spoken, *recalled, *profiled])
+    places = dict.fromkeys([*recalled, *profiled])
     reading.returned = [_returned(turn, space, id) for space, id in places if id]
+    misses = _misses(turn, built, {*places, *((turn.view.space, id) for id in spoken)})
+
+    marks = {said.id: said.mark for said in transcript}
+
+    def name(entry: Entry) -> str | int | None:
+        return marks.get(entry.ref or "", entry.ref) if entry.section in SPOKEN else entry.ref
+
+    placed = [entry for entry in built.report if entry.index is not None]
+    notable = [e for e in placed if e.section not in SPOKEN or e.action != "kept"]
     dropped = [e for e in built.dropped if e.ref and e.section in SPOKEN][-_NAMED_DROPS:]
     dropped += [e for e in built.dropped if e.section not in SPOKEN][:_NEAR_MISSES]
+    stretches = runs.runs_of(transcript, spoken)
+    used = runs.within(transcript, stretches)
     reading.details |= {
         "tokens": built.tokens,
         "sections": built.sections,
-        "report": [
-            (e.section, e.ref, e.action, e.reason, e.tokens)
-            for e in built.report
-            if e.index is not None
-        ],
+        "kept": sum(entry.action == "kept" for entry in placed),
+        "report": [(e.section, name(e), e.action, e.reason, e.tokens) for e in notable],
         "dropped": collections.Counter(entry.reason for entry in built.dropped),
-        "left_out": [(e.section, e.ref, e.reason) for e in dropped],
+        "left_out": [(e.section, name(e), e.reason) for e in dropped],
         "near_misses": [
             _returned(turn, *place).model_dump(exclude_defaults=True) | {"reason": reason}
-            for place, reason in _misses(turn, built, places)[:_NEAR_MISSES]
+            for place, reason in misses[:_NEAR_MISSES]
         ],
         "now": turn.view.now(),
-        "prompt": prompt,
+        "prompt": runs.folded(prompt, used),
+        "transcript": {
+            "by": "position" if turn.has("long_term") else "place",
+            "runs": stretches,
+            "check": runs.checksum(used),
+        },
     }
+
+
+async def in_full(engine: Engine, query: MemoryQuery) -> MemoryQuery:
+    """A context's record with its messages named one by one, as format 1 stored it."""
+    if "transcript" not in query.details:
+        return query
+    details = query.details.copy()
+    named = details.pop("transcript")
+    transcript: list[Said] = []
+    used: list[Said] | None = None
+    if named["runs"] or any(isinstance(row[1], int) for row in details["left_out"]):
+        async with contextlib.aclosing(_states(engine, query, [])) as states:
+            async for views in states:
+                turn = _turn(query, views)
+                transcript = await _unless_behind(views, _read_transcript(turn)) or []
+                if runs.checksum(found := runs.within(transcript, named["runs"])) == named["check"]:
+                    used = found
+                    break
+    ids = {said.mark: said.id for said in transcript}
+    for rows in ("report", "left_out"):
+        details[rows] = [
+            [section, ids.get(ref) if isinstance(ref, int) else ref, *rest]
+            for section, ref, *rest in details[rows]
+        ]
+    listed = {row[1] for row in details["report"]}
+    details["report"] += [
+        ["conversation", said.id, "kept", "", None] for said in used or () if said.id not in listed
+    ]
+    details["prompt"] = runs.unfolded(details["prompt"], query.space, used)
+    returned = {(query.space, s.id): Returned(space=query.space, id=s.id) for s in used or ()}
+    returned |= {(item.space, item.id): item for item in query.returned}
+    return query.model_copy(update={"details": details, "returned": list(returned.values())})
+
+
+async def _read_transcript(turn: Turn) -> list[Said]:
+    return _transcript(turn, await turn.messages(ALL_MESSAGES))
 
 
 def _misses(
@@ -119,36 +182,60 @@ async def reproduce(engine: Engine, query: MemoryQuery) -> Reproduced:
         return Reproduced([], erased=await _erasures(engine, query))
     if "prompt" not in query.details:
         raise NotFound(f"The query {query.id} built no context.")
-    prompt, now = query.details["prompt"], datetime.fromisoformat(query.details["now"])
-    points = {query.space: 0} | query.positions
-    # The stores may have applied a racing write by the time they were read.
-    later = [
-        {space: entry.position}
-        for space, position in points.items()
-        for entry in await engine.history.events(space, after=position, limit=_RACING_WRITES)
-    ]
-    about = [conversation_name(query.asked["conversation"]), *(row[2] for row in prompt["sources"])]
+    query = await in_full(engine, query)
+    prompt = query.details["prompt"]
     texts: dict[Key, str] = {}
-    # Each source has a checksum, so what is still the same is taken from the live tiers.
+    ids = [row[2] for row in prompt["sources"]]
+    async with contextlib.aclosing(_states(engine, query, ids)) as states:
+        async for views in states:
+            wanted = recording.missing(prompt, texts)
+            texts |= await _unless_behind(views, _sources(query, views, wanted)) or {}
+            if not recording.missing(prompt, texts):
+                break
+    return replace(recording.restore(prompt, texts), tools=query.asked.get("tools", []))
+
+
+async def _states(
+    engine: Engine, query: MemoryQuery, ids: Sequence[str]
+) -> AsyncGenerator[Sequence[View], None]:
+    """Where to look for a past prompt's sources, cheapest first. Each source has a checksum."""
+    now, points = datetime.fromisoformat(query.details["now"]), {query.space: 0} | query.positions
+    about = [conversation_name(query.asked["conversation"]), *ids]
+
+    def past(positions: Mapping[str, int]) -> list[View]:
+        return [Past.behind(engine, query, s, at, now, about=about) for s, at in positions.items()]
+
+    yield [Present(engine, space, now) for space in points]
+    yield past(points)
+    if reached := query.details.get("reached"):
+        yield past(points | reached)
+    # The stores may have applied a racing write by the time they were read.
+    for space, position in points.items():
+        for entry in await engine.history.events(space, after=position, limit=_RACING_WRITES):
+            yield past(points | {space: entry.position})
+
+
+async def _unless_behind(views: Sequence[View], read: Awaitable[T]) -> T | None:
+    """The live tiers are only a short cut, so a reproduction does not wait long for them."""
+    if not isinstance(views[0], Present):
+        return await read
     with contextlib.suppress(TimeoutError, MnemologError):
         async with asyncio.timeout(_LIVE_SECONDS):
-            present = [Present(engine, space, now) for space in points]
-            texts = await _sources(query, present, recording.missing(prompt, texts))
-    for moved in ({}, *later):
-        if not (wanted := recording.missing(prompt, texts)):
-            break
-        views = [Past(engine, s, at, now, about=about) for s, at in (points | moved).items()]
-        texts |= await _sources(query, views, wanted)
-    return replace(recording.restore(prompt, texts), tools=query.asked.get("tools", []))
+            return await read
+    return None
+
+
+def _turn(query: MemoryQuery, views: Sequence[View]) -> Turn:
+    reading = Reading(views[0].engine, views, OPERATION, {})
+    reading.details = query.details.copy()
+    return Turn(reading, views, query.asked["conversation"], query.asked.get("task"))
 
 
 async def _sources(
     query: MemoryQuery, views: Sequence[View], wanted: Sequence[Key]
 ) -> dict[Key, str]:
     """Those of a past prompt's sources that some views have, in whichever version."""
-    reading = Reading(views[0].engine, views, OPERATION, {})
-    reading.details = query.details.copy()
-    turn = Turn(reading, views, query.asked["conversation"], query.asked.get("task"))
+    turn = _turn(query, views)
     history = await turn.messages(ALL_MESSAGES)
     spoken = Conversation.of([(m.id, m) for m in history], message=query.asked.get("message"))
     turn.query = spoken.last_request
@@ -156,11 +243,11 @@ async def _sources(
     for source in SOURCES:
         if keys := [key for key in wanted if key.section == source.section]:
             recalled += await source.again(turn, keys)
-    found = _texts(turn, query.asked, history, recalled)
+    found = _texts(turn, query.asked, _transcript(turn, history), recalled)
     for view in views:
         keys = [key for key in wanted if key.space == view.space and key.section in _OF_RECORDS]
         if keys:
-            store, scope, *_ = await reading.open(view, "long_term")
+            store, scope, *_ = await turn.reading.open(view, "long_term")
             records = await load(store, scope, Record, {key.id for key in keys})
             found |= {key: _source(turn, key, records[key.id]) for key in keys if key.id in records}
     return {key: found[key] for key in wanted if key in found}

@@ -64,6 +64,8 @@ class Turn:
     consultation: Consultation | None = None
     kept: set[str | None] | None = None
     """The messages that the window shows, once it is known to leave some out."""
+    positions: dict[str, int] = field(default_factory=dict)
+    """Where in the log each of `messages` began. The hot window does not know."""
     _facts: dict[str, Known] = field(default_factory=dict)
     _named: dict[str, Sequence[Node]] = field(default_factory=dict)
 
@@ -112,6 +114,7 @@ class Turn:
             return hot.messages if (hot := await self.hot()) else []
         opened = await self.reading.open(self.view, "long_term")
         records = await resumable(opened.store, opened.scope, self.conversation, limit=limit)
+        self.positions = {record.id: record.position for record in records}
         return [message for record in records if (message := record.message) is not None]
 
 

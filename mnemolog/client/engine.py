@@ -1,89 +1,93 @@
 """One open memory: its parts, and what every handle shares."""
 
 import asyncio
-import atexit
-import sys
-import threading
 import time
 import warnings
+import weakref
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from copy import deepcopy
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
 from typing import Any, TypeVar
 
 from mnemolog.client.config import MemoryConfig
-from mnemolog.client.enrichment import EnricherWaiter, enrichers
-from mnemolog.client.erasure import resume
 from mnemolog.client.lifecycle import (
     Lifecycle,
     MemorySaveCompleted,
     MemorySaveFailed,
     MemorySaveStarted,
 )
-from mnemolog.client.loop import CoreLoop
-from mnemolog.client.waiting import Waiter
-from mnemolog.client.wiring import wire
+from mnemolog.client.loop import Async, CoreLoop
+from mnemolog.client.machinery import Machinery
+from mnemolog.client.purging import Unfinished, finish_abandoned, resume
 from mnemolog.client.wiring.parts import TIERS
 from mnemolog.errors import InvalidInput, MnemologWarning, ModelUnavailable, TierDisabled
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
 from mnemolog.events.saves import RecordSaved
-from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import new_id
-from mnemolog.models.chat import ChatSettings
-from mnemolog.models.chat_openai import OpenAIChat
-from mnemolog.models.settings import EmbedderSettings, RerankerSettings
+from mnemolog.models.meter import Meter
+from mnemolog.process import forks
 from mnemolog.producers.drafts import Draft, stamp
-from mnemolog.producers.recorder import QueryRecorder
 from mnemolog.projections.semantic.book import Book
 from mnemolog.telemetry.calls import capture_records, writing
 from mnemolog.telemetry.messaging import sending
 from mnemolog.telemetry.metrics import CACHE
-from mnemolog.telemetry.models import count_tokens
-from mnemolog.workers.enrichers.base import Host
-from mnemolog.workers.enrichers.spending import Metered
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.rebuild import Progress
-from mnemolog.workers.runtime import Worker
 
 T = TypeVar("T")
 
 
 class Engine:
-    """Except for making and closing it, an engine is used only on its own loop."""
+    """Except for making and closing it, an engine is used only on its own loop.
+
+    Every handle holds it, and it closes itself when the last one is dropped. In the child of a
+    fork it starts again at its first use.
+    """
 
     def __init__(self, config: MemoryConfig, clock: Callable[[], datetime]) -> None:
         self.config = config
         self.clock = clock
-        self.usage = UsageMetrics()
-        self._usage_lock = threading.Lock()
-        embedder, reranker = config.embedder, config.reranker
-        self.embedder = (
-            embedder.build(on_usage=self._count_embedding)
-            if isinstance(embedder, EmbedderSettings)
-            else embedder
-        )
-        self.reranker = reranker.build() if isinstance(reranker, RerankerSettings) else reranker
-        self.chat = config.chat.build() if isinstance(config.chat, ChatSettings) else config.chat
-        self.external = config.external.build()
-
-        self.parts = parts = wire(config, self.embedder, clock)
-        self.log, self.history = parts.log, parts.history
-        host = Host(self._append_derived, lambda *where: self.waiter.reach(*where), clock)
-        cap = config.daily_token_cap
-        chat = Metered(self.chat, cap=cap, on_usage=self._count_chat) if self.chat else None
-        self.enrichers = enrichers(config, host, parts, chat, self.external)
-        self.workers: dict[str, Worker] = {**parts.projectors, **self.enrichers}
-        self.runtime = parts.runtime({n: partial(w.step, 0) for n, w in self.workers.items()})
-        self.waiter = Waiter(self.runtime, config.timeout, in_process=config.cluster is None)
-        self.enriching = EnricherWaiter(self.runtime, config.timeout)
-        self.recorder = QueryRecorder(
-            parts.queries, timedelta(seconds=config.query_retention), clock, parts.history
-        )
+        # Fixed now, as a daemon leaves its working folder after the fork.
+        self.folder = config.data.expanduser().absolute()
+        self.meter = Meter()
         self.lifecycle = Lifecycle()
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
+        self._warned: set[str] = set()
+        self._starting = forks.Lock()
+        self._start()
+
+    @property
+    def core(self) -> CoreLoop:
+        if self._core.is_inherited:
+            with self._starting:
+                if self._core.is_inherited:
+                    self._start()
+        return self._core
+
+    def wait_until_open(self) -> None:
+        """Block, and raise what a first call would. The memory is then closed."""
+        try:
+            if self._opening:
+                self._opening.result()
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self) -> None:
+        self.unfinished = Unfinished()
+        made = Machinery(
+            self.config.model_copy(update={"data": self.folder}),
+            self.clock,
+            self.meter,
+            {"erasures": _while_held(self, finish_abandoned)},
+        )
+        self.embedder, self.reranker, self.external = made.embedder, made.reranker, made.external
+        self.parts, self.log, self.history = made.parts, made.parts.log, made.parts.history
+        self.enrichers, self.workers, self.runtime = made.enrichers, made.workers, made.runtime
+        self.waiter, self.enriching, self.recorder = made.waiter, made.enriching, made.recorder
+        self.chat = made.chat
         self._cache: OrderedDict[Hashable, Any] = OrderedDict()
         # The facts of the spaces that were read last.
         self.books: dict[str, Book] = {}
@@ -91,16 +95,12 @@ class Engine:
         self.not_before: dict[str, float] = {}
         # Searches of the external memory that are past their deadline.
         self.overdue: set[asyncio.Task[Any]] = set()
-        self._warned: set[str] = set()
 
-        self.core = CoreLoop()
-        atexit.register(self.close)
-        if config.cluster is None:
-            try:
-                self.core.run(self._open_folder())
-            except BaseException:
-                self.close()
-                raise
+        core = CoreLoop(made.close, grace=self.config.timeout)
+        weakref.finalize(self, core.close_soon).atexit = False
+        opening = _while_held(self, Engine._open_folder)
+        self._opening = None if self.config.cluster else core.open_with(opening)
+        self._core = core
 
     def require(self, *tiers: str) -> None:
         """Raise unless at least one of the tiers is turned on."""
@@ -159,6 +159,8 @@ class Engine:
         return [await self.log.head(partition) for partition in range(self.log.partitions)]
 
     async def flush(self, progress: Progress | None = None) -> None:
+        await self.log.open()
+        await resume(self)
         heads = await self.heads()
         await self._drain(heads, progress)
         waiter = self.enriching
@@ -199,14 +201,8 @@ class Engine:
                 stacklevel=1,
             )
 
-    def add_usage(self, usage: UsageMetrics) -> None:
-        with self._usage_lock:
-            self.usage += usage
-
     def close(self) -> None:
-        atexit.unregister(self.close)
-        if not sys.is_finalizing():
-            self.core.close(self._close_parts, grace=self.config.timeout)
+        self._core.close()
 
     async def _publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
         with writing(operation, space, len(drafts)) as span:
@@ -229,35 +225,19 @@ class Engine:
             if reason := await self.waiter.drain(projector, heads, progress):
                 self.warn_degraded(reason)
 
-    async def _append_derived(self, events: Sequence[MemorySave]) -> None:
-        """These are not the client's own writes, so its reads need not wait for them."""
-        if events:
-            with sending(self.log, events):
-                await self.log.append(events)
-            self.runtime.notify()
 
-    async def _close_parts(self) -> None:
-        await self.runtime.close()
-        await self.recorder.close()
-        for projector in self.parts.projectors.values():
-            await projector.store.close()
-        await self.parts.queries.close()
-        await self.log.close()
-        for close in self.parts.closers:
-            await close()
-        if self.chat is not self.config.chat and isinstance(self.chat, OpenAIChat):
-            self.chat.close()
+def _while_held(
+    engine: Engine, work: Callable[[Engine], Awaitable[object]]
+) -> Callable[[], Async[bool]]:
+    """A job that does not keep the engine from being dropped."""
+    held = weakref.ref(engine)
 
-    def _count_embedding(self, tokens: int) -> None:
-        assert self.embedder is not None
-        usage = UsageMetrics(total_tokens=tokens, prompt_tokens=tokens, successful_requests=1)
-        self.add_usage(usage)
-        count_tokens("embeddings", self.embedder.name, usage)
+    async def job() -> bool:
+        if alive := held():
+            await work(alive)
+        return False
 
-    def _count_chat(self, usage: UsageMetrics) -> None:
-        assert self.chat is not None
-        self.add_usage(usage)
-        count_tokens("chat", self.chat.name, usage)
+    return job
 
 
 def ms(since: float) -> float:

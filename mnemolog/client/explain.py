@@ -1,6 +1,5 @@
 """Why a read gave what it gave: its record, its authors, and the same read then and now."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,18 +8,18 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from mnemolog.client.context_record import OPERATION as BUILD_CONTEXT
-from mnemolog.client.context_record import reproduce
+from mnemolog.client.context_record import in_full, reproduce
 from mnemolog.client.engine import Engine
-from mnemolog.client.search import AsyncSearch, AsyncSimilarDecisions
-from mnemolog.client.space import AsyncSpace
+from mnemolog.client.rerun import SEARCHES, NotRun, doubt_about, run_again
 from mnemolog.client.views import Past, Present, View
 from mnemolog.context.recording import Reproduced
+from mnemolog.context.result import Context
 from mnemolog.errors import MnemologError, NotFound
 from mnemolog.events.base import Entry
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.saves import MessageAdded, RecordSaved
 
-_SEARCHES = ("search", "long_term.retrieve_similar_decisions")
+_COMPOSED = ("preferences", "task", "knowledge")
 
 Place = tuple[str, str]
 
@@ -52,12 +51,16 @@ class NearMiss(Item):
 
 @dataclass(frozen=True)
 class Rerun:
-    """The read, run again. `result` is what a read other than a search or a context returned."""
+    """The read, run again. `result` is a context's messages, or what another read returned.
+
+    A search has only `items`. If `ran` is false the read was not run, and `error` says why.
+    """
 
     items: list[Item] = field(default_factory=list)
     result: Any = None
     degraded: bool = False
     error: str | None = None
+    ran: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Explanation:
     returned: list[Item]
     then: Rerun | None = None
     now: Rerun | None = None
-    # Whether the past state gives the recorded answer again. Another model may not.
+    # Whether the read was run on the past state, and gave the recorded answer again.
     reproduced: bool = False
     difference: list[Shift] = field(default_factory=list)
     # For `build_context`, the prompt as it was built.
@@ -99,20 +102,14 @@ async def explain(engine: Engine, query_id: str) -> Explanation:
             f"No query has the id {query_id!r}. Records are kept for {days:g} days, and "
             "`mnemolog log --queries` lists them."
         )
-    query = await _within_the_log(engine, query)
+    query = await recorded(engine, query)
     prompt = await prompt_of(engine, query)
     if query.erased:
         return Explanation(query, [], prompt=prompt)
-    past = _past(engine, query)
+    past = _past(engine, query, query.positions)
     returned = await _items(query.returned, past)
-    if prompt:
-        then, reproduced = Rerun(returned, degraded=query.degraded), prompt.exact
-    else:
-        then = await _rerun_then(engine, query, past)
-        reproduced = _ranks(then.items) == _ranks(returned) and bool(then.error) == bool(
-            query.error
-        )
-    now, difference = await _today(engine, query, returned)
+    then, reproduced = await _then(engine, query, prompt, past)
+    now, difference = (then, []) if not then.ran else await _today(engine, query, returned)
     misses = await _near_misses(query, past)
     return Explanation(query, returned, then, now, reproduced, difference, prompt, misses)
 
@@ -127,90 +124,114 @@ async def _near_misses(query: MemoryQuery, past: Mapping[str, Past]) -> list[Nea
 async def prompt_of(engine: Engine, query: MemoryQuery) -> Reproduced | None:
     if query.operation != BUILD_CONTEXT or query.error:
         return None
-    return await reproduce(engine, await _within_the_log(engine, query))
+    return await reproduce(engine, await recorded(engine, query))
 
 
 async def today(engine: Engine, query: MemoryQuery) -> tuple[Rerun, list[Shift]]:
-    """An explanation's `now` and `difference`, which need no refold."""
-    query = await _within_the_log(engine, query)
-    return await _today(engine, query, await _items(query.returned, _past(engine, query)))
+    """An explanation's `now` and `difference`, which seldom need a refold."""
+    query = await recorded(engine, query)
+    past = _past(engine, query, query.positions)
+    if doubt_about(query):
+        then, _ = await _then(engine, query, await prompt_of(engine, query), past)
+        if not then.ran:
+            return then, []
+    return await _today(engine, query, await _items(query.returned, past))
 
 
-async def _within_the_log(engine: Engine, query: MemoryQuery) -> MemoryQuery:
-    """A folder that a replay made ends before the positions that other spaces took."""
+async def recorded(engine: Engine, query: MemoryQuery) -> MemoryQuery:
+    """The record in full. A folder that a replay made ends before positions that it may name."""
     log = engine.log
-    positions = {s: min(p, await log.head(log.partition_of(s))) for s, p in query.positions.items()}
-    return query.model_copy(update={"positions": positions})
+
+    async def within(positions: Mapping[str, int]) -> dict[str, int]:
+        return {s: min(p, await log.head(log.partition_of(s))) for s, p in positions.items()}
+
+    details = query.details
+    if "reached" in details:
+        details = details | {"reached": await within(details["reached"])}
+    update = {"positions": await within(query.positions), "details": details}
+    return await in_full(engine, query.model_copy(update=update))
 
 
-def _past(engine: Engine, query: MemoryQuery) -> dict[str, Past]:
+def _past(engine: Engine, query: MemoryQuery, positions: Mapping[str, int]) -> dict[str, Past]:
     moment = query.recorded_at
     if "as_of" in query.details:
         moment = datetime.fromisoformat(query.details["as_of"])
-    return {s: Past(engine, s, query.positions.get(s, moment), moment) for s in _spaces(query)}
+    return {s: Past.behind(engine, query, s, positions.get(s), moment) for s in _spaces(query)}
 
 
-async def _rerun_then(engine: Engine, query: MemoryQuery, past: Mapping[str, Past]) -> Rerun:
-    """A search needs no refold while nothing has been written since. Other states may expire."""
+async def _then(
+    engine: Engine, query: MemoryQuery, prompt: Reproduced | None, past: Mapping[str, Past]
+) -> tuple[Rerun, bool]:
+    """The read on the state that it saw, and whether that gives what was recorded."""
+    reached = query.details.get("reached", query.positions)
 
     async def is_unchanged() -> bool:
         for space in past:
-            if await engine.history.events(space, after=query.positions.get(space, 0), limit=1):
+            if await engine.history.events(space, after=reached.get(space, 0), limit=1):
                 return False
-        return True
+        return not query.details.get("out_of_order")
 
-    if query.operation in _SEARCHES and await is_unchanged():
+    def is_alike(then: Rerun) -> bool:
+        if prompt and prompt.exact:
+            return bool(then.result == to_jsonable_python(prompt.messages, fallback=str))
+        places = [(item.space, item.id) for item in then.items]
+        is_the_same = places == [(item.space, item.id) for item in query.returned]
+        return then.ran and is_the_same and bool(then.error) == bool(query.error)
+
+    then = None
+    # A search needs no refold while nothing has been written since. Other states may expire.
+    if query.operation in (*SEARCHES, BUILD_CONTEXT) and await is_unchanged():
         views = {space: Present(engine, space, view.now()) for space, view in past.items()}
-        then = await _rerun(engine, query, views)
-        if not then.error and await is_unchanged():
-            return then
-    return await _rerun(engine, query, past)
+        then, _ = await _rerun(engine, query, views)
+        if not (await is_unchanged() and (is_alike(then) or not (prompt or then.error))):
+            then = None
+    # Its stores may have been at either end of what was written while it ran.
+    if then is None and reached != query.positions:
+        then, _ = await _rerun(engine, query, _past(engine, query, reached))
+        then = then if is_alike(then) else None
+    if then is None:
+        then, _ = await _rerun(engine, query, past)
+    if then.ran and not is_alike(then) and (doubt := doubt_about(query)):
+        return Rerun(error=str(NotRun(doubt)), ran=False), False
+    return then, is_alike(then) and (prompt is None or prompt.exact)
 
 
 async def _today(
     engine: Engine, query: MemoryQuery, returned: Sequence[Item]
 ) -> tuple[Rerun, list[Shift]]:
     views = {space: Present(engine, space, engine.clock()) for space in _spaces(query)}
-    now = await _rerun(engine, query, views)
-    return now, [] if now.error else _difference(returned, now.items)
-
-
-class _Searches(AsyncSearch, AsyncSimilarDecisions):
-    def __init__(self, engine: Engine, views: Sequence[View]) -> None:
-        self._engine = engine
-        self._over = views
-
-    async def _views(self) -> Sequence[View]:
-        return self._over
+    now, record = await _rerun(engine, query, views)
+    if record is None:
+        return now, []
+    before, after = _checksums(query), _checksums(record)
+    reworded = {place for place in before.keys() & after.keys() if before[place] != after[place]}
+    return now, _difference(returned, now.items, reworded)
 
 
 def _spaces(query: MemoryQuery) -> list[str]:
     return list(dict.fromkeys([query.space, *query.positions]))
 
 
-async def _rerun(engine: Engine, query: MemoryQuery, views: Mapping[str, View]) -> Rerun:
-    path = query.operation.split(".")
-    if query.operation in _SEARCHES:
-        read: Any = getattr(_Searches(engine, list(views.values())), path[-1])
-    else:
-        read = AsyncSpace(views[query.space])
-        for name in path:
-            read = getattr(read, name, None)
+async def _rerun(
+    engine: Engine, query: MemoryQuery, views: Mapping[str, Past]
+) -> tuple[Rerun, MemoryQuery | None]:
     try:
-        inspect.signature(read).bind(**query.asked)
-    except TypeError:
-        return Rerun(error=f"This release cannot run {query.operation} again from its record.")
-    try:
-        with engine.recorder.diverted() as records:
-            result = await read(**query.asked)
+        result, record = await run_again(engine, query, views)
+        record = await in_full(engine, record)
+    except NotRun as reason:
+        return Rerun(error=str(reason), ran=False), None
     except MnemologError as error:
-        return Rerun(error=str(error))
-    plain = query.operation not in (*_SEARCHES, BUILD_CONTEXT)
-    return Rerun(
-        await _items(records[-1].returned, views),
-        to_jsonable_python(result, fallback=str) if plain else None,
-        records[-1].degraded,
-    )
+        return Rerun(error=str(error)), None
+    if isinstance(result, Context):
+        result = result.messages
+    result = None if query.operation in SEARCHES else to_jsonable_python(result, fallback=str)
+    return Rerun(await _items(record.returned, views), result, record.degraded), record
+
+
+def _checksums(query: MemoryQuery) -> dict[Place, str]:
+    """Those of a context's items that many writes make together, such as preferences."""
+    sources = query.details.get("prompt", {}).get("sources", ())
+    return {(space, id): check for part, space, id, check, *_ in sources if part in _COMPOSED}
 
 
 async def _items(returned: Sequence[Returned], views: Mapping[str, View]) -> list[Item]:
@@ -241,11 +262,9 @@ def _with_author(item: Item, write: Entry) -> Item:
     )
 
 
-def _ranks(items: Sequence[Item]) -> dict[Place, int]:
-    return {(item.space, item.id): item.rank for item in items}
-
-
-def _difference(recorded: Sequence[Item], today: Sequence[Item]) -> list[Shift]:
+def _difference(
+    recorded: Sequence[Item], today: Sequence[Item], reworded: set[Place]
+) -> list[Shift]:
     before = {(item.space, item.id): item for item in recorded}
     after = {(item.space, item.id): item for item in today}
     shifts = []
@@ -254,7 +273,7 @@ def _difference(recorded: Sequence[Item], today: Sequence[Item]) -> list[Shift]:
         change: Literal["gone", "new", "rewritten", "moved"]
         if old is None or new is None:
             change = "new" if old is None else "gone"
-        elif old.position != new.position:
+        elif old.position != new.position or place in reworded:
             change = "rewritten"
         elif old.rank != new.rank:
             change = "moved"

@@ -6,7 +6,6 @@ from itertools import islice
 
 from mnemolog.client.reading import Reading
 from mnemolog.client.views import View
-from mnemolog.models.detached import detached
 from mnemolog.models.external import ExternalHit, ExternalMemory, key_of
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
@@ -64,7 +63,7 @@ async def _search(provider: ExternalMemory, space: str, query: str) -> list[Exte
         return list({hit.id: hit for hit in map(_cleaned, found) if hit.text}.values())
 
     try:
-        return await detached(search)
+        return await asyncio.to_thread(search)
     except Exception as error:
         return f"it failed with {type(error).__name__}"
 

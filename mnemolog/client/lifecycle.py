@@ -79,7 +79,7 @@ class Lifecycle:
         ):
             raise InvalidInput("Subscribe as in subscribe(handler, to=MemorySaveCompleted).")
         token = object()
-        self._subscribers[token] = _Subscriber(handler, to, _running_loop())
+        self._subscribers[token] = _Subscriber(handler, to, running_loop())
 
         def unsubscribe() -> None:
             self._subscribers.pop(token, None)
@@ -108,7 +108,7 @@ async def _guarded(handling: Any) -> None:
         logger.exception("A subscriber failed.")
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:

@@ -4,14 +4,19 @@ So one memory serves any number of threads and loops, and never holds up a calle
 """
 
 import asyncio
+import atexit
+import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
+from contextvars import Context
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from mnemolog.errors import InvalidInput, MemoryClosed
+from mnemolog.process.threads import DaemonPool
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,32 +24,53 @@ Async = Coroutine[Any, Any, R]
 
 
 class CoreLoop:
-    def __init__(self) -> None:
+    """`last` runs as it closes, once the calls under way have had `grace` seconds to finish."""
+
+    def __init__(self, last: Callable[[], Async[None]], grace: float) -> None:
         self._loop = asyncio.new_event_loop()
-        # Threads start on demand. The bound is high because a subscriber, which runs in one of
-        # them, may call back into the memory and need another.
-        self._pool = ThreadPoolExecutor(512, thread_name_prefix="mnemolog-call")
+        self._pool = DaemonPool()
         self._loop.set_default_executor(self._pool)
-        self._thread = threading.Thread(target=self._loop.run_forever, name="mnemolog", daemon=True)
-        self._thread.start()
         self._pid = os.getpid()
         self._calls: set[Future[Any]] = set()
         self._gate = threading.Lock()
         self._closed = False
+        self._stopping = asyncio.Event()
+        self._failure: BaseException | None = None
+        self._opening: Callable[[], Async[object]] | None = None
+        self._opening_lock = asyncio.Lock()
+        # The calls that wait for the opening. Later ones queue too, and so keep their order.
+        self._queued: set[object] = set()
+        self._thread = threading.Thread(
+            target=self._serve, args=(last, grace), name="mnemolog", daemon=True
+        )
+        self._thread.start()
+        atexit.register(self.close)
 
     @property
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
+    @property
+    def is_inherited(self) -> bool:
+        """True in the child of a fork, which has none of its threads, unless it had been closed."""
+        return self._pid != os.getpid() and not self._closed
+
+    def open_with(self, opening: Callable[[], Async[object]]) -> Future[None]:
+        """Start this now. Every call waits for it, and tries it again if it has failed."""
+        self._opening = opening
+        return self.submit(asyncio.sleep(0))
+
     def submit(self, call: Async[R]) -> Future[R]:
-        if self._pid != os.getpid():
-            call.close()
-            raise MemoryClosed("This memory was opened before a fork. Open one in each process.")
-        with self._gate:
+        with self._gate if self._pid == os.getpid() else contextlib.nullcontext():
             if self._closed:
                 call.close()
                 raise MemoryClosed("This memory is closed. Open a new one.")
-            future = asyncio.run_coroutine_threadsafe(call, self._loop)
+            if self._opening or self._queued:
+                self._queued.add(call)
+                future = asyncio.run_coroutine_threadsafe(self._once_open(call), self._loop)
+                future.add_done_callback(lambda _: self._queued.discard(call))
+            else:
+                future = asyncio.run_coroutine_threadsafe(call, self._loop)
             self._calls.add(future)
         future.add_done_callback(self._calls.discard)
         return future
@@ -73,28 +99,67 @@ class CoreLoop:
                 raise _cut_short() from None
             raise
 
-    def close(self, last: Callable[[], Async[None]], grace: float) -> None:
+    async def see_through(self, work: Async[R]) -> R:
+        """Await work that goes on if its caller is cancelled, and that `close` waits for."""
+        done: Future[None] = Future()
+
+        def finished(task: asyncio.Task[R]) -> None:
+            if not task.cancelled():
+                task.exception()  # Its caller may be gone.
+            self._calls.discard(done)
+            if not done.cancelled():
+                done.set_result(None)
+
+        self._calls.add(done)
+        task = self._loop.create_task(work)
+        task.add_done_callback(finished)
+        return await asyncio.shield(task)
+
+    def close(self) -> None:
         """Let the calls under way finish, run `last`, and end every thread."""
-        with self._gate:
-            if self._closed or self._pid != os.getpid():
-                return
+        if self._pid != os.getpid():
             self._closed = True
-        try:
-            asyncio.run_coroutine_threadsafe(self._finish(last, grace), self._loop).result()
-        finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            return
+        with self._gate:
+            self.close_soon()
+        if not sys.is_finalizing():
             self._thread.join()
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
+    def close_soon(self) -> None:
+        """`close` without waiting or taking a lock, so that the garbage collector may call it."""
+        if not self._closed and self._pid == os.getpid():
+            self._closed = True
+            self._loop.call_soon_threadsafe(self._stopping.set, context=Context())
+
+    async def _once_open(self, call: Async[R]) -> R:
+        with contextlib.closing(call):
+            async with self._opening_lock:
+                if self._opening:
+                    await self._opening()
+                    self._opening = None
+            self._queued.discard(call)
+            return await call
+
+    def _serve(self, last: Callable[[], Async[None]], grace: float) -> None:
+        try:
+            self._loop.run_until_complete(self._finish(last, grace))
+        except BaseException as error:
+            self._failure = error
+        finally:
+            self._closed = True
             self._loop.close()
-            # A model that hangs keeps its thread, but must not keep the caller.
-            joiner = threading.Thread(target=self._pool.shutdown, daemon=True)
-            joiner.start()
-            joiner.join(1)
+            self._pool.shutdown()
+            atexit.unregister(self.close)
 
     async def _finish(self, last: Callable[[], Async[None]], grace: float) -> None:
-        if calls := [asyncio.wrap_future(call) for call in self._calls.copy()]:
-            outcomes = asyncio.gather(*calls, return_exceptions=True)
-            await asyncio.wait([outcomes], timeout=grace)
-            outcomes.cancel()
+        await self._stopping.wait()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                while calls := [call for call in self._calls.copy() if not call.done()]:
+                    await asyncio.gather(*map(asyncio.wrap_future, calls), return_exceptions=True)
         try:
             await last()
         finally:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from mnemolog.client.archive import Archive, AsyncArchive
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.engine import Engine
-from mnemolog.client.lifecycle import LifecycleEvent
+from mnemolog.client.lifecycle import LifecycleEvent, running_loop
 from mnemolog.client.operations import AsyncOperations, Operations
 from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
 from mnemolog.client.views import Live
@@ -37,11 +37,11 @@ class _Shared:
     @property
     def usage(self) -> UsageMetrics:
         """The model calls made through this memory since it was opened."""
-        return self._engine.usage
+        return self._engine.meter.usage
 
     def record_usage(self, usage: UsageMetrics) -> None:
         """Add the cost of a model call of your own to `usage`."""
-        self._engine.add_usage(usage)
+        self._engine.meter.add(usage)
 
     def subscribe(
         self, handler: Callable[[Any], object], *, to: type | tuple[type, ...] = LifecycleEvent
@@ -55,7 +55,11 @@ class _Shared:
 
 
 class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
-    """`Memory`, awaited. It may be used from any event loop, and never blocks one."""
+    """`Memory`, awaited. It may be used from any event loop, and never blocks one.
+
+    Made inside a running loop, it opens in the background: `async with` and every call wait for
+    that, and raise if it fails.
+    """
 
     def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
         if config is None:
@@ -65,6 +69,8 @@ class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
         elif not isinstance(config, MemoryConfig):
             raise ConfigError("Memory takes a folder, a MemoryConfig, or nothing.")
         self._engine = Engine(config, clock)
+        if running_loop() is None:
+            self._engine.wait_until_open()
 
     def space(self, name: str) -> AsyncSpace:
         """A space by any name. It exists from its first write."""
@@ -80,6 +86,11 @@ class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
         await asyncio.to_thread(self._engine.close)
 
     async def __aenter__(self) -> Self:
+        try:
+            await self._core.wait(asyncio.sleep(0))
+        except BaseException:
+            await self.close()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -87,7 +98,7 @@ class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
 
 
 class Memory(_Shared, Operations, Archive):
-    """A memory, in a folder or on a cluster. It is safe to share between threads.
+    """A memory, in a folder or on a cluster. It is safe across threads and `os.fork`.
 
     Give it a folder, a MemoryConfig, or nothing. With a folder or nothing, the settings come from
     mnemolog.toml and MNEMOLOG_* variables; a folder always means the embedded profile.
@@ -99,6 +110,7 @@ class Memory(_Shared, Operations, Archive):
     def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
         self.aio = AsyncMemory(config, clock=clock)
         self._engine = self.aio._engine
+        self._engine.wait_until_open()
 
     def space(self, name: str) -> Space:
         """A space by any name. It exists from its first write."""
@@ -111,7 +123,10 @@ class Memory(_Shared, Operations, Archive):
         return Spaces(self.aio.all_spaces())
 
     def close(self) -> None:
-        """Release files, connections and threads. Unprojected writes wait safely in the log."""
+        """Release files, connections and threads. Unprojected writes wait safely in the log.
+
+        A memory that is dropped, with all its spaces, closes itself in the background.
+        """
         self._engine.close()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """Looking after a memory as a whole: its log, its status, rebuilds and verification."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from mnemolog.client.figures import (
 )
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
+from mnemolog.client.wiring.parts import TIERS
 from mnemolog.errors import EmbedderChanged, InvalidInput, MnemologError, NotFound
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.queries import MemoryQuery
@@ -164,9 +166,9 @@ class AsyncOperations(OnEngine):
         engine, chosen = self._engine, self._chosen(name)
         heads = await engine.heads()
         named = None if spaces is None else check_names("spaces", spaces)
+        damaged = await self._damaged_files(name, repair)
+        drift, repaired = ([], damaged) if repair else (damaged, [])
         logged = await engine.history.spaces() if named is None else named
-        drift: list[Drift] = []
-        repaired: list[Drift] = []
         behind: dict[str, str] = {}
         for projector in chosen:
             if reason := await engine.waiter.drain(projector, heads, progress):
@@ -246,6 +248,19 @@ class AsyncOperations(OnEngine):
         await self._engine.log.open()
         await self._engine.recorder.flush()
         return await self._engine.parts.queries.get(check_name("query_id", query_id))
+
+    async def _damaged_files(self, name: str | None, mend: bool) -> list[Drift]:
+        """The log comes first, and raises: with a bad index, a repair would spoil the tiers."""
+        chosen, damaged = {projector.name for projector in self._chosen(name)}, []
+        with contextlib.suppress(MnemologError):
+            await self._engine.recorder.flush()  # It replaces a file that it cannot write to.
+        for held, file in self._engine.parts.files.items():
+            if (held in chosen or held not in TIERS) and not await file.is_sound():
+                damaged.append(Drift(held, "", "damaged"))
+                if mend:
+                    await file.mend()
+                    self._engine.clear_cache()
+        return damaged
 
     async def _figures(
         self, name: str, read: Callable[[Projector, datetime], Awaitable[T]]

@@ -42,6 +42,7 @@ class Reading:
         self._call = {"call_id": self.id, "operation": operation, "space": ""}
         self._targets: dict[View, int] = {}
         self._positions: dict[str, int] = {}
+        self._reached: dict[str, int] = {}
         self._measured: dict[str, float] = {}
         self._traced: Traced | None = None
         self._began = time.monotonic()
@@ -62,6 +63,7 @@ class Reading:
             opened = await view.open(name, self._targets[view], timeout)
         seen = self._positions.get(view.space, opened.position)
         self._positions[view.space] = min(seen, opened.position)
+        self._reached[view.space] = max(self._reached.get(view.space, 0), opened.position)
         return opened
 
     async def open_vectors(self, view: View, timeout: float | None = None) -> Opened[Any] | None:
@@ -135,6 +137,10 @@ class Reading:
         first = self._views[0]
         if isinstance(first, Past):
             self.details["as_of"] = first.now()
+        if odd := [v.space for v in self._views if isinstance(v, Past) and v.is_out_of_order]:
+            self.details["out_of_order"] = odd
+        if self._reached != self._positions:  # The log grew between two of its stores.
+            self.details["reached"] = self._reached
         self._engine.recorder.record(
             MemoryQuery(
                 id=self.id,

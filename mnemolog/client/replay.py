@@ -48,9 +48,10 @@ async def replay(engine: Engine, wanted: Range, limit: int | None, into: Path | 
     histories, ends = await _histories(engine, wanted)
     shown = {}
     for space, history in histories.items():
-        start = _position(engine, history, wanted.after)
+        before = _belonging_to(engine, history, wanted.after)
         events = _of_conversation(history, wanted.conversation)
-        shown[space] = [entry for entry in events if start < entry.position <= ends[space]]
+        within = _belonging_to(engine, history, wanted.upto or ends[space]) - before
+        shown[space] = [entry for entry in events if entry.position in within]
     chosen = _merged(engine, shown)[:limit]
 
     positions = defaultdict(set)
@@ -95,10 +96,17 @@ async def _histories(
     return histories, ends
 
 
+def _belonging_to(engine: Engine, history: Sequence[Entry], point: int | datetime) -> set[int]:
+    """The positions of the events that a point holds."""
+    if isinstance(point, int):
+        return {position for position, _ in history if position <= point}
+    return {position for position, _ in recorded_by(history, point, engine.clock())}
+
+
 def _position(engine: Engine, history: Sequence[Entry], point: int | datetime) -> int:
     if isinstance(point, int):
         return point
-    return max((position for position, _ in recorded_by(history, point, engine.clock())), default=0)
+    return max(_belonging_to(engine, history, point), default=0)
 
 
 def _of_conversation(history: Sequence[Entry], conversation: str | None) -> Sequence[Entry]:

@@ -68,7 +68,7 @@ class AsyncSpace(
 
     def record_usage(self, usage: UsageMetrics) -> None:
         """See `Memory.record_usage`."""
-        self._engine.add_usage(usage)
+        self._engine.meter.add(usage)
 
     def __repr__(self) -> str:
         return f"AsyncSpace({self.name!r})"

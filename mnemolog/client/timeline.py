@@ -13,7 +13,7 @@ from mnemolog.client.views import Past, Point, check_point
 from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Entry, Logged, MemorySave, Write
 from mnemolog.events.saves import EntityCreated, RecordSaved, Reverted, RolledBack
-from mnemolog.events.survival import surviving
+from mnemolog.events.survival import passed_over, recorded_by, surviving
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.selection import (
     Selector,
@@ -181,7 +181,12 @@ def undo_drafts(journal: Journal, space: str, undone: Undo, now: datetime) -> li
         hidden = [event.id for _, event in chosen]
         return [Draft(Reverted, {"events": part}) for part in in_parts(hidden)]
     target = rollback_target(journal.entries, undone, now)
-    return [Draft(RolledBack, {"to": target.event.id if target else None})]
+    drafts = [Draft(RolledBack, {"to": target.event.id if target else None})]
+    if isinstance(undone, datetime) and (
+        later := passed_over(journal.entries, recorded_by(journal.entries, undone, now))
+    ):
+        drafts += [Draft(Reverted, {"events": part}) for part in in_parts(sorted(later))]
+    return drafts
 
 
 def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:

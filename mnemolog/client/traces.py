@@ -1,11 +1,12 @@
 """Telling which query records hold something of what is being erased."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from mnemolog.events.base import Control, Entry, MemorySave, Write
 from mnemolog.events.queries import MemoryQuery
-from mnemolog.events.saves import EntityCreated, MessageAdded
+from mnemolog.events.saves import EntityCreated, MessageAdded, RecordSaved
 from mnemolog.recall.words import query_terms, terms
 
 _NOT_CONTENT = {"type", "version", "id", "space", "recorded_at", "at", "ttl", "max_messages"}
@@ -27,6 +28,15 @@ class Traces:
         self._ids.update(event.item for event in self._erased if isinstance(event, Write))
         self._ids.update(e.entity_id for e in self._erased if isinstance(e, EntityCreated))
         self._conversation = conversation
+        writes: dict[str, list[Entry]] = defaultdict(list)
+        for entry in (*erased, *left):
+            if isinstance(entry.event, RecordSaved) and entry.event.item in self._ids:
+                writes[entry.event.item].append(entry)
+        # For each conversation, every version of those of its messages that lose one.
+        self._said: dict[object, list[Entry]] = defaultdict(list)
+        for versions in writes.values():
+            for name in {e.conversation for _, e in versions if isinstance(e, MessageAdded)}:
+                self._said[name] += versions
 
     def found_in(self, queries: Sequence[MemoryQuery]) -> list[MemoryQuery]:
         asked = [_phrases(_strings(query.asked)) for query in queries]
@@ -44,10 +54,12 @@ class Traces:
         ]
 
     def _is_named_in(self, query: MemoryQuery) -> bool:
+        conversation = query.asked.get("conversation")
         return (
             any(item.space == self._space and item.id in self._ids for item in query.returned)
             or not self._ids.isdisjoint(_strings([query.asked, query.details]))
-            or (bool(self._conversation) and query.asked.get("conversation") == self._conversation)
+            or (bool(self._conversation) and conversation == self._conversation)
+            or query.showed(self._said.get(conversation, ()))
         )
 
 

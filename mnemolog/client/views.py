@@ -5,13 +5,14 @@ import contextlib
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from mnemolog.client.engine import Engine
 from mnemolog.errors import MnemologError, NotFound, ProjectionBehind, SpaceParked
 from mnemolog.events.base import Entry
 from mnemolog.events.derived import FactsExtracted, is_by_rules
-from mnemolog.events.survival import current_versions, recorded_by
+from mnemolog.events.queries import MemoryQuery
+from mnemolog.events.survival import current_versions, passed_over, recorded_by
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
@@ -97,16 +98,22 @@ class _Loaded:
     position: int
     recorded_at: datetime
     journal: Journal
+    # The events before the position that are dated after the time asked for.
+    without: frozenset[str]
     # With what the rules found by then, though it was appended later. Loaded when needed.
     with_facts: Standing | None = None
     stores: dict[str, Store] = field(default_factory=dict)
+
+    def standing(self) -> Standing:
+        return self.journal.at(self.position, without=self.without)
 
 
 class Past:
     """A space as it was. Each tier is refolded into memory when it is first read.
 
     TTLs are judged at `now` if it is given, and otherwise at the moment asked for. Given `about`,
-    it has the graph and at least those strands, so it is of no use for a search.
+    it has the graph and at least those strands, so it is of no use for a search. Given `upto`, a
+    time is resolved as it was when the log ended there.
     """
 
     def __init__(
@@ -117,14 +124,41 @@ class Past:
         now: datetime | None = None,
         *,
         about: Collection[str] | None = None,
+        upto: int | None = None,
     ) -> None:
         self.engine = engine
         self.space = space
         self.point = point
         self._now = now or (point if isinstance(point, datetime) else None)
         self._about = None if about is None else frozenset(about)
+        self._upto = upto
+        # For a read that is run again: its other spaces, and what the external memory answered.
+        self.beside: dict[str, Past] = {}
+        self.external_hits: list[dict[str, Any]] = []
         self._loaded: _Loaded | None = None
         self._lock = asyncio.Lock()
+        self._parts = engine.parts
+
+    @classmethod
+    def behind(
+        cls,
+        engine: Engine,
+        query: MemoryQuery,
+        space: str,
+        position: int | None,
+        now: datetime,
+        *,
+        about: Collection[str] | None = None,
+    ) -> "Past":
+        """The view that a recorded read had of a space, in which it had got to a position."""
+        if position is None or space in query.details.get("out_of_order", ()):
+            return cls(engine, space, now, about=about, upto=position)
+        return cls(engine, space, position, now, about=about)
+
+    @property
+    def is_out_of_order(self) -> bool:
+        """True if a position does not describe it, as it leaves out some events before that."""
+        return bool(self._loaded and self._loaded.without)
 
     def now(self) -> datetime:
         return self._now or (self._loaded.recorded_at if self._loaded else self.engine.clock())
@@ -139,12 +173,12 @@ class Past:
         standing = await self._with_facts(loaded)
         # The journal's own are shared, and these may reach the caller.
         own = await self.engine.history.events(self.space, upto=loaded.position)
-        return own + standing.journal.later(loaded.position, readings=True)
+        return own + standing.journal.later(loaded.position, readings=True, without=loaded.without)
 
     async def standing(self, *, facts: bool = True) -> Standing:
         """Without `facts` it may lack what the rules found, and does not wait for them."""
         loaded = await self._load()
-        return await self._with_facts(loaded) if facts else loaded.journal.at(loaded.position)
+        return await self._with_facts(loaded) if facts else loaded.standing()
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projector, loaded = self.engine.projector(name), self._loaded
@@ -156,7 +190,7 @@ class Past:
         facts = await self._with_facts(loaded) if name == "semantic" else None
         async with self._lock:
             if name not in loaded.stores:
-                standing = facts or loaded.journal.at(loaded.position)
+                standing = facts or loaded.standing()
                 about = facts.graph if facts else self._about
                 folded = await standing.fold(projector.projection, about)
                 try:
@@ -172,7 +206,7 @@ class Past:
                     raise ProjectionBehind(f"The {name} of the past took too long.") from None
                 loaded.stores[name] = store
         state = (loaded.position, len(loaded.journal.erasures), facts and len(facts.counting))
-        version = (name, self.space, "past", state, self._about)
+        version = (name, self.space, "past", state, self._about, loaded.without)
         return Opened(loaded.stores[name], Scope(1, self.space), loaded.position, version)
 
     async def add_statements(self) -> None:
@@ -182,7 +216,7 @@ class Past:
         async with self._lock:
             if (await store.registers(["statements"]))[0]:
                 return
-            standing = await self._as_read_by("profile", loaded.position)
+            standing = await self._as_read_by("profile", loaded)
             later = [entry for at, entry in standing.counting.items() if at > loaded.position]
             projection, entries = (
                 self.engine.projector("long_term").projection,
@@ -194,6 +228,8 @@ class Past:
 
     async def _load(self) -> _Loaded:
         log, history, point = self.engine.log, self.engine.history, self.point
+        if self._parts is not self.engine.parts:  # What it holds is from before a fork.
+            self._parts, self._loaded, self._lock = self.engine.parts, None, asyncio.Lock()
         async with self._lock:
             await log.open()
             head = await log.head(log.partition_of(self.space))
@@ -201,30 +237,35 @@ class Past:
             erasures = await history.erasures(self.space)
             if self._loaded and len(self._loaded.journal.erasures) == len(erasures):
                 return self._loaded
+            without = frozenset[str]()
             if isinstance(point, datetime):
-                journal = await read_journal(history, self.space, upto=head)
-                end = len(recorded_by(journal.entries, point, self.engine.clock()))
-                point = journal.entries[end - 1].position if end else 0
+                upto = head if self._upto is None else self._upto
+                journal = await read_journal(history, self.space, upto=upto)
+                known = journal.entries[: journal.count_upto(upto)]
+                kept = recorded_by(known, point, self.engine.clock())
+                point, without = kept[-1].position if kept else 0, passed_over(known, kept)
+                end = journal.count_upto(point)
             elif point > head:
                 raise NotFound(f"There is no position {point}: the log ends at {head}.")
             else:
                 journal = await read_journal(history, self.space, upto=point)
                 end = journal.count_upto(point)
             recorded_at = journal.entries[end - 1].event.recorded_at if end else self.engine.clock()
-            self._loaded = _Loaded(point, recorded_at, journal)
+            self._loaded = _Loaded(point, recorded_at, journal, without)
             return self._loaded
 
     async def _with_facts(self, loaded: _Loaded) -> Standing:
         """A live read waits for the rules, so the past counts their facts from the source on."""
         async with self._lock:
             if loaded.with_facts is None:
-                loaded.with_facts = await self._as_read_by("facts", loaded.position)
+                loaded.with_facts = await self._as_read_by("facts", loaded)
             return loaded.with_facts
 
-    async def _as_read_by(self, enricher: str, position: int) -> Standing:
+    async def _as_read_by(self, enricher: str, loaded: _Loaded) -> Standing:
+        position = loaded.position
         reached = await _follow_rules(self.engine, enricher, self.space, position)
         journal = await read_journal(self.engine.history, self.space)
-        standing = journal.at(position, readings=True)
+        standing = journal.at(position, readings=True, without=loaded.without)
         if reached is None:
             return standing
         unread = _maybe_unread(standing, position, reached)

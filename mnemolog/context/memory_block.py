@@ -1,12 +1,12 @@
 """The block of memories: chosen best first, and shown in the order in which things were said."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from mnemolog.context.messages import MESSAGE_OVERHEAD
 from mnemolog.context.recalled import CLOSING, OPENING, Quote, Recalled, normal, size_of
 from mnemolog.context.tokens import Counter
+from mnemolog.process.forks import cached_property
 
 MEMORIES = "long_term"
 """The tier that has more to offer than fits."""

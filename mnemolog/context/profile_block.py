@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 from typing import Self
 
@@ -10,6 +9,7 @@ from mnemolog.context.memory_block import NO_ROOM, Outcome
 from mnemolog.context.messages import MESSAGE_OVERHEAD
 from mnemolog.context.recalled import PROFILE_CLOSING, PROFILE_OPENING, Quote, normal
 from mnemolog.context.tokens import Counter
+from mnemolog.process.forks import cached_property
 
 PROFILE = "profile"
 """The name of its section, and of its budget."""

@@ -141,7 +141,7 @@ def record(
                 "patch": made,
             }
         )
-    sources = [[*key[:3], _check(key, texts[key]), *(key.span or ())] for key in numbers]
+    sources = [source_row(key, texts[key]) for key in numbers]
     return {"sources": sources, "messages": written} | ({"omitted": omitted} if omitted else {})
 
 
@@ -163,10 +163,15 @@ def restore(recorded: Mapping[str, Any], texts: Mapping[Key, str]) -> Reproduced
         else:
             messages.append({"role": written["role"], "content": ERASED})
     erased = [
-        f"{quoted(key.id)} ({key.section}, in the space {quoted(key.space)}) has been erased."
+        f"{'A message' if key.id == ERASED else quoted(key.id)} "
+        f"({key.section}, in the space {quoted(key.space)}) has been erased."
         for key in gone
     ]
     return Reproduced(messages, erased=[*dict.fromkeys(erased)], omitted=recorded.get("omitted", 0))
+
+
+def source_row(key: Key, text: str) -> list[Any]:
+    return [*key[:3], _check(key, text), *(key.span or ())]
 
 
 def _key(row: Sequence[Any]) -> Key:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from mnemolog.context.cache import remembered
 from mnemolog.errors import InvalidInput, MnemologWarning
+from mnemolog.process import forks
 
 Counter = Callable[[str], int]
 """Gives the number of tokens in a text."""
@@ -47,7 +48,7 @@ _SLICE = 8_000
 _SEAM = re.compile(r"(?<=\S) (?=\S)|(?<=\n)(?=\w)|(?<=[0-9])(?=[,\"])")
 _ESTIMATED = re.compile(r" [A-Za-z][a-z]{0,3}|[a-z]{1,3}|[0-9]{1,2}| {1,4}|[^ ]")
 
-_lock = threading.Lock()
+_lock = forks.Lock()
 _counters: dict[str, Counter] = {}
 
 

@@ -1,9 +1,9 @@
 """The windows: ways of choosing what a model sees of a conversation."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
 
 from mnemolog.context.condense import mark, text_tokens
 from mnemolog.context.cutting import Cut, Step, cut, last_step
@@ -210,3 +210,26 @@ class SlidingWindow:
             dropped = range(starts[self.retained_round], starts[-latest])
         for index, message in enumerate(history.messages):
             yield Change(index, None, "outside the window") if index in dropped else message
+
+
+OWN = "the caller's own"
+"""What a query record says of a window or a counter that it cannot hold."""
+
+_BUILT_IN: dict[str, Any] = {
+    kind.__name__: kind for kind in (TokenAwareWindow, WholeWindow, TokenLimitWindow, SlidingWindow)
+}
+
+
+def described(window: Window) -> dict[str, Any] | str:
+    """A window for a query record, with those of its settings that are not the defaults."""
+    if type(window) not in _BUILT_IN.values():
+        return OWN
+    kind = _BUILT_IN[type(window).__name__]
+    values = ((field, getattr(window, field.name)) for field in fields(kind))
+    return {"type": kind.__name__} | {f.name: value for f, value in values if value != f.default}
+
+
+def from_description(description: Mapping[str, Any]) -> Window:
+    settings = dict(description)
+    window: Window = _BUILT_IN[settings.pop("type")](**settings)
+    return window

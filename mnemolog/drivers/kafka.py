@@ -18,6 +18,8 @@ MAX_BATCH_BYTES = 5 * 1024 * 1024
 
 _FETCH_BYTES = 1024 * 1024
 _TYPICAL_RECORD_BYTES = 2048
+# How long a broker that sent nothing at once is given to find its records.
+_WAIT_MS = 500
 _LATEST, _EARLIEST = -1, -2
 _OUT_OF_RANGE, _UNKNOWN_TOPIC, _UNKNOWN_TOPIC_ID = 1, 3, 100
 _FIRST_FETCH_BY_ID, _LAST_FETCH = 13, 16
@@ -90,14 +92,15 @@ class Kafka(Connection):
 
             # The first batch of records comes whole, however large it is.
             size = min(limit * _TYPICAL_RECORD_BYTES, _FETCH_BYTES)
-            wanted = FetchRequest.FetchTopic.FetchPartition(
-                partition=partition, fetch_offset=after, partition_max_bytes=size
-            )
+            waits = False
             while True:
+                wanted = FetchRequest.FetchTopic.FetchPartition(
+                    partition=partition, fetch_offset=after, partition_max_bytes=size
+                )
                 # Asking by id means that a topic made anew is never read as the old one.
                 request = FetchRequest(
-                    max_wait_ms=0,
-                    min_bytes=0,
+                    max_wait_ms=_WAIT_MS if waits else 0,
+                    min_bytes=int(waits),
                     max_bytes=size,
                     topics=[
                         FetchRequest.FetchTopic(
@@ -115,7 +118,13 @@ class Kafka(Connection):
                             raise Trimmed(start)
                         return Fetched(partition, after, after, [])
                     if self._succeeded(found.error_code):
-                        return _unpack(partition, after, limit, found)
+                        fetched = _unpack(partition, after, limit, found.records or b"")
+                        if fetched.end > after or 0 <= found.high_watermark <= after:
+                            return fetched
+                        # There are records, and it sent none. Only a batch proves a gap.
+                        size, waits = min(8 * size, MAX_BATCH_BYTES), True
+                if response:
+                    await asyncio.sleep(response.throttle_time_ms / 1000)
                 await self._retry(topic, partition)
 
     def _succeeded(self, code: int) -> bool:
@@ -175,10 +184,10 @@ class Kafka(Connection):
             await self._retry(topic, partition)
 
 
-def _unpack(partition: int, after: int, limit: int, found: Any) -> Fetched:
+def _unpack(partition: int, after: int, limit: int, data: bytes) -> Fetched:
     records: list[Record] = []
     end = after
-    for batch in _batches(found.records or b""):
+    for batch in _batches(data):
         if not batch.is_control_batch:
             for record in batch:
                 if record.offset >= after:
@@ -188,10 +197,7 @@ def _unpack(partition: int, after: int, limit: int, found: Any) -> Fetched:
                     if len(records) == limit:
                         return Fetched(partition, after, record.offset + 1, records)
         end = max(end, batch.next_offset)
-    # A broker always sends the first batch that there is. With none, the rest was compacted away.
-    return Fetched(
-        partition, after, end if end > after else max(end, found.high_watermark), records
-    )
+    return Fetched(partition, after, end, records)
 
 
 def _batches(data: bytes) -> Iterator[Any]:

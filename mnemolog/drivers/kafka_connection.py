@@ -9,12 +9,14 @@ import logging
 import ssl
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mnemolog.drivers.server import Server, in_thread, milliseconds
+from mnemolog.drivers.server import Server, milliseconds
 from mnemolog.errors import ConfigError
+from mnemolog.process.forks import cached_property
+from mnemolog.process.threads import in_thread
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from mnemolog.drivers.kafka import MAX_BATCH_BYTES
 from mnemolog.drivers.kafka_connection import Connection, bridged
-from mnemolog.drivers.server import in_thread
 from mnemolog.errors import SaveUncertain
+from mnemolog.process.threads import in_thread
 
 
 class Outgoing(NamedTuple):

@@ -1,18 +1,14 @@
 """What the drivers for servers share: naming a server in an error, and keeping its secrets out."""
 
-import asyncio
 import re
 import ssl
-from collections.abc import Callable
-from concurrent.futures import Executor
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from mnemolog.errors import ConfigError, FormatTooNew, StoreUnavailable
-
-T = TypeVar("T")
+from mnemolog.extras import missing_extra
+from mnemolog.process.threads import in_thread
 
 # Servers hold a timeout in 32 bits, and the Kafka producer is given two of them.
 _MOST_MILLISECONDS = 2**30 - 1
@@ -20,15 +16,6 @@ _MOST_MILLISECONDS = 2**30 - 1
 
 def milliseconds(seconds: float) -> int:
     return min(max(1, int(seconds * 1000)), _MOST_MILLISECONDS)
-
-
-async def in_thread(work: Callable[[], T], executor: Executor | None = None) -> T:
-    """Or in this one, for a memory that is closed at exit: Python ends its executors first."""
-    try:
-        done = asyncio.get_running_loop().run_in_executor(executor, work)
-    except RuntimeError:
-        return work()
-    return await done
 
 
 class Server:
@@ -63,9 +50,7 @@ class Server:
         try:
             await in_thread(lambda: import_module(module))
         except ImportError as error:
-            raise ConfigError(
-                f"{self.name} needs an extra: pip install 'mnemolog[cluster]'."
-            ) from error
+            raise missing_extra(self.name, "cluster") from error
 
     def trusting(self, ca_file: Path) -> ssl.SSLContext:
         try:

@@ -1,19 +1,21 @@
 """One SQLite file, used from an event loop by any number of processes."""
 
-import asyncio
 import logging
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mnemolog.drivers.replaced import Replaced as Replaced
 from mnemolog.errors import CorruptData, FormatTooNew, MnemologError, StoreUnavailable
+from mnemolog.process.forks import Forkable, undisturbed
+from mnemolog.process.threads import in_thread
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -22,6 +24,7 @@ logger = logging.getLogger("mnemolog")
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _LOCK_WAIT = 30.0
+_UNSOUND = "it fails SQLite's integrity check"
 
 
 class Worth(Enum):
@@ -31,10 +34,13 @@ class Worth(Enum):
     DERIVED = "derived"  # It can be made again, so a damaged file is replaced by an empty one.
 
 
-class Database:
+class Database(Forkable):
     """Reads run on the caller's thread, as WAL readers never wait. Writes have a thread.
 
     The file is opened at first use. With no path, the database lives in memory.
+
+    The file is closed for a fork. SQLite notes in memory which file locks it holds, so a child
+    would take its parent's for its own, and the parent would then delete the child's commits.
     """
 
     def __init__(
@@ -45,12 +51,15 @@ class Database:
         self._worth = worth
         self._version = version
         self._connections: tuple[sqlite3.Connection, sqlite3.Connection] | None = None
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="mnemolog-sqlite")
+        self._opening = threading.Lock()
+        self._thread = _writer_thread()
+        super().__init__()
 
     def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run one short query. Page anything long: this holds up the event loop."""
         try:
-            return self._open()[0].execute(sql, parameters).fetchall()
+            with undisturbed:
+                return self._open()[0].execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise self._translate(error) from error
 
@@ -78,32 +87,76 @@ class Database:
                 f"{self.path} cannot be scrubbed while another program holds it open for reading."
             )
 
+    def check_header(self) -> None:
+        """Raise if the file is no database, or a newer one. It takes no lock, so it never waits."""
+        if self.path is None or not self.path.exists():
+            return
+        try:
+            address = f"{self.path.absolute().as_uri()}?immutable=1"
+            with undisturbed, closing(sqlite3.connect(address, uri=True)) as connection:
+                self._check_format(connection.execute("PRAGMA user_version").fetchone()[0])
+        except sqlite3.Error as error:
+            # Any other fault may only be another process's checkpoint, seen half done.
+            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                raise self._translate(error) from error
+
+    async def is_sound(self) -> bool:
+        """Read the whole file, indexes included, while writes go on. Raises for a damaged truth."""
+
+        def check() -> bool:
+            with undisturbed, closing(self._connect()) as connection:
+                return connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+
+        try:
+            if self.path is None or not self.path.exists() or await in_thread(check):
+                return True
+        except sqlite3.Error as error:
+            if _damage(error) is None:
+                raise self._translate(error) from error
+        if self._worth is Worth.TRUTH:
+            raise self._give_up(_UNSOUND)
+        return False
+
+    async def mend(self) -> None:
+        """Make the indexes again from the tables or, if that is not enough, replace the file."""
+        with suppress(Replaced):
+            # It fails if a damaged unique index has let a row in twice.
+            with suppress(StoreUnavailable):
+                await self.write(lambda db: db.execute("REINDEX"))
+            if not await self.is_sound():
+                raise self._give_up(_UNSOUND)
+
     def close(self) -> None:
         self._thread.shutdown()
         self._disconnect()
 
+    def before_fork(self) -> None:
+        if self.path is not None:
+            self._disconnect()
+
+    def in_child(self) -> None:
+        self._thread = _writer_thread()
+
     async def _on_writer(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def run() -> T:
+            with undisturbed:
+                return work(self._open()[1])
+
         try:
-            writer = self._open()[1]
-            if self.path is None:
-                return work(writer)
-            try:
-                done = asyncio.get_running_loop().run_in_executor(self._thread, work, writer)
-            except RuntimeError:  # The interpreter is exiting, and has ended its executors.
-                return work(writer)
-            return await done
+            return run() if self.path is None else await in_thread(run, self._thread)
         except sqlite3.Error as error:
             raise self._translate(error) from error
 
     def _open(self) -> tuple[sqlite3.Connection, sqlite3.Connection]:
-        if self._connections is None:
-            try:
-                self._connections = self._connect_both()
-            except sqlite3.Error as error:
-                if not isinstance(self._translate(error), Replaced):
-                    raise
-                self._connections = self._connect_both()
-        return self._connections
+        with self._opening:
+            if self._connections is None:
+                try:
+                    self._connections = self._connect_both()
+                except sqlite3.Error as error:
+                    if not isinstance(self._translate(error), Replaced):
+                        raise
+                    self._connections = self._connect_both()
+            return self._connections
 
     def _connect_both(self) -> tuple[sqlite3.Connection, sqlite3.Connection]:
         writer = self._connect()
@@ -127,23 +180,30 @@ class Database:
     def _prepare(self, writer: sqlite3.Connection) -> None:
         _patiently(lambda: _use_wal(writer))
         writer.execute(f"PRAGMA synchronous={'FULL' if self._worth is Worth.TRUTH else 'NORMAL'}")
+        # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
+        writer.execute("PRAGMA fullfsync=ON")
         writer.execute("PRAGMA secure_delete=ON")
         (found,) = writer.execute("PRAGMA user_version").fetchone()
-        if found > self._version:
-            raise FormatTooNew(
-                f"{self.path} has format {found}, and this release reads up to {self._version}. "
-                "Upgrade mnemolog. Nothing was changed."
-            )
+        self._check_format(found)
         if found < self._version:
             # Schemas say IF NOT EXISTS, so it does no harm if another process gets here first.
             writer.executescript(
                 f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._version}; COMMIT"
             )
 
+    def _check_format(self, found: int) -> None:
+        if found > self._version:
+            raise FormatTooNew(
+                f"{self.path} has format {found}, and this release reads up to {self._version}. "
+                "Upgrade mnemolog. Nothing was changed."
+            )
+
     def _disconnect(self) -> None:
-        for connection in self._connections or ():
-            connection.close()
-        self._connections = None
+        with undisturbed:
+            # The writer is closed last, as the last one checkpoints, by its own settings.
+            for connection in self._connections or ():
+                connection.close()
+            self._connections = None
 
     def _translate(self, error: sqlite3.Error) -> MnemologError:
         damage = _damage(error)
@@ -152,13 +212,17 @@ class Database:
                 f"SQLite cannot use {self.path or 'memory'}: {error}. Check that the folder can "
                 "be written to and that the disk has room, then try again."
             )
+        return self._give_up(damage)
+
+    def _give_up(self, damage: str) -> MnemologError:
         if self._worth is Worth.TRUTH:
             return CorruptData(
                 f"{self.path} is damaged ({damage}). Keep a copy of it, then restore a backup "
                 "into an empty folder with `mnemolog restore`."
             )
         logger.warning("%s is damaged (%s) and will be made again.", self.path, damage)
-        self._thread.submit(self._disconnect).result()
+        if self._connections is not None:
+            self._thread.submit(self._disconnect).result()
         try:
             for suffix in ("", "-wal", "-shm"):
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -168,6 +232,10 @@ class Database:
                 "the folder can be written to, then try again."
             )
         return Replaced(f"{self.path} was damaged and is being made again. Repeat the call.")
+
+
+def _writer_thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, thread_name_prefix="mnemolog-sqlite")
 
 
 def _damage(error: sqlite3.Error) -> str | None:

@@ -67,8 +67,8 @@ class Weaviate:
             from weaviate.exceptions import WeaviateBaseError
 
             tenants = client.collections.use(collection).tenants
-            # gRPC is cheaper, but it retries a refused connection for half a minute.
-            with suppress(TimeoutError, WeaviateBaseError):
+            # gRPC is cheaper, but only REST says why it has failed.
+            with suppress(OSError, WeaviateBaseError):
                 async with asyncio.timeout(self._timeout / 20):
                     if await tenants.get_by_names([tenant]):
                         return True
@@ -86,6 +86,7 @@ class Weaviate:
         if not self._imported:
             chosen = _SHOW_ALL_WARNINGS in warnings.filters
             await self.server.require("weaviate")
+            await self.server.require("mnemolog.drivers.weaviate_channel")
             if not chosen and _SHOW_ALL_WARNINGS in warnings.filters:
                 cast(list[object], warnings.filters).remove(_SHOW_ALL_WARNINGS)
             self._imported = True
@@ -109,16 +110,13 @@ class Weaviate:
             raise self.server.unavailable(f"it is version {version}, and {oldest} is needed")
 
     def _new_client(self) -> WeaviateAsyncClient:
-        import grpc
         import httpx
         from weaviate import WeaviateAsyncClient
-        from weaviate.classes.init import AdditionalConfig, Auth, GrpcConfig, Timeout
+        from weaviate.classes.init import AdditionalConfig, Auth, Timeout
         from weaviate.connect import ConnectionParams
 
-        context = credentials = None
-        if self._ca_file:
-            context = self.server.trusting(self._ca_file)
-            credentials = grpc.ssl_channel_credentials(self._ca_file.expanduser().read_bytes())
+        from mnemolog.drivers.weaviate_channel import LoopChannel
+
         try:
             address = ConnectionParams.from_url(self.server.url.geturl(), self._grpc_port)
         except ValueError:
@@ -131,21 +129,18 @@ class Weaviate:
             address,
             auth_client_secret=Auth.api_key(self._api_key) if self._api_key else None,
             additional_config=AdditionalConfig(
-                timeout=Timeout(query=later, insert=later, init=later),
-                grpc_config=GrpcConfig(
-                    credentials=credentials,
-                    channel_options=[
-                        ("grpc.max_reconnect_backoff_ms", 1000),
-                        # The REST half ignores the environment's proxy too.
-                        ("grpc.enable_http_proxy", 0),
-                    ],
-                ),
+                timeout=Timeout(query=later, insert=later, init=later)
             ),
             # The checks ask a package registry for the client's latest version.
             skip_init_checks=True,
         )
-        if context is not None:
-            # The client has a setting for gRPC's certificate authority, and none for REST's.
-            mounts = {"https://": httpx.AsyncHTTPTransport(verify=context)}
+        # The client has no setting for its channel, nor for REST's certificate authority.
+        if self._ca_file:
+            mounts = {
+                "https://": httpx.AsyncHTTPTransport(verify=self.server.trusting(self._ca_file))
+            }
             vars(client._connection)["_make_mounts"] = lambda colour: mounts
+        tls = self.server.trusting(self._ca_file) if self._ca_file else address.grpc.secure
+        channel = LoopChannel(address.grpc.host, address.grpc.port, tls)
+        vars(client._connection._connection_params)["_grpc_channel"] = lambda **_: channel
         return client

@@ -1,24 +1,36 @@
 """Events as stored: UTF-8 JSON that names its type and version."""
 
+import contextlib
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_core import from_json
 
 from mnemolog.errors import CorruptData, FormatTooNew, LimitExceeded
 from mnemolog.events import derived, saves
-from mnemolog.events.base import Event, MemorySave
+from mnemolog.events.base import Event, MemorySave, Origin
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.values import MAX_EVENT_BYTES
 
 Document = dict[str, Any]
 
+# The fields of a query record that are stored deflated, once they take this many bytes.
+_PACKED, _WORTH_PACKING = {"returned", "details"}, 2_000
+
 # To change an event, raise its version and add here the function that turns a document of the
 # version before into one of the next. Stored events are never rewritten.
 UPCASTERS: dict[tuple[str, int], Callable[[Document], Document]] = {}
+
+
+class Unreadable(MemorySave):
+    """What is known of a later release's event: enough to index it, and to erase it."""
+
+    origins: list[Origin] = Field(default_factory=list)
 
 
 @cache
@@ -65,8 +77,36 @@ def decode(data: bytes | str) -> MemorySave:
         raise _malformed(document, error) from None
 
 
+def decode_any(data: bytes | str) -> MemorySave:
+    """As `decode`, but a later release's event is an `Unreadable`."""
+    try:
+        return decode(data)
+    except FormatTooNew:
+        document = _document(data)
+    known = {name: document.get(name) for name in MemorySave.model_fields}
+    with contextlib.suppress(ValidationError):
+        return Unreadable.model_validate(known | {"origins": document.get("origins", [])})
+    try:
+        return Unreadable.model_validate(known)
+    except ValidationError as error:
+        raise _malformed(document, error) from None
+
+
+def encode_query(query: MemoryQuery) -> str:
+    bulk = query.model_dump_json(include=_PACKED, exclude_defaults=True).encode()
+    if len(bulk) >= _WORTH_PACKING:
+        packed = {"packed": b64encode(zlib.compress(bulk)).decode()}
+        query = query.model_copy(update={"returned": [], "details": packed})
+    return query.model_dump_json()
+
+
 def decode_query(data: bytes | str) -> MemoryQuery:
     document = _document(data)
+    if isinstance(details := document.get("details"), dict) and "packed" in details:
+        try:
+            document |= {"details": {}} | from_json(zlib.decompress(b64decode(details["packed"])))
+        except (ValueError, TypeError, zlib.error):
+            raise CorruptData("A query record's packed part is damaged.") from None
     try:
         return MemoryQuery.model_validate(_upcast(document, MemoryQuery))
     except ValidationError as error:

@@ -42,10 +42,13 @@ class Log(Protocol):
         One event that cannot be encoded refuses the batch before anything is written.
         """
 
-    async def read(self, partition: int, after: int, limit: int) -> Batch:
+    async def read(
+        self, partition: int, after: int, limit: int, *, unreadable: bool = False
+    ) -> Batch:
         """Return what is there now, without waiting for more.
 
-        Readers may be handed the same events, so none may change them.
+        Readers may be handed the same events, so none may change them. With `unreadable`, a log
+        that others can write to gives an `Unreadable` where it would raise FormatTooNew.
         """
 
     async def head(self, partition: int) -> int:
@@ -64,11 +67,18 @@ class History(Protocol):
     """The log by space, at a cost that follows the space. It never returns an erased event."""
 
     async def events(
-        self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
+        self,
+        space: str,
+        *,
+        after: int = 0,
+        upto: int | None = None,
+        limit: int | None = None,
+        unreadable: bool = False,
     ) -> list[Entry]:
         """A space's events, oldest first, once the index has reached `upto` or the log's head.
 
-        Raises ProjectionBehind if the index does not get there in time.
+        Raises ProjectionBehind if the index does not get there in time. `unreadable` is as in
+        `Log.read`.
         """
 
     async def last_position(self, space: str) -> int:

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.errors import ProjectionBehind, StoreUnavailable
 from mnemolog.events.base import Entry, Logged, MemorySave
-from mnemolog.events.codec import decode
+from mnemolog.events.codec import decode, decode_any
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.erasures import Name, Tail, ids_of, is_erased
 from mnemolog.events.kafka.log import KafkaLog
@@ -100,7 +99,13 @@ class PostgresHistory:
         self._tail = Tail(log)
 
     async def events(
-        self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
+        self,
+        space: str,
+        *,
+        after: int = 0,
+        upto: int | None = None,
+        limit: int | None = None,
+        unreadable: bool = False,
     ) -> list[Entry]:
         head = await self.log.head_of(space)
         partition, upto = (
@@ -117,7 +122,8 @@ class PostgresHistory:
             if (reached := rows[0][0] if rows else 0) < head:
                 await waiting.pause(head, reached)
                 continue
-            entries += _entries(row[1:] for row in rows if row[1] is not None)
+            read = decode_any if unreadable else decode
+            entries += [Logged(at, read(data)) for _, at, data in rows if at is not None]
             if len(rows) < _PAGE:
                 return entries
             after = entries[-1].position
@@ -141,7 +147,7 @@ class PostgresHistory:
             space,
             self.log.identity,
         )
-        return _entries(rows)
+        return [Logged(position, decode(data)) for position, data in rows]
 
     async def spaces(self) -> list[str]:
         await self._catch_up()
@@ -253,7 +259,3 @@ class _Waiting:
                 "worker with `mnemolog status`."
             )
         await asyncio.sleep(min(max(0.002, waited / 8), 0.2))
-
-
-def _entries(rows: Iterable[Any]) -> list[Entry]:
-    return [Logged(position, decode(data)) for position, data in rows]

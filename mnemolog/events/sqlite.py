@@ -44,7 +44,7 @@ class SqliteLog:
     partitions = 1
 
     def __init__(self, path: Path | None) -> None:
-        self._db = Database(path, _SCHEMA, worth=Worth.TRUTH)
+        self.db = Database(path, _SCHEMA, worth=Worth.TRUTH)
         self._unfinished = Path(f"{path}.restoring")
         # An erase event never changes and can be long, and reads ask for them often.
         self._erasure = lru_cache(maxsize=64)(self._entry)
@@ -60,14 +60,19 @@ class SqliteLog:
         yield
         self._unfinished.unlink()
 
+    def check(self) -> None:
+        """Refuse a log that plainly cannot be opened. It never waits."""
+        if self._unfinished.exists():
+            raise CorruptData(
+                f"A restore into {self._unfinished.parent} has not finished. If it was cut "
+                "short, delete that folder and run `mnemolog restore` again."
+            )
+        self.db.check_header()
+
     async def open(self) -> None:
         if not self.identity:
-            if self._unfinished.exists():
-                raise CorruptData(
-                    f"A restore into {self._unfinished.parent} has not finished. If it was cut "
-                    "short, delete that folder and run `mnemolog restore` again."
-                )
-            self.identity = self._db.read("SELECT value FROM facts WHERE name = 'identity'")[0][0]
+            self.check()
+            self.identity = self.db.read("SELECT value FROM facts WHERE name = 'identity'")[0][0]
 
     def partition_of(self, space: str) -> int:
         return 0
@@ -81,16 +86,18 @@ class SqliteLog:
             return positions
 
         encoded = [encode(event).decode() for event in events]
-        return await self._db.write(insert)
+        return await self.db.write(insert)
 
     async def load(self, entries: Sequence[Entry]) -> None:
         """Fill a new log with events at the positions that they have in another."""
-        await self._db.write(
+        await self.db.write(
             lambda db: [_insert(db, event, encode(event).decode(), at) for at, event in entries]
         )
 
-    async def read(self, partition: int, after: int, limit: int) -> Batch:
-        rows = self._db.read(
+    async def read(
+        self, partition: int, after: int, limit: int, *, unreadable: bool = False
+    ) -> Batch:
+        rows = self.db.read(
             "SELECT position, event FROM events WHERE position > ? ORDER BY position LIMIT ?",
             (after, limit),
         )
@@ -98,18 +105,24 @@ class SqliteLog:
         return Batch(partition, after, rows[-1][0] if rows else after, entries)
 
     async def head(self, partition: int) -> int:
-        return self._db.read("SELECT max(position) FROM events")[0][0] or 0
+        return self.db.read("SELECT max(position) FROM events")[0][0] or 0
 
     async def head_of(self, space: str) -> int:
-        return self._db.read("SELECT max(position) FROM events WHERE space = ?", [space])[0][0] or 0
+        return self.db.read("SELECT max(position) FROM events WHERE space = ?", [space])[0][0] or 0
 
     async def events(
-        self, space: str, *, after: int = 0, upto: int | None = None, limit: int | None = None
+        self,
+        space: str,
+        *,
+        after: int = 0,
+        upto: int | None = None,
+        limit: int | None = None,
+        unreadable: bool = False,
     ) -> list[Entry]:
         entries: list[Entry] = []
         while True:
             page = _PAGE if limit is None else min(_PAGE, limit - len(entries))
-            rows = self._db.read(
+            rows = self.db.read(
                 "SELECT position, event FROM events WHERE space = ? AND position > ? "
                 "AND position <= ? ORDER BY position LIMIT ?",
                 (space, after, LAST_POSITION if upto is None else min(upto, LAST_POSITION), page),
@@ -124,7 +137,7 @@ class SqliteLog:
         return await self.head_of(space)
 
     async def erasures(self, space: str) -> list[Entry]:
-        rows = self._db.read(
+        rows = self.db.read(
             "SELECT position FROM events INDEXED BY erasures "
             "WHERE space = ? AND type = 'events.erased' ORDER BY position",
             [space],
@@ -133,7 +146,7 @@ class SqliteLog:
 
     async def spaces(self) -> list[str]:
         # One index seek a space, where DISTINCT would visit every event.
-        rows = self._db.read(
+        rows = self.db.read(
             "WITH RECURSIVE found (name) AS (SELECT min(space) FROM events UNION ALL "
             "SELECT (SELECT min(space) FROM events WHERE space > name) FROM found "
             "WHERE name IS NOT NULL) SELECT name FROM found WHERE name IS NOT NULL"
@@ -141,7 +154,7 @@ class SqliteLog:
         return [name for (name,) in rows]
 
     async def without_erased(self, batch: Batch) -> Batch:
-        rows = self._db.read(
+        rows = self.db.read(
             "SELECT position FROM events WHERE position > ? AND position <= ?",
             (batch.start, batch.end),
         )
@@ -150,7 +163,7 @@ class SqliteLog:
 
     async def unscrubbed(self) -> list[Entry]:
         return self._entries(
-            self._db.read(
+            self.db.read(
                 "SELECT position, event FROM events WHERE position IN "
                 "(SELECT value FROM facts WHERE name GLOB 'unscrubbed/*') ORDER BY position"
             )
@@ -160,12 +173,12 @@ class SqliteLog:
         self._recent.clear()
         self._recent_size = 0
         if await self.unscrubbed():
-            await self._db.scrub()
+            await self.db.scrub()
             sql = "DELETE FROM facts WHERE name = 'unscrubbed/' || ?"
-            await self._db.write(lambda db: db.executemany(sql, zip(finished)))
+            await self.db.write(lambda db: db.executemany(sql, zip(finished)))
 
     async def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
     def _shared(self, position: int, data: str) -> Entry:
         if known := self._recent.get(position):
@@ -179,7 +192,7 @@ class SqliteLog:
 
     def _entry(self, position: int) -> Entry:
         sql = "SELECT position, event FROM events WHERE position = ?"
-        return self._entries(self._db.read(sql, [position]))[0]
+        return self._entries(self.db.read(sql, [position]))[0]
 
     def _entries(self, rows: Iterable[Row]) -> list[Entry]:
         entries = []
@@ -188,7 +201,7 @@ class SqliteLog:
                 entries.append(Logged(position, decode(data)))
             except CorruptData as error:
                 raise CorruptData(
-                    f"{self._db.path} is damaged at position {position}. {error} Keep a copy of "
+                    f"{self.db.path} is damaged at position {position}. {error} Keep a copy of "
                     "it, then restore a backup into an empty folder with `mnemolog restore`."
                 ) from error
         return entries

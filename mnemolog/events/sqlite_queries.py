@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mnemolog.drivers.sqlite import Database, Replaced
 from mnemolog.events.base import Logged
-from mnemolog.events.codec import decode_query
+from mnemolog.events.codec import decode_query, encode_query
 from mnemolog.events.queries import MemoryQuery
 
 _PAGE = 500
@@ -31,7 +31,7 @@ class SqliteQueryLog:
     """The QueryLog port. It has a file of its own, so that a read never holds up a save."""
 
     def __init__(self, path: Path | None) -> None:
-        self._db = Database(path, _SCHEMA)
+        self.db = Database(path, _SCHEMA)
 
     async def append(self, queries: Sequence[MemoryQuery]) -> None:
         def insert(db: sqlite3.Connection) -> None:
@@ -39,18 +39,18 @@ class SqliteQueryLog:
                 [(position,)] = db.execute(
                     "INSERT INTO queries (id, recorded_at, event) VALUES (?, ?, ?) "
                     "ON CONFLICT (id) DO UPDATE SET event = excluded.event RETURNING position",
-                    (query.id, query.recorded_at.timestamp(), query.model_dump_json()),
+                    (query.id, query.recorded_at.timestamp(), encode_query(query)),
                 )
                 rows = [(space, position) for space in query.spaces]
                 db.executemany("INSERT OR IGNORE INTO concerns VALUES (?, ?)", rows)
 
         try:
-            await self._db.write(insert)
+            await self.db.write(insert)
         except Replaced:
-            await self._db.write(insert)
+            await self.db.write(insert)
 
     async def get(self, query_id: str) -> MemoryQuery | None:
-        rows = self._db.read("SELECT event FROM queries WHERE id = ?", [query_id])
+        rows = self.db.read("SELECT event FROM queries WHERE id = ?", [query_id])
         return decode_query(rows[0][0]) if rows else None
 
     async def scan(
@@ -62,7 +62,7 @@ class SqliteQueryLog:
                 "SELECT DISTINCT position FROM concerns "
                 "WHERE position > ?1 AND space IN (SELECT value FROM json_each(?2))"
             )
-        while rows := self._db.read(
+        while rows := self.db.read(
             "SELECT position, event FROM queries "
             f"WHERE position IN ({page} ORDER BY position LIMIT {_PAGE}) ORDER BY position",
             (after, json.dumps(None if spaces is None else list(spaces))),
@@ -73,7 +73,7 @@ class SqliteQueryLog:
             await asyncio.sleep(0)
 
     async def head(self) -> int:
-        return self._db.read("SELECT max(position) FROM queries")[0][0] or 0
+        return self.db.read("SELECT max(position) FROM queries")[0][0] or 0
 
     async def expire(self, before: datetime) -> None:
         def delete(db: sqlite3.Connection) -> None:
@@ -81,10 +81,10 @@ class SqliteQueryLog:
             db.execute(f"DELETE FROM concerns WHERE position IN (SELECT position {old})", cutoff)
             db.execute(f"DELETE {old}", cutoff)
 
-        await self._db.write(delete)
+        await self.db.write(delete)
 
     async def scrub(self) -> None:
-        await self._db.scrub()
+        await self.db.scrub()
 
     async def close(self) -> None:
-        self._db.close()
+        self.db.close()

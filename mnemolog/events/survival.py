@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import accumulate
 
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Origin
 from mnemolog.events.saves import Erased, MemoryDeleted, RecordSaved, Reverted, RolledBack
@@ -57,16 +57,44 @@ def surviving(history: Sequence[Entry]) -> list[Entry]:
 def recorded_by(
     history: Sequence[Entry], moment: datetime, now: datetime | None = None
 ) -> list[Entry]:
-    """The history as it stood at a time: up to the first event that was recorded later.
+    """The events that belong to a time. Where clocks agree, they are the history's first part.
 
-    An event from after `now` has a wrong date, so it goes with the event before it.
+    Each write goes by its own recorded time, so a wrong clock misplaces no other. One from after
+    `now` has a wrong date, and goes with the write before it.
     """
+    verdicts: dict[int, bool] = {}
+    is_early = True
+    for place, (_, event) in enumerate(history):
+        if not isinstance(event, Derived | Erased):
+            if now is None or event.recorded_at <= now + _SKEW:
+                is_early = event.recorded_at <= moment
+            verdicts[place] = is_early
 
-    def is_by_then(entry: Entry) -> bool:
-        recorded_at = entry.event.recorded_at
-        return recorded_at <= moment or (now is not None and recorded_at > now + _SKEW)
+    # A rollback or a revert cannot be left out by itself. If one is dated later and most of what
+    # follows agrees, the time ends there. If not, it is the one that has the wrong date.
+    leads = accumulate(1 if early else -1 for early in verdicts.values())
+    _, likeliest = max([(0, -1), *zip(leads, verdicts, strict=True)])
+    end = 0
+    for place, early in verdicts.items():
+        if early:
+            end = place + 1
+        elif place > likeliest and isinstance(history[place].event, Control):
+            break
+    while end < len(history) and end not in verdicts and history[end].event.recorded_at <= moment:
+        end += 1
+    return [
+        entry
+        for place, entry in enumerate(history[:end])
+        if verdicts.get(place, True) or isinstance(entry.event, Control)
+    ]
 
-    return list(takewhile(is_by_then, history))
+
+def passed_over(history: Sequence[Entry], kept: Sequence[Entry]) -> frozenset[str]:
+    """The ids of the events that stand among those that `recorded_by` kept, but are dated later."""
+    if not kept or history[len(kept) - 1] is kept[-1]:
+        return frozenset()
+    among = {event.id for position, event in history if position < kept[-1].position}
+    return frozenset(among - {event.id for _, event in kept})
 
 
 def current_versions(survivors: Iterable[Entry]) -> dict[str, RecordSaved]:

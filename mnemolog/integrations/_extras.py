@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mnemolog.errors import ConfigError
+from mnemolog.extras import missing_extra
 
 
 @contextmanager
@@ -11,6 +11,4 @@ def needs(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ConfigError(
-            f"This integration needs an extra: pip install 'mnemolog[{extra}]' ({error})."
-        ) from error
+        raise missing_extra(f"{error}. This integration", extra) from error

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import threading
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from mnemolog.integrations._extras import needs
 from mnemolog.integrations._spaces import AnySpace, blocking_face, records
+from mnemolog.process import forks
 from mnemolog.projections.long_term.fold import Record
 
 with needs("crewai"):
@@ -37,7 +37,7 @@ class MnemologStorage:
 
     def __init__(self, space: AnySpace) -> None:
         self._space = blocking_face(space)
-        self._loading = threading.Lock()
+        self._loading = forks.Lock()
         self._loaded_at = -1
         self._by_event: dict[str, _Row] = {}
 

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from mnemolog.errors import ConfigError
 from mnemolog.events.derived import Problem
 from mnemolog.events.usage import UsageMetrics
+from mnemolog.extras import missing_extra
 
 
 class Reply(NamedTuple):
@@ -52,7 +52,7 @@ class ChatSettings(BaseModel):
         if self.provider == "none":
             return None
         if find_spec("openai") is None:
-            raise ConfigError('A chat model needs: pip install "mnemolog[openai]"')
+            raise missing_extra("A chat model", "openai")
         from mnemolog.models.chat_openai import OpenAIChat
 
         return OpenAIChat(self)

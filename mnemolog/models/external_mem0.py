@@ -2,12 +2,12 @@
 
 import json
 import os
-import threading
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
 from mnemolog.models.external import ExternalHit
+from mnemolog.process import forks
 
 _PAGE = 100
 # mem0 embeds a text whole, and OpenAI refuses one of over 8,192 tokens. A token is a byte or more.
@@ -23,7 +23,7 @@ class Mem0:
     def __init__(self, memory: Any, *, infer: bool = True) -> None:
         self._given = memory
         self._infer = infer
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
 
     @property
     def _memory(self) -> Any:

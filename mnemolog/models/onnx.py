@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import math
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mnemolog.errors import ModelUnavailable
 from mnemolog.models.cooldown import Cooldown
+from mnemolog.process import forks
 
 if TYPE_CHECKING:
     from mnemolog.models.embedder import Vectors
@@ -75,7 +75,7 @@ class _Transformer:
 
     def __init__(self, source: ModelSource) -> None:
         self._source = source
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._cooldown = Cooldown(_RETRY_AFTER_SECONDS)
         self._loaded: tuple[Callable[[Any], Any], Any, list[str]] | None = None
 
@@ -90,7 +90,8 @@ class _Transformer:
         encode, session, names = self._loaded or self._load()
 
         def inputs(text: str | tuple[str, str]) -> dict[str, Any]:
-            tokens = encode(text)
+            with forks.undisturbed:
+                tokens = encode(text)
             rows = {
                 "input_ids": tokens.ids,
                 "attention_mask": [1] * len(tokens.ids),
@@ -98,10 +99,14 @@ class _Transformer:
             }
             return {name: np.array([rows[name]], dtype=np.int64) for name in names}
 
+        def infer(given: dict[str, Any]) -> Any:
+            with forks.undisturbed:
+                return session.run(None, given)
+
         try:
             # The threads do nothing but run the model. Each further step in Python would make
             # them wait for the interpreter, which the other tiers' workers keep busy.
-            for outputs in _side_by_side(partial(session.run, None), list(map(inputs, texts))):
+            for outputs in _side_by_side(infer, list(map(inputs, texts))):
                 yield outputs[0][0]
         except Exception as error:
             raise ModelUnavailable(
@@ -113,9 +118,10 @@ class _Transformer:
             if self._loaded is None:
                 tokenizer, weights = self._source.find()
                 try:
-                    session = _open_session(weights)
-                    names = [item.name for item in session.get_inputs()]
-                    self._loaded = _open_tokenizer(tokenizer), session, names
+                    with forks.undisturbed:
+                        session = _open_session(weights)
+                        names = [item.name for item in session.get_inputs()]
+                        self._loaded = _open_tokenizer(tokenizer), session, names
                 except Exception as error:
                     raise ModelUnavailable(
                         f"Could not load the model in {tokenizer.parent}: {error}. If a file is "

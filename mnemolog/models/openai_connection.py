@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import threading
 from typing import TYPE_CHECKING
 
 from mnemolog.errors import ModelUnavailable
+from mnemolog.process import forks
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
 
-class Connection:
+class Connection(forks.Forkable):
     """`label` names the model in errors, which never quote the server: it may echo key or text."""
 
     def __init__(
@@ -23,8 +23,12 @@ class Connection:
         self._api_key = api_key
         self._timeout = timeout
         self._retries = retries
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._client: OpenAI | None = None
+        super().__init__()
+
+    def in_child(self) -> None:
+        self._client = None  # Its sockets are the parent's.
 
     def client(self) -> OpenAI:
         import openai

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from mnemolog.errors import ConfigError
+from mnemolog.extras import missing_extra
 from mnemolog.models.embedder import Embedder
 from mnemolog.models.onnx import ModelSource, OnnxEmbedder, OnnxReranker
 from mnemolog.models.openai_embedder import OpenAIEmbedder
@@ -59,7 +59,7 @@ class EmbedderSettings(_ModelSettings):
         if self.provider == "local":
             return OnnxEmbedder(self._source(DEFAULT_EMBEDDER))
         if find_spec("openai") is None:
-            raise ConfigError('The OpenAI embedder needs: pip install "mnemolog[openai]"')
+            raise missing_extra("The OpenAI embedder", "openai")
         return OpenAIEmbedder(
             self.model or DEFAULT_OPENAI_EMBEDDER,
             base_url=self.base_url,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 
+from mnemolog.process.forks import cached_property
 from mnemolog.recall.dates import Asked, read_query
 from mnemolog.recall.marks import MARKS, asked_about, spoken_by
 from mnemolog.recall.words import query_terms, telling_terms, terms

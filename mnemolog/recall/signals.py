@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mnemolog.process.forks import cached_property
 from mnemolog.recall import marks
 from mnemolog.recall.candidates import REACH, Candidates, Scores, Statistics, rarity, saturation
 from mnemolog.recall.question import Question

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from opentelemetry import metrics, trace
 
 from mnemolog.errors import ConfigError
+from mnemolog.extras import missing_extra
 from mnemolog.telemetry.metrics import DURATIONS, SECONDS, Duration
 from mnemolog.telemetry.spans import is_tracing
 
@@ -38,7 +39,7 @@ def exporting(service: str, *, scraped: bool) -> Iterator[None]:
     spans, readings = ([], []) if disabled else (_chosen("TRACES"), _chosen("METRICS"))
     scraped, providers = scraped and not disabled, []
     if (spans or readings or scraped) and not find_spec("opentelemetry.sdk"):
-        raise ConfigError("Traces and metrics need an extra: pip install 'mnemolog[telemetry]'.")
+        raise missing_extra("Exporting traces and metrics", "telemetry")
     if spans and not is_tracing():
         providers.append(_trace(service, spans))
     if (readings or scraped) and not _is_metering():

@@ -4,7 +4,6 @@ On Kafka the context travels in a record's headers. Embedded, it stays in this p
 Either way a worker looks it up here by the event, so that no event holds it.
 """
 
-import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -23,6 +22,7 @@ from opentelemetry.trace import (
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
 
+from mnemolog.process import forks
 from mnemolog.telemetry import metrics
 from mnemolog.telemetry.spans import NO_SPAN, Attributes, Traced, is_tracing
 from mnemolog.telemetry.stores import followers
@@ -41,7 +41,7 @@ _REMEMBERED = 20_000
 # Not the host's propagator: its baggage would stay in the log for ever.
 _W3C = TraceContextTextMapPropagator()
 _origins: OrderedDict[tuple[str, str], Headers] = OrderedDict()
-_origins_lock = threading.Lock()
+_origins_lock = forks.Lock()
 
 
 def trace_headers() -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What this process counts and times. A label's value is never the caller's."""
 
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from contextvars import ContextVar
 from opentelemetry.metrics import CallbackOptions, Observation, get_meter
 
 from mnemolog.errors import InvalidInput, NotFound, ReadOnlyView, TierDisabled
+from mnemolog.process import forks
 
 meter = get_meter("mnemolog")
 
@@ -58,7 +58,7 @@ class Lookups:
     def __init__(self, name: str, description: str) -> None:
         self._notes = {True: f"{name}_hits", False: f"{name}_misses"}
         self._counts = Counter[bool]()
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         meter.create_observable_counter(
             f"mnemolog.{name}.lookups", [self._observe], "{lookup}", description
         )

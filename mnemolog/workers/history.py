@@ -129,7 +129,8 @@ class HistoryWorker:
             )
 
     async def _commit(self, fetched: Fetched) -> bool:
-        parsed = list(wire.parse(fetched, self._log.partitions))
+        # An erase needs the index, so it keeps a later release's event as it is, and goes on.
+        parsed = list(wire.parse(fetched, self._log.partitions, unreadable=True))
         malformed = [found for _, found in parsed if isinstance(found, Malformed)]
         events = [(record, found) for record, found in parsed if not isinstance(found, Malformed)]
         with processing(HISTORY, self._log, fetched.partition, [event for _, event in events]):

@@ -27,8 +27,10 @@ from mnemolog.events.saves import (
     MemorySaved,
     MessageAdded,
     RecordSaved,
+    Reverted,
 )
 from mnemolog.events.survival import current_versions, surviving
+from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Projection
 from mnemolog.workers.folding import Snapshot, Snapshots
 from mnemolog.workers.strands import Strands, items_of, names_of
@@ -51,7 +53,7 @@ class _Findings:
 
     strands: Strands = field(default_factory=Strands)
     snapshots: dict[str, Snapshots] = field(default_factory=dict)
-    points: dict[tuple[int, int], Counting] = field(default_factory=dict)
+    points: dict[tuple[int, int, frozenset[str]], Counting] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -88,22 +90,35 @@ class Journal:
         earlier = (self.entries[n] for n in reversed(range(self.count_upto(position - 1))))
         return next((at for at, event in earlier if not isinstance(event, Derived)), 0)
 
-    def later(self, position: int, *, readings: bool) -> list[Entry]:
+    def later(self, position: int, *, readings: bool, without: frozenset[str]) -> list[Entry]:
         """What the survival rule needs from past a position.
 
         `readings` adds what the rules found by then, though it was appended later.
         """
         rest = self.entries[self.count_upto(position) :] if readings else []
         erasures = [entry for entry in self.erasures if entry.position > position]
-        return erasures + [entry for entry in rest if is_by_rules(entry.event)]
+        needed = erasures + [entry for entry in rest if is_by_rules(entry.event)]
+        if without:
+            last = self.entries[-1].event
+            revert = Reverted(space=last.space, recorded_at=last.recorded_at, events=[*without])
+            needed.append(Logged(LAST_POSITION, revert))
+        return needed
 
-    def at(self, position: int | None = None, *, readings: bool = False) -> "Standing":
+    def at(
+        self,
+        position: int | None = None,
+        *,
+        readings: bool = False,
+        without: frozenset[str] = frozenset(),
+    ) -> "Standing":
+        """`without` names events that are not to count, as if they had been reverted."""
         position = self.last if position is None else position
         end, points = self.count_upto(position), self._findings.points
-        key = (end, len(self.entries) if readings else end)
+        key = (end, len(self.entries) if readings else end, without)
         counting = points.pop(key, None)
         if counting is None:
-            counting = _counting(self.entries[:end] + self.later(position, readings=readings))
+            later = self.later(position, readings=readings, without=without)
+            counting = _counting(self.entries[:end] + later)
         points[key] = counting
         if len(points) > _POINTS_KEPT:
             del points[next(iter(points))]

@@ -24,7 +24,7 @@ from mnemolog.telemetry.spans import mark_failed
 from mnemolog.telemetry.stores import storing
 from mnemolog.workers.folding import Changes, Poisoned, describe, fold_onto
 from mnemolog.workers.ledger import Checkpoint, Cursor, Generation, Ledger, Parked
-from mnemolog.workers.undoing import refolded_changes
+from mnemolog.workers.undoing import refolded_changes, tainted
 
 logger = logging.getLogger("mnemolog")
 
@@ -108,7 +108,7 @@ class Projector:
     async def purge(self, space: str, position: int) -> None:
         """Leave nothing of the erasure at a position in any generation, with no worker or model."""
         catalog = await self.ledger.catalog()
-        applied = [await self._empty_if_behind(known, space, position) for known in catalog]
+        applied = [await self._remove_if_behind(known, space, position) for known in catalog]
         if not (catalog and all(applied)):
             await self.store.scrub([space])
 
@@ -266,14 +266,14 @@ class Projector:
             for space in spaces:
                 erasures = await self.history.erasures(space)
                 position = erasures[-1].position if erasures else cursor.checkpoint.position
-                await self._empty_if_behind(other, space, position)
+                await self._remove_if_behind(other, space, position)
         await self.store.scrub(spaces)
         done = cursor.checkpoint.model_copy(update={"unscrubbed": frozenset()})
         await self.store.swap(cursor.move(done))
 
-    async def _empty_if_behind(self, generation: Generation, space: str, position: int) -> bool:
+    async def _remove_if_behind(self, generation: Generation, space: str, position: int) -> bool:
         """Return True if the generation has applied the erasure, and scrubbed after it."""
-        # Refolding there could need a model that is gone. Its own projector does it, if ever.
+        # Writing states could need a model that is gone. Its own projector does that, if ever.
         scope, partition = Scope(generation.number, space), self.log.partition_of(space)
         while True:
             try:
@@ -282,7 +282,13 @@ class Projector:
                 return False
             if generation.log == self.log.identity and cursor.checkpoint.position >= position:
                 return not cursor.checkpoint.unscrubbed
-            if await self._mark(cursor, space, await self._emptied(scope), position):
+            changes = None
+            if generation.log == self.log.identity:
+                reached = cursor.checkpoint.position
+                changes = await tainted(self.projection, self.store, scope, self.history, reached)
+            if changes is None:
+                changes = await self._emptied(scope)
+            if await self._mark(cursor, space, changes, position):
                 return False
 
     async def _mark(self, cursor: Cursor, space: str, changes: Changes, erasure: int = 0) -> bool:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import Context
 from typing import NamedTuple, Protocol
 
 from mnemolog.errors import MnemologError, StoreUnavailable
@@ -91,7 +92,8 @@ class _Worker:
 
     def wake(self) -> None:
         if self._task is None:
-            self._task = asyncio.get_running_loop().create_task(self._run())
+            # The waker's context may refer to the memory, which could then never be dropped.
+            self._task = asyncio.create_task(self._run(), context=Context())
         self._woken.set()
 
     async def attempt(self) -> None:

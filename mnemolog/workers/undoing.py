@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
+from mnemolog.errors import FormatTooNew
 from mnemolog.events.base import Control, Entry
 from mnemolog.events.log import Batch, History
 from mnemolog.projections.base import Address, Projection, Scope, Store
-from mnemolog.workers.folding import Changes, difference
+from mnemolog.workers.folding import Changes, Poisoned, difference
 from mnemolog.workers.journal import Journal, read_journal
 from mnemolog.workers.strands import names_of
 
@@ -41,6 +42,22 @@ async def refolded_changes(
     found = await store.load(scope.generation, addresses) if addresses else {}
     stored = {address.key: state for address, state in found.items()}
     return difference(stored, {key: state for key, state in wanted.items() if key in keys})
+
+
+async def tainted(
+    projection: Projection, store: Store, scope: Scope, history: History, position: int
+) -> Changes | None:
+    """Delete each state that a space's history, less what is erased, does not give at a position.
+
+    The rest stay, and with them their embeddings. None if the history cannot be folded.
+    """
+    try:
+        journal = await read_journal(history, scope.space, upto=position)
+        wanted = (await journal.at(position).fold(projection)).whole()
+    except (Poisoned, FormatTooNew):
+        return None
+    stored = await store.scan(scope)
+    return dict.fromkeys(difference(stored, wanted).keys() & stored.keys())
 
 
 async def to_revisit(history: History, space: str, batch: Batch | None) -> list[Entry]:

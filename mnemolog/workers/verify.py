@@ -13,11 +13,14 @@ from mnemolog.workers.projector import Projector
 
 @dataclass(frozen=True)
 class Drift:
-    """One state that is not what the log gives, or a space that could not be compared."""
+    """One state that is not what the log gives, or a space that could not be compared.
+
+    "damaged" is about a whole file, so it has no space.
+    """
 
     projection: str
     space: str
-    problem: Literal["missing", "unexpected", "different", "parked"]
+    problem: Literal["missing", "unexpected", "different", "parked", "damaged"]
     kind: str = ""
     name: str = ""
 

@@ -92,7 +92,7 @@ async def test_a_save_is_acknowledged_only_by_the_disk_or_by_every_replica(backe
     log = (await backend.open()).log
     await append(log, note("durable"))
     if isinstance(log, SqliteLog):
-        assert await log._db.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)
+        assert await log.db.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)
     else:
         settings = log._publisher._producer.config
         assert (settings["acks"], settings["enable_idempotence"]) == (-1, True)

@@ -137,7 +137,6 @@ def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded, monk
 
 def test_an_erase_cut_short_by_a_crash_is_finished_at_the_next_opening(embedded, monkeypatch):
     async def crash(engine, spaces, redaction):
-        redaction.close()
         raise OSError("killed")
 
     memory = embedded.open(embedder=WordEmbedder())
@@ -146,7 +145,7 @@ def test_an_erase_cut_short_by_a_crash_is_finished_at_the_next_opening(embedded,
     memory.close()
     memory = embedded.open(working=False)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
-        patch.setattr(erasure, "_finish", crash)
+        patch.setattr(erasure, "finish", crash)
         memory.space("u").erase_all()
     memory.close()
     assert residue(embedded)

@@ -11,6 +11,7 @@ from mnemolog.apps.http import listen
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.app import create_app
 from mnemolog.apps.http.guard import MAX_BODY_BYTES
+from mnemolog.extras import install_command
 from tests.support.cli import run
 from tests.support.serving import api_of, bearer, client, new_key, ok, refused, revoke, running
 
@@ -132,6 +133,4 @@ def test_a_missing_extra_is_named(embedded, command, extra):
     line = [sys.executable, "-c", script, *command, *embedded.arguments()]
     result = subprocess.run(line, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
-    assert (
-        result.stderr == f"Error: This command needs an extra: pip install 'mnemolog[{extra}]'.\n"
-    )
+    assert result.stderr.endswith(f"{extra} extra. To install it: {install_command(extra)}\n")

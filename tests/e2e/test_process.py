@@ -204,18 +204,6 @@ def test_a_closed_memory_is_freed_with_the_histories_that_it_kept(embedded, monk
     assert closed() is None
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_memory_from_before_a_fork_is_refused_and_does_not_hang(embedded):
-    user = embedded.open().space("u")
-    if (child := os.fork()) == 0:
-        try:
-            user.save("x")
-        except MemoryClosed:
-            os._exit(0)
-        os._exit(1)
-    assert os.waitpid(child, 0)[1] == 0
-
-
 def test_a_program_that_never_closes_exits_with_its_reads_recorded(embedded):
     program = python(
         "import sys; from mnemolog import *\n"

@@ -119,7 +119,7 @@ def test_vectors_of_another_size_under_the_same_name_degrade_the_search(embedded
     with embedded.open(embedder=WordEmbedder("same", 64)) as memory:
         memory.space("user").save("red kayak")
         memory.flush()
-    with pytest.warns(MnemologWarning, match="different sizes"):
+    with pytest.warns(MnemologWarning, match="different size"):
         hits = embedded.open(embedder=WordEmbedder("same", 32)).space("user").search("kayak")
     assert (texts(hits), hits.degraded) == (["red kayak"], True)
 

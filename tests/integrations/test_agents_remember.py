@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from mnemolog.errors import ConfigError
+from mnemolog.extras import install_command
 from tests.integrations.scripted.script import check_recall_and_rollback
 
 
@@ -31,5 +32,5 @@ def test_a_missing_framework_names_its_extra(module, package, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     extra = module.replace("_", "-")
 
-    with pytest.raises(ConfigError, match=re.escape(f"pip install 'mnemolog[{extra}]'")):
+    with pytest.raises(ConfigError, match=re.escape(install_command(extra))):
         importlib.import_module(f"mnemolog.integrations.{module}")

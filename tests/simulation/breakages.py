@@ -100,7 +100,7 @@ def old_generations_keep_what_is_erased():
     async def leave(*_):
         return True
 
-    return replaced((Projector, "_empty_if_behind", leave))
+    return replaced((Projector, "_remove_if_behind", leave))
 
 
 def saves_are_acknowledged_in_an_outage():

@@ -7,10 +7,9 @@ import dataclasses
 import json
 import re
 from functools import partial
-from types import SimpleNamespace
 
 from mnemolog import AsyncMemory, MemoryConfig
-from mnemolog.client import engine, erasure
+from mnemolog.client import engine, machinery, purging
 from mnemolog.client.wiring.embedded import sqlite_stores
 from mnemolog.client.wiring.parts import Parts
 from mnemolog.errors import MnemologError
@@ -39,7 +38,6 @@ _CONFIG = MemoryConfig(
     embedder=None, timeout=4, short_term={"ttl": TTL, "token_budget": 0}, working={"ttl": TTL}
 )
 _CLUSTER = MemoryConfig(cluster={}).cluster
-_NO_EXIT_HOOK = SimpleNamespace(register=id, unregister=id)
 # Emptied after each seed, which is much cheaper than making them anew.
 _DATABASES = {}
 _KEPT = {"facts": "WHERE name != 'identity'"}
@@ -54,26 +52,25 @@ class Deployment:
     def __init__(self, world, plan, witness):
         self.world, self.plan, self.witness = world, plan, witness
         self.running = []
-        self.cache = _shared("cache", SqliteEmbeddingCache(None), "_db")
-        self._queries = _shared("queries", SqliteQueryLog(None), "_db")
+        self.cache = _shared("cache", SqliteEmbeddingCache(None))
+        self._queries = _shared("queries", SqliteQueryLog(None))
         if plan.cluster:
             self.log = Topic(world.rng, plan.partitions)
             self.log.on_records = self.push
             self.tables = HistoryTables(self.log, world.counts)
         else:
-            self.log = _shared("log", SqliteLog(None), "_db")
-            self.log._db._open()
-            self.log._db = copy.copy(self.log._db)
-            _watch(self.log._db, "scrub", lambda _: witness.scrubbed("log", self.dump_log()))
+            self.log = _shared("log", SqliteLog(None))
+            self.log.db._open()
+            self.log.db = copy.copy(self.log.db)
+            _watch(self.log.db, "scrub", lambda _: witness.scrubbed("log", self.dump_log()))
         _watch(self.log, "append", lambda positions, events: witness.appended(positions, events))
         world.on_crash = self._restart
 
     def patches(self):
         return replaced(
             (engine, "CoreLoop", _Core),
-            (engine, "wire", self._wire),
-            (engine, "atexit", _NO_EXIT_HOOK),
-            (erasure, "TIERS", dict.fromkeys(self.plan.tiers)),
+            (machinery, "wire", self._wire),
+            (purging, "TIERS", dict.fromkeys(self.plan.tiers)),
             (postgres, "_SHORT_LOG", self.world.rng.choice([0, 1000])),
             # What is kept for large spaces alone would otherwise never be used.
             (journal, "WORTH_KEEPING", self.world.rng.choice([0, 2000])),
@@ -113,7 +110,7 @@ class Deployment:
     def dump_log(self):
         if self.plan.cluster:
             return repr([record.value for records in self.log.records for record in records])
-        return repr(self.log._db.read("SELECT event FROM events"))
+        return repr(self.log.db.read("SELECT event FROM events"))
 
     async def wipe(self, tier):
         await _DATABASES[tier].write(_empty)
@@ -126,8 +123,8 @@ class Deployment:
     async def _open(self, process):
         parts = process.memory._engine.parts
         try:
-            for opening in process.memory._engine.core.openings:
-                await opening
+            if opening := process.memory._engine.core.opening:
+                await opening()
         except MnemologError:
             process.kill()
             self._restart(process)
@@ -170,9 +167,7 @@ class Deployment:
             tables = Postgres(self.world, Port(process, self.tables))
             history = PostgresHistory(log, tables, timeout=config.timeout)
         embedder = _Embedder(self.witness)
-        cache = copy.copy(self.cache)
-        _watch(cache, "put", lambda _, put: self.witness.put_away(process, [k for _, k in put]))
-        makers = sqlite_stores(Embeddings(embedder, Port(process, cache)))
+        makers = sqlite_stores(Embeddings(embedder, Port(process, self.cache)))
         projectors = {}
         for name in plan.tiers:
             projection, make = makers[name]
@@ -196,7 +191,8 @@ class Deployment:
 
     def _runtime(self, process, jobs):
         async def job(name):
-            return await process.memory._engine.workers[name].step(0)
+            worker = process.memory._engine.workers.get(name)
+            return await (worker.step(0) if worker else jobs[name]())
 
         if self.plan.cluster:
             return _Watching()
@@ -204,7 +200,7 @@ class Deployment:
 
     def _store(self, name, make):
         """One process's own adapter, on the database that all share."""
-        store, witness = _shared(name, make(None), "db"), self.witness
+        store, witness = _shared(name, make(None)), self.witness
         store._lasting = True
         commit = store.commit
 
@@ -222,13 +218,19 @@ class Deployment:
 class _Core:
     """Stands for the engine's own thread and loop."""
 
-    is_current = True
+    is_current, is_inherited = True, False
 
-    def __init__(self):
-        self.openings = []
+    def __init__(self, last, grace):
+        self.opening = None
 
-    def run(self, call):
-        self.openings.append(call)
+    def open_with(self, opening):
+        self.opening = opening
+
+    def close_soon(self):
+        pass
+
+    async def see_through(self, work):
+        return await asyncio.shield(work)
 
     async def wait(self, call):
         return await call
@@ -283,7 +285,7 @@ class _Models:
         self._may_fail()
         self._witness.sent("the external memory", text, _began.get())
         self._witness.copies[space, key] = text
-        self._witness.put_away(self._process, [text])
+        self._witness.copied(self._process, text)
 
     def forget(self, space, event):
         self._may_fail()
@@ -314,9 +316,9 @@ def _watch(owner, name, after):
     setattr(owner, name, watched)
 
 
-def _shared(name, adapter, attribute):
+def _shared(name, adapter):
     """Have an adapter use the one database of that name."""
-    setattr(adapter, attribute, _DATABASES.setdefault(name, getattr(adapter, attribute)))
+    adapter.db = _DATABASES.setdefault(name, adapter.db)
     return adapter
 
 

@@ -162,9 +162,6 @@ def _end(world):
         timer.cancel()
     for process in world.processes:
         process.kill()
-        for opening in process.memory._engine.core.openings:
-            if process.opened.done():
-                opening.close()
     while tasks := asyncio.all_tasks(loop):
         for task in tasks:
             task.cancel()

@@ -10,7 +10,6 @@ import time
 from types import SimpleNamespace
 
 from mnemolog.events import codec
-from mnemolog.models.detached import detached
 
 # Decoding is pure, and would be a third of a run.
 _decode = functools.lru_cache(maxsize=512)(codec.decode)
@@ -75,7 +74,6 @@ def seeded(loop, rng):
         "time": SimpleNamespace(**vars(time) | {"monotonic": loop.time, "perf_counter": loop.time}),
         "os": SimpleNamespace(**vars(os) | {"urandom": random.Random(rng.random()).randbytes}),
         "random": random.Random(rng.random()),
-        "detached": asyncio.to_thread,
         "decode": _decode,
     }
     return replaced(*((module, name, stand_ins[name]) for module, name in _uses()))
@@ -83,7 +81,7 @@ def seeded(loop, rng):
 
 @functools.cache
 def _uses():
-    real = {"time": time, "os": os, "random": random, "detached": detached, "decode": codec.decode}
+    real = {"time": time, "os": os, "random": random, "decode": codec.decode}
     return [
         (module, name)
         for path, module in sys.modules.items()

@@ -45,8 +45,8 @@ class Topic:
     async def fetch(self, partition, after, limit):
         return self.fetched(partition, after, min(limit, self._rng.choice([3, limit, limit])))
 
-    async def read(self, partition, after, limit):
-        return wire.batch_of(await self.fetch(partition, after, limit), self.partitions)
+    async def read(self, partition, after, limit, **options):
+        return wire.batch_of(await self.fetch(partition, after, limit), self.partitions, **options)
 
     async def head(self, partition):
         return self.heads[partition]

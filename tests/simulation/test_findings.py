@@ -73,7 +73,6 @@ def test_a_retry_of_an_erased_event_is_dropped_whatever_its_date(embedded, clock
 
 def test_an_erase_does_not_mark_another_that_was_cut_short_as_finished(embedded, monkeypatch):
     async def crash(engine, erasures, redaction):
-        redaction.close()
         raise OSError("killed")
 
     with embedded.open() as memory:
@@ -81,7 +80,7 @@ def test_an_erase_does_not_mark_another_that_was_cut_short_as_finished(embedded,
         memory.flush()
     with embedded.open(working=False) as memory:
         with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
-            patch.setattr(erasure, "_finish", crash)
+            patch.setattr(erasure, "finish", crash)
             memory.space("u").erase_all()
         memory.space("other").save("small")
         memory.space("other").erase_all()
@@ -114,12 +113,12 @@ def test_a_bad_event_parks_no_other_space_that_awaits_a_refold(embedded, monkeyp
     memory.flush()
     memory.rebuild("long_term")
     for name in ("poison", "sound"):
-        memory.space(name).save(name)
-        memory.space(name).save("erased", id="e")
+        memory.space(name).save(name, id="n")
+        memory.space(name).save("erased", id="n", source="web")
     memory.flush()
     memory.switch_back("long_term")
     for name in ("poison", "sound"):
-        memory.space(name).erase(ids=["e"])
+        memory.space(name).erase(source="web")
     monkeypatch.setattr(SqliteRecordStore, "commit", refusing)
     memory.switch_back("long_term")
     assert [parked.space for parked in memory.parked()] == ["poison"]

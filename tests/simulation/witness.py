@@ -80,14 +80,13 @@ class Witness:
         late = {mark for mark in marks(text) if self.erased.get(mark, 1e9) <= erasures_before}
         self.world.check(not late, "erasure", f"{late} was sent to {model}")
 
-    def put_away(self, process, keys):
-        """A stalled worker may store what has been erased, and then must take it back.
+    def copied(self, process, text):
+        """A stalled worker may copy out what has been erased, and then must take it back.
 
         If it is struck down in between, that is the one stated limit of an erasure.
         """
-        for text in self._texts:
-            if not {text, _cache_key(text)}.isdisjoint(keys):
-                self._late[text] = process, process.faults
+        if text in self._texts:
+            self._late[text] = process, process.faults
 
     def offered(self, commit):
         if self.poisonous and POISON in _written(commit):
@@ -151,7 +150,7 @@ class Witness:
             left = held & self.erased.keys()
             check(not left, "erasure", f"{place} still has {left}")
         keys = {key for space in self.stories for key in await deployment.cache.keys(space)}
-        left = [text for text in self._texts if _cache_key(text) in keys and text not in excused]
+        left = [text for text in self._texts if _cache_key(text) in keys]
         check(not left, "erasure", f"the embedding cache still has {left}")
 
     def check_every_record_is_copied(self):

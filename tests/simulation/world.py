@@ -12,6 +12,7 @@ from mnemolog.errors import StoreUnavailable
 
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 _WRITES = {"append", "tombstone", "commit", "swap", "scrub", "drop", "put", "remove", "begin"}
+_WRITES |= {"move_fence"}
 # In seconds. The last outlasts a lease.
 _STALLS = (*(0.1, 0.2, 0.3, 0.5, 1) * 4, 2, 9)
 _FREE = {"open", "close"}

@@ -111,9 +111,8 @@ def worker(
         if wants_json():
             print_json({"stopped": chosen})
     finally:
-        # An executor's threads are waited for even if they are daemons.
         started = set(threading.enumerate()) - before
-        left = [t for t in started if not t.daemon or t.name.startswith("mnemolog-call")]
+        left = [t for t in started if not t.daemon]
         # `atexit` would be too late: it runs once every thread has ended.
         threading._register_atexit(_abandon, left, status)  # type: ignore[attr-defined]
 
@@ -150,7 +149,7 @@ def _serve(engine: Engine, names: Sequence[str], stall_timeout: float) -> None:
 
 
 def _abandon(threads: Sequence[threading.Thread], status: int) -> None:
-    """A model or a consumer that hangs keeps its thread, and Python would wait for ever."""
+    """A consumer that hangs keeps its thread, and Python would wait for ever."""
     if any(thread.is_alive() for thread in threads):
         os._exit(status)
 

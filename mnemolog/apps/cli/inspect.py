@@ -135,7 +135,7 @@ def explain(memory: Memory, query_id: str) -> None:
     if query.error:
         say(f"It failed: {query.error}")
     if query.degraded:
-        say("It was degraded: a model was not to be had, and it did without.")
+        say("It was degraded: a model was unavailable, and it did without.")
     say(f"\nReturned {plural(len(found.returned), 'item')}")
     _show_items(found.returned, several=len(query.spaces) > 1)
     if found.prompt:
@@ -178,11 +178,16 @@ def _show_items(items: Sequence[Item], *, several: bool) -> None:
 def _show_reruns(found: Explanation) -> None:
     then, now = found.then, found.now
     assert then and now
+    if not then.ran:
+        say(f"\n{then.error}")
+        return
     if found.reproduced:
         say("\nOn the state that it saw, it gives the same again.")
     elif then.error:
         say(f"\nOn the state that it saw, it fails: {then.error}")
-    elif not found.prompt:
+    elif found.prompt and found.prompt.omitted:
+        say("\nOn the state that it saw, without its caller's history, it recalls the same again.")
+    else:
         say("\nOn the state that it saw, with today's models and settings, it gives:")
         _show_items(then.items, several=len(found.query.spaces) > 1)
     if now.error:
@@ -195,6 +200,12 @@ def _show_reruns(found: Explanation) -> None:
                 [s.change, s.rank_then, s.rank_now, s.id, brief(s.text or "", 120)]
                 for s in found.difference
             ),
+        )
+    elif found.prompt:
+        say(
+            "Today it gives the same items."
+            if then.result != now.result
+            else "Today it gives the same."
         )
     elif then.result != now.result:
         say("Today it differs:")

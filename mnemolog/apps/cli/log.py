@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from mnemolog.apps.cli.output import brief, local, print_json, say, table, wants
 from mnemolog.apps.cli.reports import content
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.memory import Memory
-from mnemolog.events.base import Event, Logged, MemorySave, Write
+from mnemolog.events.base import Entry, Event, Logged, MemorySave, Write
 from mnemolog.events.codec import save_types
 from mnemolog.events.queries import MemoryQuery
 
@@ -98,6 +99,17 @@ def log(
         if not queries and not any(_is_of(known, name) for known in save_types()):
             raise click.BadParameter(f"use one of {', '.join(save_types())}", param_hint="--type")
 
+    @cache
+    def writes(space: str, item: str) -> list[Entry]:
+        return [Logged(each.position, each.event) for each in memory.space(space).history(item)]
+
+    def has(event: Event, name: str, value: str) -> bool:
+        if value in _values(event, name):
+            return True
+        if name == "item" and isinstance(event, MemoryQuery) and "transcript" in event.details:
+            return event.showed(writes(event.space, value))
+        return False
+
     def matches(logged: Logged[Event]) -> bool:
         event = logged.event
         kind = event.operation if isinstance(event, MemoryQuery) else event.type
@@ -105,7 +117,7 @@ def log(
             (not types or any(_is_of(kind, name) for name in types))
             and (since is None or event.recorded_at >= since)
             and (until is None or event.recorded_at < until)
-            and all(value in _values(event, name) for name, value in wanted.items() if value)
+            and all(has(event, name, value) for name, value in wanted.items() if value)
         )
 
     tail = _Tail(memory, space, queries, after)
@@ -157,7 +169,7 @@ def _row(logged: Logged[Event]) -> list[object]:
     position, event = logged
     stamp = [position, local(event.recorded_at), event.space]
     if isinstance(event, MemoryQuery):
-        outcome = "erased" if event.erased else event.error or f"{len(event.returned)} returned"
+        outcome = "erased" if event.erased else event.error or f"{event.count} returned"
         asked = json.dumps(event.asked, ensure_ascii=False)
         return [*stamp, event.operation, event.id, f"{brief(asked, 100)} → {outcome}"]
     assert isinstance(event, MemorySave)

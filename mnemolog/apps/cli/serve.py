@@ -11,13 +11,13 @@ from mnemolog.apps.cli.output import print_json, say, wants_json
 from mnemolog.apps.http.address import Address
 from mnemolog.client.config import MemoryConfig
 from mnemolog.client.memory import Memory
-from mnemolog.errors import ConfigError
+from mnemolog.extras import missing_extra
 from mnemolog.telemetry.export import exporting
 
 
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise ConfigError(f"This command needs an extra: pip install 'mnemolog[{extra}]'.")
+        raise missing_extra("This command", extra)
 
 
 def port_option(help: str, *, default: int | None = 8765) -> Callable[[Callback], Callback]:

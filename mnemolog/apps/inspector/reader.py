@@ -115,6 +115,7 @@ class Reader(OnEngine):
     async def query(self, query: MemoryQuery, *, derived: bool) -> QueryPage:
         """With `derived` it also traces facts and summaries, which may take a fold of the graph."""
         rows: dict[tuple[str, str], Row] = {}
+        query = await explain.recorded(self._engine, query)
         for space in {found.space for found in query.returned}:
             journal, position = await self._journal(space), query.positions.get(space)
             ids = {found.id for found in query.returned if found.space == space}
@@ -218,7 +219,7 @@ class Reader(OnEngine):
         # The record does not say which of several spaces a recalled item was in.
         named = query.details.get("left_out", ())
         ids = {id for part, id, _ in named if part == "conversation" or len(query.spaces) == 1}
-        if not ids:
+        if not (ids := ids - {None}):
             return {}
         journal = await self._journal(query.space)
         writes = journal.at(query.positions.get(query.space)).writers(ids)

@@ -1,6 +1,7 @@
 """A save or a query as one line of the timeline, and which lines a filter lets through."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -83,10 +84,11 @@ class Filter:
             and (self.text is None or self._has_text(event.type, _words(event)))
         )
 
-    def takes_query(self, query: MemoryQuery) -> bool:
+    def takes_query(self, query: MemoryQuery, writes: Sequence[Entry]) -> bool:
+        """`writes` are those of the item, if one is wanted."""
         return (
             self.conversation in (None, query.asked.get("conversation"))
-            and (self.item is None or any(found.id == self.item for found in query.returned))
+            and (self.item is None or query.held(self.item, writes))
             and self._has_text(query.operation, _question(query))
         )
 
@@ -134,7 +136,7 @@ def query_row(logged: Logged[MemoryQuery]) -> Row:
         text=shortened(_question(query)),
         recorded_at=query.recorded_at,
         conversation=query.asked.get("conversation"),
-        returned=len(query.returned),
+        returned=query.count,
         duration_ms=query.duration_ms,
         error=query.error,
     )

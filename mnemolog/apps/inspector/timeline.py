@@ -12,6 +12,7 @@ from mnemolog.events.log import History, QueryLog
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.saves import RolledBack
 from mnemolog.workers.journal import Journal, Standing
+from mnemolog.workers.strands import items_of
 
 PAGE = 50
 _QUERIES_AT_ONCE = 200
@@ -55,12 +56,15 @@ async def read_page(
     queries: list[Row] = []
     if "query" in wanted.streams and wanted.source is None:
         end = bisect_left(positions, query)
+        writes = [
+            e for e in now.journal.entries if wanted.item and wanted.item in items_of(e.event)
+        ]
         while end > 0 and len(queries) <= PAGE:
             start, found = max(0, end - _QUERIES_AT_ONCE), []
             async for logged in log.scan([space], after=positions[start] - 1):
                 if logged.position > positions[end - 1]:
                     break
-                if visible(logged.event) and wanted.takes_query(logged.event):
+                if visible(logged.event) and wanted.takes_query(logged.event, writes):
                     found.append(query_row(logged))
             queries += reversed(found)
             end = start

@@ -9,6 +9,7 @@ from mnemolog.client.wiring.embedded import sqlite_stores
 from mnemolog.client.wiring.parts import Parts, projectors
 from mnemolog.client.wiring.servers import server_stores
 from mnemolog.drivers.kafka import Access, Kafka
+from mnemolog.events.kafka.intents import Intents
 from mnemolog.events.kafka.log import KafkaLog
 from mnemolog.events.kafka.queries import KafkaQueryLog
 from mnemolog.events.kafka.topics import Topics
@@ -39,6 +40,7 @@ def wire_cluster(
         closers=[servers.close, topics.kafka.close],
         indexer=HistoryWorker(history),
         embeddings=servers.embeddings,
+        intents=Intents(servers.postgres),
     )
 
 

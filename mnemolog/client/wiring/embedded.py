@@ -12,7 +12,7 @@ from mnemolog.errors import CorruptData, MnemologWarning
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.sqlite_queries import SqliteQueryLog
 from mnemolog.models.embedder import Embedder
-from mnemolog.projections.base import Projection, Store
+from mnemolog.projections.base import Projection
 from mnemolog.projections.hot.sqlite import SqliteHotStore
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
@@ -22,6 +22,7 @@ from mnemolog.projections.search.sqlite import SqliteEmbeddingCache, SqliteKeywo
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.sqlite import SqliteGraphStore
 from mnemolog.projections.short_term.fold import SHORT_TERM
+from mnemolog.projections.sqlite import SqliteStore
 from mnemolog.projections.working.fold import WORKING
 from mnemolog.workers.runtime import EmbeddedRuntime
 
@@ -34,27 +35,33 @@ def wire_embedded(
     folder = make_folder(config)
     _notice_a_lost_log(folder / "log.db")
     log = SqliteLog(folder / "log.db")
-    cache = folder / "embeddings.db"
-    embeddings = Embeddings(embedder, SqliteEmbeddingCache(cache)) if embedder else None
+    log.check()
+    queries = SqliteQueryLog(folder / "log.db.queries")
+    files = {"log": log.db, "queries": queries.db}
+    embeddings = None
+    if embedder:
+        cache = SqliteEmbeddingCache(folder / "embeddings.db")
+        embeddings, files["embeddings"] = Embeddings(embedder, cache), cache.db
     makers = sqlite_stores(embeddings)
     stores = [(p, make(folder / f"{p.name}.db")) for p, make in makers.values()]
     return Parts(
         log=log,
         history=log,
-        queries=SqliteQueryLog(folder / "log.db.queries"),
+        queries=queries,
         projectors=projectors(config, stores, log, log, embedder, clock),
         runtime=EmbeddedRuntime,
         scratch=lambda name: makers[name][1](None),
         closers=[embeddings.close] if embeddings else [],
         embeddings=embeddings,
+        files=files | {projection.name: store.db for projection, store in stores},
     )
 
 
 def sqlite_stores(
     embeddings: Embeddings | None,
-) -> dict[str, tuple[Projection, Callable[[Path | None], Store]]]:
+) -> dict[str, tuple[Projection, Callable[[Path | None], SqliteStore]]]:
     """Each projection, with the way to make its store in a file or, given None, in memory."""
-    makers: list[tuple[Projection, Callable[[Path | None], Store]]] = [
+    makers: list[tuple[Projection, Callable[[Path | None], SqliteStore]]] = [
         (SHORT_TERM, lambda path: SqliteHotStore(SHORT_TERM, path)),
         (WORKING, lambda path: SqliteHotStore(WORKING, path)),
         (LONG_TERM, SqliteRecordStore),

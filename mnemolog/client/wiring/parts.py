@@ -1,7 +1,7 @@
 """What a profile supplies, and what both profiles do with it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,9 @@ from mnemolog.projections.base import Projection, Store
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.runtime import Job, Runtime, Worker
 
-if TYPE_CHECKING:  # It loads numpy.
+if TYPE_CHECKING:  # They load numpy, and a driver.
+    from mnemolog.drivers.sqlite import Database
+    from mnemolog.events.kafka.intents import Intents
     from mnemolog.projections.search.embeddings import Embeddings
 
 # The tier that each projection belongs to, and is turned off with.
@@ -42,6 +44,10 @@ class Parts:
     # Feeds the history index, where that is not the log itself.
     indexer: Worker | None = None
     embeddings: "Embeddings | None" = None
+    # Where an erase is noted before it begins, if the log does not note it by itself.
+    intents: "Intents | None" = None
+    # The files that `verify` checks for damage: "log", each projection's, and the rest.
+    files: Mapping[str, "Database"] = field(default_factory=dict)
 
 
 def projectors(

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 
+from mnemolog.errors import StoreUnavailable
 from mnemolog.events.base import Derived, MemorySave
+from mnemolog.events.codec import Unreadable
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.log import KafkaLog
 from mnemolog.events.saves import Erased
@@ -17,7 +19,11 @@ _PAGE = 2000
 
 
 def origins_of(event: MemorySave) -> list[str]:
-    return [origin.event for origin in event.origins] if isinstance(event, Derived) else []
+    return (
+        [origin.event for origin in event.origins]
+        if isinstance(event, Derived | Unreadable)
+        else []
+    )
 
 
 def ids_of(events: Iterable[MemorySave]) -> list[str]:
@@ -62,9 +68,13 @@ class Tail:
             while stretch.end < upto:
                 fetched = await self._log.fetch(partition, stretch.end, _PAGE)
                 if fetched.end == stretch.end:
-                    break
+                    raise StoreUnavailable(
+                        f"Kafka gave no records after position {stretch.end} of partition "
+                        f"{partition}, which ends at {upto}. Check the broker, then try again."
+                    )
                 likely = [r for r in fetched.records if r.value and _may_erase(r.value)]
-                batch = wire.batch_of(fetched._replace(records=likely), self._log.partitions)
+                chosen = fetched._replace(records=likely)
+                batch = wire.batch_of(chosen, self._log.partitions, unreadable=True)
                 stretch.erased |= erased_by(event for _, event in batch.entries)
                 stretch.end = fetched.end
             return stretch.erased

@@ -49,8 +49,11 @@ class KafkaLog:
         """Have compaction remove the records with these keys."""
         await self._publisher.publish([Outgoing(partition, key, None) for key in keys])
 
-    async def read(self, partition: int, after: int, limit: int) -> Batch:
-        return wire.batch_of(await self.fetch(partition, after, limit), self.partitions)
+    async def read(
+        self, partition: int, after: int, limit: int, *, unreadable: bool = False
+    ) -> Batch:
+        fetched = await self.fetch(partition, after, limit)
+        return wire.batch_of(fetched, self.partitions, unreadable=unreadable)
 
     async def fetch(self, partition: int, after: int, limit: int) -> Fetched:
         """As `read`, but the records as they are stored."""

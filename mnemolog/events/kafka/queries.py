@@ -10,7 +10,7 @@ from mnemolog.drivers.kafka_publisher import Outgoing, Publisher
 from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.errors import CorruptData, FormatTooNew
 from mnemolog.events.base import Logged
-from mnemolog.events.codec import decode_query
+from mnemolog.events.codec import decode_query, encode_query
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.topics import Topics
 from mnemolog.events.queries import MemoryQuery
@@ -215,7 +215,7 @@ class KafkaQueryLog:
 
 
 def _encode(query: MemoryQuery) -> bytes:
-    data = query.model_dump_json().encode()
+    data = encode_query(query).encode()
     if len(data) <= MAX_EVENT_BYTES:
         return data
     note = {"erased": False, "error": "The record was too large to keep.", "positions": {}}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -12,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from mnemolog.drivers.kafka import Fetched, Record
 from mnemolog.errors import CorruptData, FormatTooNew
 from mnemolog.events.base import Logged, MemorySave
-from mnemolog.events.codec import decode, save_types
+from mnemolog.events.codec import Unreadable, decode, decode_any, save_types
 from mnemolog.events.log import Batch
 from mnemolog.events.values import MAX_EVENT_BYTES
 from mnemolog.telemetry.messaging import remember
@@ -21,7 +22,7 @@ from mnemolog.telemetry.spans import is_tracing
 MIN_KEY_BYTES = 16
 
 # Tells a later release's event, which must be waited for, from another producer's mistake.
-_OURS = b"mnemolog/"
+_OURS = re.compile(rb"mnemolog/[0-9a-f]{24}/[0-9a-f]+")
 # An older event's trace is over, and a rebuild must not add to it.
 _TRACED_FOR = timedelta(hours=1)
 _TRACE_HEADERS = ("traceparent", "tracestate")
@@ -42,13 +43,16 @@ def partition_of(space: str, partitions: int) -> int:
 
 def fresh_keys(count: int) -> list[bytes]:
     """Compaction keeps one record a key, so a key is used once, and again only to erase."""
-    stem = _OURS + os.urandom(12).hex().encode()
+    stem = b"mnemolog/" + os.urandom(12).hex().encode()
     return [b"%b/%x" % (stem, number) for number in range(count)]
 
 
-def parse(fetched: Fetched, partitions: int) -> Iterator[tuple[Record, MemorySave | Malformed]]:
-    """Each record but the tombstones, with what it holds. Raises FormatTooNew.
+def parse(
+    fetched: Fetched, partitions: int, *, unreadable: bool = False
+) -> Iterator[tuple[Record, MemorySave | Malformed]]:
+    """Each record but the tombstones, with what it holds.
 
+    A later release's event raises FormatTooNew, or with `unreadable` is given as an `Unreadable`.
     While tracing, each event's trace is noted for the worker that will process it.
     """
     traced_since = datetime.now(UTC) - _TRACED_FOR if is_tracing() else None
@@ -57,20 +61,21 @@ def parse(fetched: Fetched, partitions: int) -> Iterator[tuple[Record, MemorySav
             continue
         try:
             event = _event(record.key or b"", record.value, fetched.partition, partitions)
-            if traced_since and record.headers and event.recorded_at > traced_since:
-                remember([event], _trace_headers(record))
-            yield record, event
         except (CorruptData, FormatTooNew) as error:
-            if isinstance(error, FormatTooNew) and (record.key or b"").startswith(_OURS):
-                raise
             reason = str(error).encode("unicode_escape").decode()
             yield record, Malformed(fetched.partition, record.position, reason)
+            continue
+        if isinstance(event, Unreadable) and not unreadable:
+            decode(record.value)  # Raises, and says which type or version it is.
+        if traced_since and record.headers and event.recorded_at > traced_since:
+            remember([event], _trace_headers(record))
+        yield record, event
 
 
-def batch_of(fetched: Fetched, partitions: int) -> Batch:
+def batch_of(fetched: Fetched, partitions: int, *, unreadable: bool = False) -> Batch:
     entries = [
         Logged(record.position, event)
-        for record, event in parse(fetched, partitions)
+        for record, event in parse(fetched, partitions, unreadable=unreadable)
         if not isinstance(event, Malformed)
     ]
     return Batch(fetched.partition, fetched.start, fetched.end, entries)
@@ -79,7 +84,7 @@ def batch_of(fetched: Fetched, partitions: int) -> Batch:
 def _event(key: bytes, value: bytes, partition: int, partitions: int) -> MemorySave:
     if len(value) > MAX_EVENT_BYTES:
         raise CorruptData(f"An event is over the limit of {MAX_EVENT_BYTES:,} bytes.")
-    event = decode(value)
+    event = decode_any(value) if _OURS.fullmatch(key) else decode(value)
     if (right := partition_of(event.space, partitions)) != partition:
         raise CorruptData(f"The event's space belongs in partition {right}.")
     if len(key) < MIN_KEY_BYTES or key == event.space.encode():

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cached_property
 from typing import Literal
 
 from dateutil import parser
 
+from mnemolog.process.forks import cached_property
 from mnemolog.producers.importers.items import Fault, shown
 
 DateOrder = Literal["dmy", "mdy"]

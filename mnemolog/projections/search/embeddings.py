@@ -1,19 +1,20 @@
 """The embedder behind its cache, for every store of the `vectors` projection."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from mnemolog.errors import InvalidInput, ModelUnavailable
+from mnemolog.errors import InvalidInput, ModelUnavailable, Unavailable
 from mnemolog.events.values import digest
 from mnemolog.models.embedder import Embedder, Vectors, unit_vectors
 from mnemolog.models.openai_embedder import OpenAIEmbedder
-from mnemolog.projections.base import Address, Commit, Scope, State, Store
+from mnemolog.projections.base import Address, Commit, Scope, State, Store, Swap
 from mnemolog.projections.search.folds import Passages
-from mnemolog.projections.search.ports import MIXED_SIZES, EmbeddingCache
+from mnemolog.projections.search.ports import MIXED_SIZES, CacheKey, EmbeddingCache, VectorIndex
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ _TEXTS_A_CALL = 256
 _BLAME_AFTER = 120.0
 # How often in a row the model must refuse a text, and then answer another, to blame the text.
 _REFUSALS = 3
+_PROBE = "Is the model there?"
 
 
 class Embeddings:
@@ -31,10 +33,13 @@ class Embeddings:
         self.embedder = embedder
         self._cache = cache
         self._failing_since: dict[str, float] = {}
+        # How many numbers the model's latest vectors had, and where other processes find that.
+        self._width: int | None = None
+        self._register = f"width/{digest(embedder.name)}"
 
     async def commit(
         self,
-        store: Store,
+        store: VectorIndex,
         commit: Commit,
         write: Callable[[Mapping[Address, Vectors]], Awaitable[bool]],
         *,
@@ -47,30 +52,28 @@ class Embeddings:
         texts = _texts(commit.changes)
         keys = {a: [(a.space, self._key(text)) for text in each] for a, each in texts.items()}
         wanted = {key: text for a in texts for key, text in zip(keys[a], texts[a], strict=True)}
-        known = await self._cache.get(wanted) if wanted else {}
-        missing = [key for key in wanted if key not in known]
-        for start in range(0, len(missing), _TEXTS_A_CALL):
-            batch = missing[start : start + _TEXTS_A_CALL]
-            made = await asyncio.to_thread(self._embed, [wanted[key] for key in batch])
-            for key, vector in zip(batch, made, strict=True):
-                known[key] = vector.astype("<f4").tobytes()
-        if len({len(vector) for vector in known.values()}) > 1:
-            raise ModelUnavailable(MIXED_SIZES)
+        if not wanted:
+            return await write({})
+        known = await self._cache.get(wanted)
+        fresh = await self._embed_missing(store, commit.generation, wanted, known)
+        if fresh and remember and not await self._remember(store, commit, fresh):
+            return False
+        known |= fresh
+        return await write(
+            {
+                address: np.array([np.frombuffer(known[key], "<f4") for key in each])
+                for address, each in keys.items()
+            }
+        )
 
-        fresh = {key: known[key] for key in missing if remember}
-        if fresh:
-            await self._cache.put(fresh)
-        vectors = {
-            address: np.array([np.frombuffer(known[key], "<f4") for key in each])
-            for address, each in keys.items()
-        }
-        if await write(vectors):
-            return True
-        # Another worker got there first, and may have erased these texts and pruned already.
-        current = self._keys(await store.load(commit.generation, list(texts)))
-        for space in {space for space, _ in fresh}:
-            await self._forget(space, {key for of, key in fresh if of == space} - current)
-        return False
+    async def note_width(self, store: Store, width: int) -> None:
+        """Note the size of the model's latest vectors, which is what a rebuild goes by."""
+        if width != self._width:
+            self._width = width
+            with contextlib.suppress(Unavailable):
+                (noted,) = await store.registers([self._register])
+                if noted != str(width):
+                    await store.swap(Swap(self._register, noted, str(width)))
 
     async def look_up(self, space: str, texts: Sequence[str]) -> dict[str, Vectors]:
         """Each text's vector, from the cache or else from the model. The cache gains nothing."""
@@ -84,15 +87,59 @@ class Embeddings:
 
     async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:
         """After an erasure, keep only the cached vectors of what the store still holds."""
+        await self._cache.move_fence()
         stale = set(await self._cache.keys(space))
         for generation in generations:
             stale -= self._keys(await store.scan(Scope(generation, space)))
-        await self._forget(space, stale)
+        if stale:
+            await self._cache.remove(space, stale)
 
     async def close(self) -> None:
         if isinstance(self.embedder, OpenAIEmbedder):
             self.embedder.close()
         await self._cache.close()
+
+    async def _embed_missing(
+        self,
+        store: VectorIndex,
+        generation: int,
+        wanted: Mapping[CacheKey, str],
+        cached: Mapping[CacheKey, bytes],
+    ) -> dict[CacheKey, bytes]:
+        """Embed what the cache lacks, or has in another size than the generation's vectors."""
+        fixed = await store.width(generation)
+        width = fixed or self._width or int((await store.registers([self._register]))[0] or 0)
+        size = 4 * width or len(next(iter(cached.values()), b"none"))
+        fresh: dict[CacheKey, bytes] = {}
+        while missing := [k for k in wanted if len(fresh.get(k) or cached.get(k, b"")) != size]:
+            batch = missing[:_TEXTS_A_CALL]
+            # Each retry would otherwise pay for a whole batch that is then refused.
+            is_suspect = fixed is not None and self._width not in (None, fixed)
+            texts = [_PROBE] if is_suspect else [wanted[key] for key in batch]
+            made = await asyncio.to_thread(self._embed, texts)
+            await self.note_width(store, made.shape[1])
+            if fixed not in (None, made.shape[1]):
+                raise ModelUnavailable(MIXED_SIZES)
+            fixed, size = made.shape[1], 4 * made.shape[1]
+            if not is_suspect:
+                fresh |= zip(batch, (row.astype("<f4").tobytes() for row in made), strict=True)
+        return fresh
+
+    async def _remember(
+        self, store: Store, commit: Commit, vectors: Mapping[CacheKey, bytes]
+    ) -> bool:
+        """Cache the vectors, unless the commit is stale: its texts may then have been erased.
+
+        An erasure moves the checkpoint, then the fence, and then prunes. So whatever is put
+        behind a fence that was read before the checkpoint moved, it finds.
+        """
+        swap = commit.checkpoint
+        while True:
+            fence = await self._cache.fence()
+            if await store.registers([swap.register]) != [swap.expected]:
+                return False
+            if await self._cache.put(vectors, fence):
+                return True
 
     def _embed(self, texts: list[str]) -> Vectors:
         """Any failure is an outage at first. If it lasts, find out whether a text is to blame."""
@@ -114,13 +161,9 @@ class Embeddings:
                 return unit_vectors(self.embedder, [text])
             except ModelUnavailable as error:
                 refusal = error
-                unit_vectors(self.embedder, ["Is the model there?"])
+                unit_vectors(self.embedder, [_PROBE])
         # Not an outage, so the projector narrows the batch down and parks one space.
         raise InvalidInput(f"{refusal} It does answer for other texts.") from refusal
-
-    async def _forget(self, space: str, keys: Collection[str]) -> None:
-        if keys:
-            await self._cache.remove(space, keys)
 
     def _key(self, text: str) -> str:
         return digest(self.embedder.name, text)

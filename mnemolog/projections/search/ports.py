@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 # A space, and a key within it.
 CacheKey = tuple[str, str]
 
+# The entry of an embedding cache that holds its fence. No space has this name.
+FENCE = ("", "fence")
+
 MIXED_SIZES = (
-    "The embedder has given vectors of different sizes under one name. Give the new model a "
-    "name of its own, then run `mnemolog rebuild vectors`."
+    "The embedder now gives vectors of a different size from those stored under its name. Put the "
+    "earlier model back, or run `mnemolog rebuild vectors` to embed everything with this one."
 )
 
 
@@ -46,6 +49,9 @@ class VectorIndex(Store, Protocol):
     All vectors have length 1. A record's similarity is the cosine of its closest passage.
     """
 
+    async def width(self, generation: int) -> int | None:
+        """How many numbers each of a generation's vectors has, or None if it has no vector."""
+
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
         """The ids of up to `limit` most similar records that pass the filter, in any order."""
 
@@ -63,7 +69,13 @@ class EmbeddingCache(Protocol):
 
     async def get(self, keys: Collection[CacheKey]) -> dict[CacheKey, bytes]: ...
 
-    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None: ...
+    async def fence(self) -> bytes:
+        """A value that changes with each `move_fence`."""
+
+    async def move_fence(self) -> None: ...
+
+    async def put(self, vectors: Mapping[CacheKey, bytes], fence: bytes | None = None) -> bool:
+        """Given a fence, do nothing and return False if it has moved, in one transaction."""
 
     async def keys(self, space: str) -> list[str]: ...
 

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from mnemolog.drivers.postgres import Postgres, Tables
+from mnemolog.events.values import new_id
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.postgres import PostgresStore
 from mnemolog.projections.search.folds import KEYWORDS, Document
-from mnemolog.projections.search.ports import CacheKey
+from mnemolog.projections.search.ports import FENCE, CacheKey
 
 _AROUND = f"""
 WITH asked AS (
@@ -31,6 +32,20 @@ _CACHE = Tables(
     'CREATE TABLE IF NOT EXISTS embeddings (space text COLLATE "C", key text COLLATE "C", '
     "vector bytea NOT NULL, PRIMARY KEY (space, key))",
 )
+
+# In order, so that two workers with the same texts cannot deadlock.
+_PUT = """
+WITH allowed AS (
+    SELECT WHERE $6::bytea IS NULL OR EXISTS (
+        SELECT FROM embeddings WHERE space = $4 AND key = $5 AND vector = $6 FOR SHARE
+    )
+), put AS (
+    INSERT INTO embeddings SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[])
+    WHERE EXISTS (SELECT FROM allowed)
+    ORDER BY 1, 2 ON CONFLICT (space, key) DO UPDATE SET vector = excluded.vector
+)
+SELECT FROM allowed
+"""
 
 
 class PostgresDocuments(PostgresStore):
@@ -77,16 +92,25 @@ class PostgresEmbeddingCache:
         )
         return {(space, key): vector for space, key, vector in rows}
 
-    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None:
-        # In order, so that two workers with the same texts cannot deadlock.
-        await self._postgres.fetch(
+    async def fence(self) -> bytes:
+        while (held := (await self.get([FENCE])).get(FENCE)) is None:
+            await self.move_fence()  # Only a row that exists can be locked.
+        return held
+
+    async def move_fence(self) -> None:
+        await self.put({FENCE: new_id().encode()})
+
+    async def put(self, vectors: Mapping[CacheKey, bytes], fence: bytes | None = None) -> bool:
+        rows = await self._postgres.fetch(
             _CACHE,
-            "INSERT INTO embeddings SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[]) "
-            "ORDER BY 1, 2 ON CONFLICT (space, key) DO UPDATE SET vector = excluded.vector",
+            _PUT,
             [space for space, _ in vectors],
             [key for _, key in vectors],
             list(vectors.values()),
+            *FENCE,
+            fence,
         )
+        return bool(rows)
 
     async def keys(self, space: str) -> list[str]:
         sql = "SELECT key FROM embeddings WHERE space = $1"

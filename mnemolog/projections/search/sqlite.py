@@ -11,10 +11,10 @@ from pathlib import Path
 from mnemolog.drivers.sqlite import Database
 from mnemolog.events.values import new_id
 from mnemolog.models.embedder import Vectors
-from mnemolog.projections.base import Address, Commit, Projection, Scope
+from mnemolog.projections.base import Address, Commit, Damaged, Key, Projection, Scope, State
 from mnemolog.projections.search.embeddings import Embeddings
-from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Indexed, Thread
-from mnemolog.projections.search.ports import CacheKey
+from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Indexed, Passages, Thread
+from mnemolog.projections.search.ports import FENCE, CacheKey
 from mnemolog.projections.search.table import Row, Table
 from mnemolog.projections.sqlite import SqliteStore
 from mnemolog.recall.candidates import Candidates, Scores, Statistics
@@ -201,7 +201,26 @@ class SqliteVectors(_FeedStore):
             await self._embeddings.prune(self, self._generations(), space)
         await super().scrub(spaces)
 
+    async def scan(self, scope: Scope) -> dict[Key, State]:
+        """A record whose vectors have another size than the rest is given as `Damaged`."""
+        odd = self.db.read(
+            "SELECT name FROM feed WHERE generation = ? AND space = ? "
+            "AND length(vectors) != 4 * ? * length",
+            (*scope, await self.width(scope.generation)),
+        )
+        return await super().scan(scope) | {Passages.key(name): Damaged() for (name,) in odd}
+
+    async def width(self, generation: int) -> int | None:
+        rows = self.db.read(
+            "SELECT length(vectors) / length / 4 FROM feed WHERE generation = ? AND length > 0 "
+            "ORDER BY space, seq LIMIT 1",
+            [generation],
+        )
+        return rows[0][0] if rows else None
+
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        if self._lasting:
+            await self._embeddings.note_width(self, len(vector))
         return (await self._table(scope)).nearest(vector, only, limit)
 
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
@@ -215,14 +234,14 @@ class SqliteVectors(_FeedStore):
 
 class SqliteEmbeddingCache:
     def __init__(self, path: Path | None) -> None:
-        self._db = Database(
+        self.db = Database(
             path,
             "CREATE TABLE IF NOT EXISTS embeddings (space TEXT NOT NULL, key TEXT NOT NULL, "
             "vector BLOB NOT NULL, UNIQUE (space, key))",
         )
 
     async def get(self, keys: Collection[CacheKey]) -> dict[CacheKey, bytes]:
-        rows = self._db.read(
+        rows = self.db.read(
             "SELECT space, embeddings.key, vector FROM json_each(?) asked CROSS JOIN embeddings "
             "ON space = json_extract(asked.value, '$[0]') "
             "AND embeddings.key = json_extract(asked.value, '$[1]')",
@@ -230,22 +249,34 @@ class SqliteEmbeddingCache:
         )
         return {(space, key): vector for space, key, vector in rows}
 
-    async def put(self, vectors: Mapping[CacheKey, bytes]) -> None:
+    async def fence(self) -> bytes:
+        return (await self.get([FENCE])).get(FENCE, b"")
+
+    async def move_fence(self) -> None:
+        await self.put({FENCE: new_id().encode()})
+
+    async def put(self, vectors: Mapping[CacheKey, bytes], fence: bytes | None = None) -> bool:
+        def insert(db: sqlite3.Connection) -> bool:
+            held = "SELECT vector FROM embeddings WHERE space = ? AND key = ?"
+            if fence is not None and (db.execute(held, FENCE).fetchone() or [b""])[0] != fence:
+                return False
+            db.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
+            return True
+
         rows = [(*key, vector) for key, vector in vectors.items()]
-        sql = "INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)"
-        await self._db.write(lambda db: db.executemany(sql, rows))
+        return await self.db.write(insert)
 
     async def keys(self, space: str) -> list[str]:
-        rows = self._db.read("SELECT key FROM embeddings WHERE space = ?", [space])
+        rows = self.db.read("SELECT key FROM embeddings WHERE space = ?", [space])
         return [key for (key,) in rows]
 
     async def remove(self, space: str, keys: Collection[str]) -> None:
         values = (space, json.dumps(list(keys)))
-        await self._db.write(lambda db: db.execute(f"DELETE FROM embeddings {_THESE_KEYS}", values))
-        await self._db.scrub()
+        await self.db.write(lambda db: db.execute(f"DELETE FROM embeddings {_THESE_KEYS}", values))
+        await self.db.scrub()
 
     async def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
 
 _THESE_KEYS = "WHERE space = ? AND key IN (SELECT value FROM json_each(?))"

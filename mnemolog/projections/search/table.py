@@ -111,11 +111,11 @@ class Table:
 
     def _append(self, rows: Mapping[str, Row]) -> None:
         used, end = len(self._ids), len(self._ids) + len(rows)
+        rows = self._of_one_width(rows)
         at, slots, sizes, keys, counts, vectors = zip(*rows.values(), strict=True)
         lengths = np.array(sizes)
         if packed := b"".join(vectors):
             matrix = np.frombuffer(packed, "<f4").reshape(sum(sizes), -1)
-            self._check_size(matrix.shape[1])
             self._matrix = _grown(self._matrix, self._total_length, matrix)
         self._alive = _grown(self._alive, used, np.ones(len(rows), np.bool_))
         self._at = _grown(self._at, used, np.array(at))
@@ -133,6 +133,13 @@ class Table:
         )
         self._ids += rows
         self._places.update(zip(rows, range(used, end), strict=True))
+
+    def _of_one_width(self, rows: Mapping[str, Row]) -> Mapping[str, Row]:
+        """Format 1 took vectors of any size. Those that do not fit the first count as absent."""
+        sizes = {id: len(row.vectors) // row.length for id, row in rows.items() if row.vectors}
+        size = self._matrix[0].nbytes if len(self._matrix) else next(iter(sizes.values()), 0)
+        odd = [id for id in sizes if sizes[id] != size]
+        return {**rows, **{id: rows[id]._replace(length=0, vectors=b"") for id in odd}}
 
     def statistics(self, terms: Sequence[str]) -> Statistics:
         which, places, _ = self._postings.find(keys_of(terms))
@@ -175,6 +182,7 @@ class Table:
         return self._cosines(vector)[[self._places.get(id, -1) for id in ids]]
 
     def closest(self, vector: Vectors, ids: Iterable[str]) -> dict[str, int]:
+        self._check_size(len(vector))
         found = {}
         for id in ids:
             if (place := self._places.get(id)) is not None and (size := self._lengths[place]):

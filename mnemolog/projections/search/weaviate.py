@@ -122,6 +122,7 @@ class WeaviateVectors(WeaviateStore):
     ) -> None:
         super().__init__(weaviate, PostgresStore(VECTORS, postgres), _VECTORS, namespace)
         self._embeddings = embeddings
+        self._widths: dict[str, int] = {}
 
     def size(self, state: State | None) -> int:
         return len(state.texts) if isinstance(state, Passages) else 0
@@ -147,7 +148,19 @@ class WeaviateVectors(WeaviateStore):
             await self._embeddings.prune(self._states, generations, space)
         await super().scrub(spaces)
 
+    async def width(self, generation: int) -> int | None:
+        if not (objects := await self.objects(generation)):
+            return None
+        # A tenant keeps the size of its first vector for good.
+        if objects.tenant not in self._widths:
+            async with objects.open() as collection:
+                page = await collection.query.fetch_objects(limit=1, include_vector=True)
+            for each in page.objects:
+                self._widths[objects.tenant] = len(each.vector["default"])
+        return self._widths.get(objects.tenant)
+
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        await self._embeddings.note_width(self, len(vector))
         return list(await self._matches(scope, vector, only, limit)) if only.kinds else []
 
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:

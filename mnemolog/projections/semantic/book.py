@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
 from mnemolog.events.derived import Claim
 from mnemolog.events.values import digest
+from mnemolog.process.forks import cached_property
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic.facts import (
     TALLY,

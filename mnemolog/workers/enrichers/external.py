@@ -1,5 +1,6 @@
 """The enricher that copies notes and users' messages to an external memory."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,7 +10,6 @@ from mnemolog.events.derived import bears_facts
 from mnemolog.events.log import Batch
 from mnemolog.events.saves import Erased
 from mnemolog.events.survival import current_versions, surviving
-from mnemolog.models.detached import detached
 from mnemolog.models.external import ExternalMemory, Forgetful, key_of
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Record
@@ -80,7 +80,7 @@ class ExternalEnricher(Enricher):
 
 async def _call(call: Callable[[], None]) -> None:
     try:
-        await detached(call)
+        await asyncio.to_thread(call)
     except Exception as error:
         raise ModelUnavailable(
             f"The external memory failed with {type(error).__name__}. It will be tried again."

@@ -1,5 +1,6 @@
 """Asking the chat model: within the daily cap, and with every token counted."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import cache
@@ -12,7 +13,6 @@ from mnemolog.events.base import Value
 from mnemolog.events.derived import Problem
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.models.chat import ChatModel
-from mnemolog.models.detached import detached
 from mnemolog.telemetry.models import chatting, note_usage
 
 M = TypeVar("M", bound=BaseModel)
@@ -79,7 +79,9 @@ class Metered:
         ]
         try:
             with chatting(self.name) as span:
-                reply = await detached(lambda: self._model.complete(messages, _schema(shape)))
+                reply = await asyncio.to_thread(
+                    lambda: self._model.complete(messages, _schema(shape))
+                )
                 note_usage(span, reply.usage)
         except ModelUnavailable:
             raise

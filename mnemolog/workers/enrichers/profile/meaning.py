@@ -39,6 +39,7 @@ class Meanings:
             self._not_before = time.monotonic() + _RESPITE
             return None
         if len({len(vector) for vector in known.values()}) > 1:  # The vectors' worker reports it.
+            self._vectors.clear()
             return None
         for each, key in keys.items():
             self._vectors[key] = known[each]

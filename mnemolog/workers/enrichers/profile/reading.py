@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple, get_args
 
 from mnemolog.events.derived import Statement, Topic
+from mnemolog.process.forks import cached_property
 from mnemolog.workers.enrichers.profile.classifier import Odds, features, judge
 from mnemolog.workers.enrichers.profile.instructions import (
     is_a_chore,

@@ -51,6 +51,6 @@ export function fitting(space, { returned, details }, writes, leftOut) {
   });
   const lost = Object.values(dropped).reduce((sum, size) => sum + size, 0);
   const lines = [...changed, ...gone, ...others].filter(Boolean);
-  return card("Condensed or dropped", `${number(report.length - changed.length)} kept whole · ${number(lost)} dropped`,
+  return card("Condensed or dropped", `${number(details.kept ?? report.length - changed.length)} kept whole · ${number(lost)} dropped`,
     lines.length ? h("ul.list.items", { tabindex: 0 }, lines) : note("Everything fitted."));
 }
