@@ -9,7 +9,7 @@ from typing import Any
 
 from mnemolog.client.changes import deltas
 from mnemolog.client.engine import Engine
-from mnemolog.client.purging import finish, index, redact
+from mnemolog.client.purging import finish, index, indexing, redact
 from mnemolog.client.traces import Traces
 from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Entry, Logged, Write
@@ -56,7 +56,8 @@ class _Choice:
 
 async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool) -> Erasure:
     await index(engine)
-    history = await engine.history.events(space, unreadable=True)
+    async with indexing(engine):
+        history = await engine.history.events(space, unreadable=True)
     erased = to_erase(history, selector)
     gone = {event.id for _, event in erased}
     left = [entry for entry in history if entry.event.id not in gone]
@@ -76,8 +77,9 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
 
     async def carry_out() -> Erasure:
         with engine.unfinished.under_way():
-            choice = _Choice(selector, erased, left, holding)
-            return await _carry_out(engine, history, choice, report)
+            async with indexing(engine):
+                choice = _Choice(selector, erased, left, holding)
+                return await _carry_out(engine, history, choice, report)
 
     # An append cannot be called back, so from here on nothing depends on the caller.
     return await engine.core.see_through(carry_out())

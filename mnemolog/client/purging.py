@@ -29,6 +29,7 @@ logger = logging.getLogger("mnemolog")
 _PATIENCE = 2.0
 # How long another process is given to finish its own erasure.
 _ABANDONED = 15.0
+_INDEX_EVERY = 0.2
 # After a crash, the records of reads made this long before an erasure are taken to hold its text.
 _UNCHECKED = timedelta(minutes=5)
 
@@ -131,6 +132,23 @@ async def index(engine: Engine) -> None:
         for partition, head in enumerate(heads):
             while await worker.position(partition) < head and await worker.step(partition):
                 pass
+
+
+@contextlib.asynccontextmanager
+async def indexing(engine: Engine) -> AsyncIterator[None]:
+    """Keep it there for a while. Reading the history waits for it, and the log goes on growing."""
+
+    async def follow() -> None:
+        while True:
+            await asyncio.sleep(_INDEX_EVERY)
+            await _fault(index(engine))
+
+    task = asyncio.create_task(follow()) if engine.parts.indexer else None
+    try:
+        yield
+    finally:
+        if task:
+            task.cancel()
 
 
 async def redact(engine: Engine, queries: Sequence[MemoryQuery]) -> None:

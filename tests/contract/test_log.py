@@ -93,6 +93,8 @@ async def test_a_save_is_acknowledged_only_by_the_disk_or_by_every_replica(backe
     await append(log, note("durable"))
     if isinstance(log, SqliteLog):
         assert await log.db.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)
+        # What macOS needs besides.
+        assert await log.db.write(lambda db: db.execute("PRAGMA fullfsync").fetchone()) == (1,)
     else:
         settings = log._publisher._producer.config
         assert (settings["acks"], settings["enable_idempotence"]) == (-1, True)

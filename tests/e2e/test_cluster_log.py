@@ -1,5 +1,6 @@
 """The topics on the real broker: their settings, other producers' records, and erased bytes."""
 
+import gzip
 import json
 import os
 import uuid
@@ -9,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.drivers.kafka import Kafka
 from mnemolog.errors import ConfigError, StoreUnavailable
+from mnemolog.events.kafka import wire
 from tests.support.cli import run, run_json
 from tests.support.cluster import ClusterProfile, delete_topics
 from tests.support.cluster import run as wait_for
@@ -234,3 +237,49 @@ def test_a_producers_retry_neither_defeats_a_rollback_nor_undoes_an_erase(cluste
     retry()
     assert user.list() == []
     assert memory.verify().drift == []
+
+
+@pytest.mark.parametrize("key", [b"mnemolog/from-another-producer", *wire.fresh_keys(1)], ids=len)
+def test_no_record_that_we_cannot_use_blocks_a_backup_or_an_erase(cluster, topics, tmp_path, key):
+    from kafka import KafkaProducer
+
+    memory = cluster.open(timeout=5)
+    memory.space("u").save("zanzibar", id="secret")
+    memory.space("u").save("lisbon")
+    memory.flush()
+    known = {"version": 1, "id": "x", "space": "u", "recorded_at": "2026-03-01T14:00:00Z"}
+    with KafkaProducer(**topics.kafka.settings()) as producer:
+        for end, value in enumerate([{"type": "dreamt"} | known, {"type": "x", "version": 1}, 7]):
+            place = {"key": b"%b%d" % (key, end), "partition": zlib.crc32(b"u") % 2}
+            producer.send(topics.saves, value=json.dumps(value).encode(), **place).get(30)
+
+    is_as_ours = len(key) > 30
+    report = memory.space("u").erase(ids=["secret"])
+    assert "long_term" in report.cleaned and ("unreadable" in report.pending) == is_as_ours
+    backup = run_json("backup", tmp_path / "backup", "--config", cluster.file())
+    assert backup["unreadable"] == is_as_ours
+    held = gzip.decompress((tmp_path / "backup").read_bytes())
+    assert b"lisbon" in held and b"zanzibar" not in held
+
+
+@pytest.mark.parametrize("replies", [3, 10**9])
+def test_a_fetch_that_comes_back_empty_skips_no_record(cluster, monkeypatch, replies):
+    """The real broker's replies are emptied, as some others' are, and a throttled one's."""
+    memory = cluster.open(workers=False, timeout=5)
+    memory.space("u").save_many([{"text": "one"}, {"text": "two"}])
+    send, left = Kafka._send, iter(range(replies))
+
+    async def emptied(self, request, *node):
+        response = await send(self, request, *node)
+        if response and type(request).__name__ == "FetchRequest" and next(left, None) is not None:
+            response.responses[0].partitions[0].records = b""
+        return response
+
+    monkeypatch.setattr(Kafka, "_send", emptied)
+    log = memory._engine.log
+    read = log.read(log.partition_of("u"), 0, 10)
+    if replies == 3:
+        assert [event.text for _, event in memory._engine.core.run(read).entries] == ["one", "two"]
+    else:
+        with pytest.raises(StoreUnavailable):
+            memory._engine.core.run(read)

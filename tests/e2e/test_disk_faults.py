@@ -114,3 +114,36 @@ def test_a_checkpoint_that_cannot_be_read_names_the_remedy(embedded):
         db.execute("UPDATE registers SET value = '{'")
     with pytest.raises(CorruptData, match="delete that tier's file"):
         embedded.open()
+
+
+def spoil_an_index(file, table):
+    """Leave a row out of the table's indexes, with every page well formed."""
+    with closing(sqlite3.connect(file, isolation_level=None)) as db:
+        own = "FROM sqlite_schema WHERE type = 'index' AND sql NOT NULL AND tbl_name = ?"
+        indexes = db.execute(f"SELECT * {own}", [table]).fetchall()
+        rows = db.execute(f"SELECT * FROM {table}").fetchall()
+        db.executescript(f"DELETE FROM {table}; PRAGMA writable_schema = ON")
+        db.execute(f"DELETE {own}", [table])
+        db.execute("PRAGMA writable_schema = RESET")
+        db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        db.execute("PRAGMA writable_schema = ON")
+        db.executemany("INSERT INTO sqlite_schema VALUES (?, ?, ?, ?, ?)", indexes)
+
+
+def test_verify_finds_a_damaged_index_and_repairs_it(embedded):
+    before = filled(embedded)
+    spoil_an_index(embedded.folder / "long_term.db", "states")
+    memory = embedded.open(embedder=WordEmbedder())
+    assert reads(memory.space("u")) != before
+    assert ("long_term", "damaged") in [(d.projection, d.problem) for d in memory.verify().drift]
+    assert memory.verify(repair=True).ok and memory.verify().ok
+    assert reads(memory.space("u")) == before
+
+
+def test_verify_refuses_a_log_with_a_damaged_index_and_repairs_nothing_from_it(embedded):
+    before = filled(embedded)
+    spoil_an_index(embedded.folder / "log.db", "events")
+    memory = embedded.open(embedder=WordEmbedder())
+    with pytest.raises(CorruptData, match=r"log\.db is damaged"):
+        memory.verify(repair=True)
+    assert memory.space("u").list() == before[0]

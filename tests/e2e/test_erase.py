@@ -1,19 +1,23 @@
 """After an erase nothing of the content is served, replayed, sent to a model or left in a file."""
 
+import asyncio
 import json
 import os
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from mnemolog import MemorySaveStarted
-from mnemolog.client import erasure
+from mnemolog import MemorySaveCompleted, MemorySaveStarted
+from mnemolog.client import erasure, purging
 from mnemolog.errors import NotFound, StoreUnavailable
+from mnemolog.events.kafka import intents
 from mnemolog.events.values import digest
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
 from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
+from tests.support.workers import WorkerProcess, until
 
 SECRET = "zq7secret"
 
@@ -266,7 +270,7 @@ def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(t
         assert len(segments()) >= 2
         assert set(user.erase(conversation="chat").pending) == {"log", "queries"}
         for name, status in paused.status().projections.items():
-            assert (status.counts, status.error) == ({}, None), name
+            assert sum(status.counts.values()) <= 1 and not status.error, name  # The kayak.
 
         embedder = WordEmbedder()
         memory = profile.open(embedder=embedder)
@@ -297,3 +301,92 @@ def test_a_write_that_lands_while_an_erase_is_choosing_its_events_goes_too(embed
     assert slipped[0].position < report.position
     assert slipped[0].id in report.ids
     assert user.list() == user.as_of(slipped[0].position).list() == []
+
+
+async def test_an_erase_whose_caller_is_cancelled_once_it_is_logged_finishes(profile):
+    memory = (await asyncio.to_thread(profile.open, embedder=WordEmbedder())).aio
+    user, caller = memory.space("u"), asyncio.get_running_loop()
+    await user.save(SECRET, id="n")
+    await user.search(SECRET)
+    erasing = asyncio.create_task(user.erase(ids=["n"]))
+    memory.subscribe(lambda _: caller.call_soon_threadsafe(erasing.cancel), to=MemorySaveCompleted)
+    with pytest.raises(asyncio.CancelledError):
+        await erasing
+    await memory.flush()
+    assert [query.erased for _, query in await memory.queries()] == [True]
+    if profile.name == "embedded":
+        assert residue(profile) == []
+
+
+def test_an_erase_whose_process_dies_is_finished_by_one_that_is_running(profile, monkeypatch):
+    async def crash(*_):
+        raise OSError("killed")
+
+    async def nothing(*_):
+        pass
+
+    monkeypatch.setattr(purging, "_ABANDONED", 0.1)
+    monkeypatch.setattr(intents, "_ABANDONED_SECONDS", 0)
+    other, dying = profile.open(), profile.open()
+    other.space("u").save(SECRET, id="n")
+    other.space("u").search(SECRET)
+    other.flush()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
+        patch.setattr(erasure, "redact", nothing)  # As if the read had been recorded just after.
+        patch.setattr(erasure, "finish", crash)
+        dying.space("u").erase(ids=["n"])
+    dying.close()
+
+    if profile.name == "embedded":
+        other.space("u").save("anything")
+        until(lambda: residue(profile) == [])
+    else:
+        worker = WorkerProcess(profile, "history")
+        try:
+            until(lambda: other.queries()[0].event.erased)
+        finally:
+            worker.kill()
+
+
+def test_an_erase_embeds_nothing_however_slow_the_worker_is(profile, monkeypatch):
+    """A large space takes its worker longer than the erase waits for it."""
+    monkeypatch.setattr(purging, "_PATIENCE", 0, raising=False)
+    embedder = WordEmbedder()
+    memory = profile.open(embedder=embedder)
+    user = memory.space("u")
+    user.save_many([{"text": f"crate {number}"} for number in range(300)])
+    user.save(SECRET, id="n")
+    memory.flush()
+    embedder.seen.clear()
+    user.erase(ids=["n"])
+    memory.flush()
+    assert embedder.seen == [] and memory.verify().ok
+    assert user.search("crate 7")[0].text == "crate 7"
+
+
+def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(profile, monkeypatch):
+    entered, erased, stored = threading.Event(), threading.Event(), []
+
+    class Slow(WordEmbedder):
+        def embed(self, texts):
+            entered.set()
+            erased.wait(60)
+            return super().embed(texts)
+
+    memory = profile.open(embedder=Slow())
+    cache = memory._engine.projector("vectors").store._embeddings._cache
+    put = cache.put
+
+    async def watched(vectors, *fence):
+        if (made := await put(vectors, *fence)) is not False:
+            stored.extend(key for space, key in vectors if space)
+        return made
+
+    monkeypatch.setattr(cache, "put", watched)
+    memory.space("u").save(SECRET, id="n")
+    assert entered.wait(60)
+    memory.space("u").erase(ids=["n"])
+    erased.set()
+    memory.space("u").save("kayak")
+    memory.flush()
+    assert stored == [digest("words-64", "kayak")]

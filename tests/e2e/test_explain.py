@@ -2,8 +2,10 @@
 
 import pytest
 
+from mnemolog.context import SlidingWindow, TokenAwareWindow, TokenLimitWindow, WholeWindow
 from mnemolog.errors import NotFound
 from mnemolog.events.queries import MemoryQuery
+from tests.e2e.test_external import Shelf
 from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
 
@@ -105,3 +107,98 @@ def test_the_command_explains_and_says_when_a_record_is_erased_or_unknown(embedd
     assert "emptied" in shown and "gate" not in shown
     with pytest.raises(NotFound, match="30 days"):
         embedded.open().explain("unknown")
+
+
+def chat(user, turns=12):
+    user.save("The red kayak is in the shed")
+    user.save("The tax form is due in May")
+    for turn in range(turns):
+        user.short_term.add_message("chat", ("user", "assistant")[turn % 2], f"Turn number {turn}")
+    user.short_term.save_context("chat", preferences={"units": "metric"})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"score_threshold": 0.6},
+        {"window": SlidingWindow(max_round=2)},
+        {"window": TokenLimitWindow(max_token_limit=30), "shared": ["team"]},
+        {"window": TokenAwareWindow(keep_turns=0, noise=["number 1"]), "budget": 170},
+        {"window": WholeWindow(), "system": "Be brief", "reserve": 10, "model": "gpt-4o"},
+    ],
+    ids=lambda options: type(options.get("window")).__name__,
+)
+def test_a_context_is_run_again_with_its_own_arguments(profile, options):
+    memory = profile.open(embedder=WordEmbedder())
+    user = memory.space("u")
+    memory.space("team").save("Wash the red kayak")
+    chat(user)
+    context = user.build_context("chat", message="Where is the red kayak?", **options)
+    found = memory.explain(context.query_id)
+    assert found.reproduced and found.difference == []
+    assert found.then.result == found.now.result == context.messages
+
+    user.short_term.save_context("chat", preferences={"units": "feet"})
+    memory.space("team").save("Nothing about boats")
+    found = memory.explain(context.query_id)
+    assert found.reproduced and found.then.result == context.messages
+    today = user.build_context("chat", message="Where is the red kayak?", **options)
+    assert found.now.result == today.messages != context.messages
+    assert ("preferences", "rewritten") in [(s.id, s.change) for s in found.difference]
+
+
+def test_a_context_that_another_embedder_would_build_otherwise_is_not_reproduced(embedded):
+    user = embedded.open(embedder=WordEmbedder()).space("u")
+    chat(user)
+    context = user.build_context("chat", message="kayak", score_threshold=0.0)
+    embedded.close()
+    found = embedded.open().explain(context.query_id)
+    assert found.prompt.messages == context.messages != found.then.result
+    assert found.then.ran and not found.reproduced
+
+
+class Last:
+    def select(self, history):
+        return history.messages[-1:]
+
+
+@pytest.mark.parametrize("options", [{"window": Last()}, {"counter": len}], ids=list)
+def test_a_context_that_cannot_be_run_again_says_so(embedded, options):
+    memory = embedded.open()
+    chat(memory.space("u"))
+    context = memory.space("u").build_context("chat", message="kayak", **options)
+    found = memory.explain(context.query_id)
+    assert found.prompt.messages == context.messages
+    assert not (found.reproduced or found.then.ran or found.now.ran or found.difference)
+    shown = run("explain", context.query_id, *embedded.arguments()).stdout
+    assert f"not run again: it had a {next(iter(options))}" in shown and "Today" not in shown
+
+
+def test_a_history_that_the_caller_keeps_is_never_called_reproduced(embedded):
+    memory = embedded.open()
+    user = memory.space("u")
+    chat(user)
+    asked = {"role": "user", "content": "Where is the red kayak?"}
+    for said, ran in ("Hello", True), ("The red kayak is in the shed", False):
+        earlier = [{"role": "user", "content": said}, {"role": "assistant", "content": "Fine"}]
+        earlier += [{"role": "user", "content": "Thanks"}, earlier[1]] * 10
+        found = memory.explain(user.build_context("own", history=[*earlier, asked]).query_id)
+        assert (found.reproduced, found.now.ran, found.difference) == (False, ran, [])
+
+
+def test_a_context_is_run_again_with_what_the_external_memory_answered(embedded):
+    memory = embedded.open(external=(shelf := Shelf()))
+    memory.space("u").save("red kayak")
+    memory.flush()
+    context = memory.space("u").build_context("chat", message="kayak")
+    assert "Noted: red kayak" in str(context.messages)
+    shelf.kept.clear()
+    assert memory.explain(context.query_id).reproduced
+
+
+def test_a_failed_read_that_this_release_cannot_run_is_not_reproduced(embedded, clock):
+    memory = embedded.open()
+    query = MemoryQuery(space="u", recorded_at=clock(), operation="dream", error="NotFound")
+    memory._engine.core.run(memory._engine.parts.queries.append([query]))
+    found = memory.explain(query.id)
+    assert not found.reproduced and "not run again" in found.then.error

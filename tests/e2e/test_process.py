@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import weakref
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import psutil
 import pytest
@@ -20,6 +20,7 @@ from mnemolog import AsyncMemory, Memory
 from mnemolog.errors import ConfigError, CorruptData, MemoryClosed, MnemologWarning
 from mnemolog.workers import journal
 from tests.support.fakes import WordEmbedder
+from tests.support.workers import until
 
 WRITER = """
 import itertools, sys
@@ -219,3 +220,66 @@ def test_a_file_in_place_of_the_folder_is_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ConfigError, match="it is a file"):
         Memory(tmp_path / "file")
+
+
+HUNG = """
+import sys, threading
+from mnemolog import Memory, MemoryConfig
+entered = threading.Event()
+def hang(*_, **__):
+    entered.set()
+    threading.Event().wait()
+class Hung:
+    name = "hung"
+    embed = complete = hang
+memory = Memory(MemoryConfig(**{"data": sys.argv[1], "embedder": None, sys.argv[2]: Hung()}))
+memory.space("u").short_term.add_message("chat", "user", "I live in Oslo")
+entered.wait()
+"""
+
+
+@pytest.mark.parametrize(("model", "ending"), [("embedder", ""), ("chat", "memory.close()")])
+def test_a_model_that_hangs_does_not_keep_the_process_from_exiting(embedded, model, ending):
+    with python(HUNG + ending, embedded.folder, model) as program:
+        try:
+            assert program.wait(60) == 0
+        finally:
+            program.kill()
+    assert len(embedded.open().space("u").list()) == 1
+
+
+def test_a_memory_that_is_dropped_unclosed_leaks_no_thread_or_file(profile):
+    config = profile.config(embedder=WordEmbedder())
+
+    def handle(request):
+        user = Memory(config).space("u")
+        user.save("kayak", id=request)
+        assert user.search("kayak")
+
+    def used():
+        gc.collect()
+        return threading.active_count(), psutil.Process().num_fds()
+
+    with Memory(config) as memory:
+        memory.space("u").save("kayak")
+        memory.space("u").search("kayak")
+    threads, files = used()
+    for request in "abcdefgh":
+        handle(request)
+    # A cluster's workers are in this process, and open more connections as they go.
+    spare = 0 if profile.name == "embedded" else 7
+    until(lambda: (now := used())[0] <= threads + spare and now[1] <= files + spare)
+    assert len(profile.open().queries()) == 9, "each wrote its records as it closed"
+
+
+async def test_opening_an_async_memory_does_not_hold_up_the_callers_loop(embedded):
+    """Only this loop can release the lock that the opening waits for."""
+    embedded.folder.mkdir()
+    with closing(sqlite3.connect(embedded.folder / "long_term.db", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        memory = AsyncMemory(embedded.config())
+        saving = asyncio.create_task(memory.space("u").save("kayak"))
+        await asyncio.sleep(0)
+        other.rollback()
+    async with memory:
+        assert (await memory.space("u").get((await saving).id)).text == "kayak"

@@ -115,12 +115,31 @@ def test_a_changed_embedder_is_noticed_by_name_and_a_rebuild_keeps_the_ids(profi
     assert ([hit.id for hit in hits], hits.degraded) == (ids, False)
 
 
-def test_vectors_of_another_size_under_the_same_name_degrade_the_search(embedded):
-    with embedded.open(embedder=WordEmbedder("same", 64)) as memory:
+@pytest.mark.filterwarnings("ignore:Search is by keyword")
+@pytest.mark.parametrize("remedy", ["put it right", "rebuild"])
+def test_vectors_of_another_size_under_the_same_name_break_nothing(profile, remedy):
+    with profile.open(embedder=WordEmbedder("same", 64)) as memory:
         memory.space("user").save("red kayak")
         memory.flush()
-    with pytest.warns(MnemologWarning, match="different size"):
-        hits = embedded.open(embedder=WordEmbedder("same", 32)).space("user").search("kayak")
+    with profile.open(embedder=WordEmbedder("same", 32), timeout=3) as memory:
+        memory.space("user").save("green canoe")
+        with pytest.warns(MnemologWarning):
+            hits = memory.space("user").search("canoe")
+        assert (texts(hits), hits.degraded) == (["green canoe"], True)
+        if remedy == "rebuild":
+            memory.rebuild("vectors")
+    memory = profile.open(embedder=WordEmbedder("same", 32 if remedy == "rebuild" else 64))
+    hits = memory.space("user").search("canoe")
+    assert (texts(hits), hits.degraded) == (["green canoe", "red kayak"], False)
+    assert memory.verify().ok
+
+
+def test_a_query_vector_of_another_size_degrades_the_search_and_names_the_fix(profile):
+    with profile.open(embedder=WordEmbedder("same", 64)) as memory:
+        memory.space("user").save("red kayak")
+        memory.flush()
+    with pytest.warns(MnemologWarning, match="different size.*mnemolog rebuild vectors"):
+        hits = profile.open(embedder=WordEmbedder("same", 32)).space("user").search("kayak")
     assert (texts(hits), hits.degraded) == (["red kayak"], True)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from itertools import takewhile
 
 from mnemolog.client.engine import Engine
 from mnemolog.errors import Unavailable
@@ -12,6 +13,7 @@ from mnemolog.events.saves import RolledBack
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.projections import sqlite
 from mnemolog.workers.projector import Projector
+from tests.simulation import deployment
 from tests.simulation.deployment import Deployment
 from tests.simulation.scheduler import replaced
 
@@ -115,6 +117,20 @@ def saves_are_acknowledged_in_an_outage():
     return replaced((Engine, "append", hopeful))
 
 
+def a_time_ends_at_the_first_later_stamp():
+    def prefix(history, moment, now=None):
+        return list(takewhile(lambda entry: entry.event.recorded_at <= moment, history))
+
+    return _everywhere("recorded_by", prefix)
+
+
+def erasures_end_with_their_callers():
+    async def at_once(self, work):
+        return await work
+
+    return replaced((deployment._Core, "see_through", at_once))
+
+
 def _everywhere(name, value):
     real = getattr(survival, name)
     modules = [m for path, m in sys.modules.items() if path.startswith("mnemolog.")]
@@ -131,5 +147,7 @@ BREAKAGES = {
         erased_events_are_replayed,
         old_generations_keep_what_is_erased,
         saves_are_acknowledged_in_an_outage,
+        a_time_ends_at_the_first_later_stamp,
+        erasures_end_with_their_callers,
     )
 }

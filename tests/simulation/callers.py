@@ -8,11 +8,13 @@ from itertools import count
 
 from mnemolog.client.views import Live
 from mnemolog.errors import NotFound, ProjectionBehind, SpaceParked, Unavailable
+from mnemolog.events.base import Control
 from tests.simulation.history_oracle import said_at
 from tests.simulation.tier_oracle import Write, marks, records
 from tests.simulation.witness import POISON
 
 _SOURCES = ("web", "mail", None)
+_TIMEOUTS = (0, 0.001, 0.01, 0.05, 0.1, 0.3)
 
 
 class Actor:
@@ -35,7 +37,15 @@ class Actor:
             await asyncio.sleep(0.1)
         process = self.rng.choice(clients)
         self.world.note(kind, "through", process.name)
-        await asyncio.wait([task := process.start(step(process.memory))])
+        task = process.start(step(process.memory))
+        if self.rng.random() < self.plan.impatience:
+            await asyncio.wait([task], timeout=self.rng.choice(_TIMEOUTS))
+            self.world.counts["calls cancelled"] += task.cancel()
+        await asyncio.wait([task])
+        # What the product sees through goes on, and the oracle must be told what it lands.
+        if left := process.memory._engine.core.unfinished:
+            self.world.counts["erasures that outlived their callers"] += task.cancelled()
+            await asyncio.wait(left)
         if not task.cancelled():
             try:
                 task.result()
@@ -51,11 +61,18 @@ class Caller(Actor):
         self._numbers = numbers
         # The write that the last rollback kept last. Erasing it is the hard case.
         self._aimed_at = []
+        self._erasing = None
 
     def weights(self):
         tiers = self.plan.tiers
         weights = {"note": 4, "message": 4, "delete": 2, "read": 2}
-        weights |= {"rollback": 3, "revert": 1.5, "erase": 2, "erase_all": 0.2}
+        weights |= {
+            "rollback": 2,
+            "rollback_by_time": 1.5,
+            "revert": 1.5,
+            "erase": 2,
+            "erase_all": 0.2,
+        }
         weights |= {"chat": 1} if "long_term" in tiers else {}
         weights |= {"task": 5, "step": 6} if "working" in tiers else {}
         weights |= {"entity": 1} if "semantic" in tiers else {}
@@ -68,6 +85,10 @@ class Caller(Actor):
 
         await super().attempt(f"{self.space}: {kind}", acknowledged)
         self.story.landing.clear()
+        if self._erasing:
+            (gone, process, faults), self._erasing = self._erasing, None
+            if process.faults == faults and gone:  # Nothing but its caller has failed.
+                self.witness.abandoned(gone)
 
     async def do_note(self, memory):
         id, source = f"n{self.rng.randrange(3)}", self.rng.choice(_SOURCES)
@@ -116,6 +137,29 @@ class Caller(Actor):
             self._then("rollbacks", lambda position: self.oracle.rollback(position, to))
             await memory.space(self.space).rollback(to=to)
 
+    async def do_rollback_by_time(self, memory):
+        """Each write goes by its own stamp, whatever the clocks of those around it showed.
+
+        The oracle knows that rule only for a history of writes, and for stamps not yet to come.
+        """
+        events, process = self.story.events, self.world.current()
+        stamps = [event.recorded_at for event in events]
+        writes = self.oracle.now
+        if not events or len(writes) != len(events) or any(isinstance(e, Control) for e in events):
+            return
+        moment = self.rng.choice(stamps)
+        kept = [write for write in writes if write.recorded_at <= moment]
+        # A step without its task has no effect that the oracle could name.
+        if any(write.kind == "step" for write in writes):
+            return
+        last = max(at for at, stamp in enumerate(stamps) if stamp <= moment)
+        self._then("rollbacks", lambda at: self.oracle.become(at, writes[: last + 1]))
+        if len(kept) <= last:
+            counted = "rollbacks by time across skewed clocks"
+            self._then(counted, lambda at: self.oracle.become(at, kept))
+        with process.clock_at_least(max(stamps)):
+            await memory.space(self.space).rollback(to=moment)
+
     async def do_revert(self, memory):
         if selector := self._selector(self.oracle.now):
             self._then("reverts", lambda position: self.oracle.revert(position, selector))
@@ -162,7 +206,9 @@ class Caller(Actor):
     async def _erase(self, erase, selector):
         gone = set()
         self._then("erasures", lambda at: gone.update(self.witness.erase(self.story, at, selector)))
+        self._erasing = gone, self.world.current(), self.world.current().faults
         report = await erase()
+        self._erasing = None
         self.world.note("erased", gone, "pending:", list(report.pending))
         self.witness.reported(gone, report.cleaned)
 
@@ -251,6 +297,7 @@ class Luck(Actor):
         self.world.shift += self._leap()
 
     async def do_skew(self):
+        self.world.counts["clocks skewed"] += 1
         self.rng.choice(self.world.processes).skew = self._leap()
 
     async def do_wipe(self):

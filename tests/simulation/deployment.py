@@ -221,7 +221,7 @@ class _Core:
     is_current, is_inherited = True, False
 
     def __init__(self, last, grace):
-        self.opening = None
+        self.opening, self.unfinished = None, set()
 
     def open_with(self, opening):
         self.opening = opening
@@ -230,7 +230,9 @@ class _Core:
         pass
 
     async def see_through(self, work):
-        return await asyncio.shield(work)
+        self.unfinished.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self.unfinished.remove)
+        return await asyncio.shield(task)
 
     async def wait(self, call):
         return await call

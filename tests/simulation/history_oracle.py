@@ -37,6 +37,9 @@ class Oracle:
     def rollback(self, position, to):
         self._keep(position, self.states[to])
 
+    def become(self, position, state):
+        self._keep(position, state)
+
     def revert(self, position, selector):
         self._keep(position, [write for write in self.now if not write.is_chosen(**selector)])
 

@@ -33,6 +33,8 @@ class Plan(NamedTuple):
     batch_size: int
     history_lag: float
     poison: float
+    # The chance that a caller gives up on a call.
+    impatience: float
     odds: Odds
 
     @classmethod
@@ -53,11 +55,13 @@ class Plan(NamedTuple):
             batch_size=pick([1, 3, 500, 500]),
             history_lag=pick([0, 0.02, 0.3]),
             poison=pick([0, 0, 0, 0.15]),
+            impatience=pick([0, 0, 0.3]),
             odds=Odds(
                 delay=pick([0.05, 0.15, 0.4]),
                 stall=pick([0, 0.002, 0.008]),
                 outage=pick([0, 0, 0.005]),
                 crash=pick([0, 0.01, 0.04]),
+                skew=pick([0, 0.7]),
             ),
         )
 
@@ -93,6 +97,8 @@ async def _play(deployment):
         deployment.launch(role)
     (first, second), operator, luck = actors(deployment)
     opening = ["task", "step"] if "working" in plan.tiers else ["note", "message"]
+    if plan.odds.skew and "working" not in plan.tiers:
+        opening += ["note", "message", "rollback_by_time"]
     await asyncio.gather(
         first.play(8, [0, 0, 0.01, 0.12, 0.3], opening),
         second.play(pick([1, 4]), [0, 0.1, 0.5]),

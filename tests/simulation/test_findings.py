@@ -146,3 +146,14 @@ def test_a_copy_that_lands_after_its_erasure_is_taken_back(embedded):
     memory = embedded.open(external=shelf)
     run(memory, memory._engine.enrichers["external"].step(0))
     assert shelf.kept == {} and texts(memory.space("u")) == []
+
+
+def test_a_version_that_an_erasure_brings_back_reaches_the_external_memory(embedded):
+    with embedded.open() as memory:
+        memory.space("u").save("kayak", id="n", source="form")
+        memory.space("u").save("canoe", id="n", source="web")
+    memory = embedded.open(external=(shelf := Shelf()))
+    memory.flush()
+    memory.space("u").erase(source="web")
+    memory.flush()
+    assert list(shelf.kept.values()) == ["Noted: kayak"]

@@ -14,6 +14,8 @@ BROKEN = [
     "erased_events_are_replayed",
     "old_generations_keep_what_is_erased",
     "saves_are_acknowledged_in_an_outage",
+    "a_time_ends_at_the_first_later_stamp",
+    "erasures_end_with_their_callers",
 ]
 FAULTS = [
     "crashes before a write",
@@ -26,6 +28,10 @@ FAULTS = [
     "reads of a lagging history index",
     "clock jumps forward",
     "clock jumps back",
+    "clocks skewed",
+    "rollbacks by time across skewed clocks",
+    "calls cancelled",
+    "erasures that outlived their callers",
     "stores wiped",
     "commits refused for a bad event",
     "rebuilds",

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from mnemolog.client.changes import Folded
+from mnemolog.client.explain import prompt_of
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Logged
 from mnemolog.workers import folding, journal
@@ -101,7 +102,8 @@ def test_a_revert_or_a_past_prompt_folds_only_what_it_concerns(embedded, monkeyp
 
     monkeypatch.setattr(folding, "fold_one", watched)
     assert [change.id for change in user.revert(ids=["parcel-7"]).changes] == ["parcel-7"]
-    assert memory.explain(built.query_id).prompt.messages == built.messages
+    [(_, query)] = memory.queries()
+    assert memory._engine.core.run(prompt_of(memory._engine, query)).messages == built.messages
     memory.flush()
     assert folded == {"parcel-7", "hello"}
     assert user.get("parcel-7") is None

@@ -75,6 +75,11 @@ class Witness:
             self.world.check(not left, "erasure", f"{place} is reported clean, but has {left}")
             self.cleaned[place] |= gone
 
+    def abandoned(self, gone):
+        if not self.deployment.plan.cluster:
+            left = gone & self.residue["log"]
+            self.world.check(not left, "erasure", f"its caller left, and the log still has {left}")
+
     def sent(self, model, text, erasures_before):
         self.world.counts[f"calls of {model}"] += 1
         late = {mark for mark in marks(text) if self.erased.get(mark, 1e9) <= erasures_before}

@@ -1,6 +1,7 @@
 """Processes, their clocks, and the faults that strike them at each call of a port."""
 
 import asyncio
+import contextlib
 import contextvars
 import inspect
 import sys
@@ -15,6 +16,7 @@ _WRITES = {"append", "tombstone", "commit", "swap", "scrub", "drop", "put", "rem
 _WRITES |= {"move_fence"}
 # In seconds. The last outlasts a lease.
 _STALLS = (*(0.1, 0.2, 0.3, 0.5, 1) * 4, 2, 9)
+_SKEWS = (-400, -30, -0.5, 0.5, 30, 400)
 _FREE = {"open", "close"}
 
 _process = contextvars.ContextVar("process", default=None)
@@ -27,6 +29,8 @@ class Odds(NamedTuple):
     stall: float = 0
     outage: float = 0
     crash: float = 0
+    # That a process starts with a wrong clock.
+    skew: float = 0
 
 
 class World:
@@ -60,6 +64,9 @@ class World:
             self.note("VIOLATED", self.violation)
             self.loop.stop()
 
+    def current(self):
+        return _process.get()
+
     def calm(self):
         self.odds, self._crash_at = Odds(), None
 
@@ -76,6 +83,10 @@ class Process:
         self.name = f"{role}-{len(world.processes)}"
         self.alive = True
         self.skew = timedelta()
+        if world.rng.random() < world.odds.skew:
+            world.counts["clocks skewed"] += 1
+            self.skew = timedelta(seconds=world.rng.choice(_SKEWS))
+        self._floors = []
         self.faults = 0
         self.tasks = {}
         self._context = contextvars.Context()
@@ -84,8 +95,17 @@ class Process:
 
     def clock(self):
         now = _START + timedelta(seconds=self.world.loop.now) + self.world.shift + self.skew
+        now = max([now, *self._floors])
         self.world.shown.append(now)
         return now
+
+    @contextlib.contextmanager
+    def clock_at_least(self, moment):
+        self._floors.append(moment)
+        try:
+            yield
+        finally:
+            self._floors.remove(moment)
 
     def start(self, work):
         return self._context.run(self.world.loop.create_task, work)

@@ -46,3 +46,6 @@ def _report(backup: Backup, sentence: str) -> None:
     else:
         held = f"{plural(backup.events, 'event')} of {plural(backup.spaces, 'space')}"
         say(sentence.format(held, backup.path))
+        if backup.unreadable:
+            lacking = plural(backup.unreadable, "event")
+            say(f"It lacks {lacking} that this release cannot read. Upgrade and back up again.")

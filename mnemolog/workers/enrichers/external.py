@@ -1,6 +1,7 @@
 """The enricher that copies notes and users' messages to an external memory."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,13 +11,17 @@ from mnemolog.events.derived import bears_facts
 from mnemolog.events.log import Batch
 from mnemolog.events.saves import Erased
 from mnemolog.events.survival import current_versions, surviving
+from mnemolog.events.values import digest
 from mnemolog.models.external import ExternalMemory, Forgetful, key_of
-from mnemolog.projections.base import load
+from mnemolog.projections.base import Swap, load
 from mnemolog.projections.long_term.fold import Record
 from mnemolog.workers.enrichers.base import Enricher, Host
 from mnemolog.workers.enrichers.sentences import holds_a_context
 from mnemolog.workers.projector import Projector
 from mnemolog.workers.undoing import Revisit
+
+# How many of a space's versions that were replaced before their turn are remembered.
+_PASSED_OVER = 1000
 
 
 class ExternalEnricher(Enricher):
@@ -46,6 +51,7 @@ class ExternalEnricher(Enricher):
             if isinstance(provider, Forgetful):
                 for event_id in erased:
                     await _call(partial(provider.forget, space, event_id))
+            replaced = []
             for position, event in texts:
                 scope = await self.caught_up(space)
                 record = (await load(self.tier.store, scope, Record, [event.item])).get(event.item)
@@ -53,6 +59,19 @@ class ExternalEnricher(Enricher):
                     key = key_of(event.id, event.item)
                     await _call(partial(provider.save, space, record.text, key=key))
                     await self._take_back_if_erased(Logged(position, event))
+                elif record and record.event_id != event.id:
+                    replaced.append(event.id)
+            if replaced:
+                await self._passed_over(space, replaced)
+
+    async def _passed_over(self, space: str, more: Sequence[str] = ()) -> list[str]:
+        """If what replaced one of these is erased, the history shows it as current all along."""
+        register = f"passed-over/{digest(space)}"
+        while True:
+            (stored,) = await self.tier.store.registers([register])
+            ids = list(dict.fromkeys([*json.loads(stored or "[]"), *more]))[-_PASSED_OVER:]
+            if not more or await self.tier.store.swap(Swap(register, stored, json.dumps(ids))):
+                return ids
 
     async def _take_back_if_erased(self, entry: Entry) -> None:
         """If this worker stalled before it saved, another may be past the erasure already."""
@@ -75,6 +94,7 @@ class ExternalEnricher(Enricher):
             current = {event.id for event in current_versions(before).values()}
             if not (sent := sent & current if number else current):
                 break
+        sent -= set(await self._passed_over(space))
         return [entry for entry in history if entry.event.id not in sent]
 
 
