@@ -9,7 +9,7 @@ from typing import Any
 
 from mnemolog.client.changes import deltas
 from mnemolog.client.engine import Engine
-from mnemolog.client.purging import finish, index, indexing, redact
+from mnemolog.client.purging import finish, index, indexing, redact, under_way
 from mnemolog.client.traces import Traces
 from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Entry, Logged, Write
@@ -76,7 +76,7 @@ async def erase(engine: Engine, space: str, selector: Selector, *, dry_run: bool
         return report
 
     async def carry_out() -> Erasure:
-        with engine.unfinished.under_way():
+        with under_way(engine):
             async with indexing(engine):
                 choice = _Choice(selector, erased, left, holding)
                 return await _carry_out(engine, history, choice, report)

@@ -7,6 +7,7 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -33,6 +34,9 @@ _INDEX_EVERY = 0.2
 # After a crash, the records of reads made this long before an erasure are taken to hold its text.
 _UNCHECKED = timedelta(minutes=5)
 
+# True within an erase, and so in the subscribers that it waits for.
+_within = ContextVar("within", default=False)
+
 
 @dataclass
 class Unfinished:
@@ -44,24 +48,34 @@ class Unfinished:
     tries: dict[int, int] = field(default_factory=dict)
     timer: asyncio.TimerHandle | None = None
 
-    @contextlib.contextmanager
-    def under_way(self) -> Iterator[None]:
-        self.running.add(done := asyncio.get_running_loop().create_future())
-        try:
+
+@contextlib.contextmanager
+def under_way(engine: Engine) -> Iterator[None]:
+    running, locks = engine.unfinished.running, engine.parts.erase_locks
+    running.add(done := asyncio.get_running_loop().create_future())
+    token = _within.set(True)
+    try:
+        with locks.holding() if locks else contextlib.nullcontext():
             yield
-        finally:
-            self.running.remove(done)
-            done.set_result(None)
+    finally:
+        _within.reset(token)
+        running.remove(done)
+        done.set_result(None)
+
+
+def _is_under_way(engine: Engine) -> bool:
+    locks = engine.parts.erase_locks
+    return bool(engine.unfinished.running or (locks and locks.is_any_held()))
 
 
 async def resume(engine: Engine) -> None:
     """Wait for this process's erasures, and finish those of a folder that a crash cut short."""
     known = engine.unfinished
-    if known.running:
-        await asyncio.wait(known.running)
+    if known.running and not _within.get():
+        await asyncio.wait(known.running, timeout=engine.config.timeout)
     unfinished = await engine.history.unscrubbed()
-    if not known.running and any(position not in known.tries for position, _ in unfinished):
-        await _take_over(engine, unfinished)
+    if any(position not in known.tries for position, _ in unfinished):
+        await _take_over(engine)
 
 
 async def finish_abandoned(engine: Engine) -> None:
@@ -74,8 +88,8 @@ async def finish_abandoned(engine: Engine) -> None:
         return
     known.timer = asyncio.get_running_loop().call_later(_ABANDONED, engine.runtime.notify)
     due = min(since + _ABANDONED * 2 ** known.tries.get(at, 0) for at, since in known.seen.items())
-    if due <= now and not known.running:
-        await _take_over(engine, unfinished)
+    if due <= now:
+        await _take_over(engine)
 
 
 async def redact_for_abandoned(engine: Engine) -> None:
@@ -156,8 +170,12 @@ async def redact(engine: Engine, queries: Sequence[MemoryQuery]) -> None:
         await engine.parts.queries.append([query.redacted() for query in queries])
 
 
-async def _take_over(engine: Engine, erasures: Sequence[Entry]) -> None:
-    with engine.unfinished.under_way():
+async def _take_over(engine: Engine) -> None:
+    if _is_under_way(engine):
+        return
+    with under_way(engine):
+        if not (erasures := await engine.history.unscrubbed()):  # Its owner has just ended.
+            return
         outcomes = await finish(engine, erasures, partial(_redact_unchecked, engine, erasures))
     for place, reason in outcomes.items():
         if reason:

@@ -137,7 +137,7 @@ class Reading:
         first = self._views[0]
         if isinstance(first, Past):
             self.details["as_of"] = first.now()
-        if odd := [v.space for v in self._views if isinstance(v, Past) and v.is_out_of_order]:
+        if odd := [v.space for v in self._views if isinstance(v, Past) and v.dated_later]:
             self.details["out_of_order"] = odd
         if self._reached != self._positions:  # The log grew between two of its stores.
             self.details["reached"] = self._reached

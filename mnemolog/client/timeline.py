@@ -11,9 +11,9 @@ from mnemolog.client.handle import Handle
 from mnemolog.client.loop import Blocking, blocking, on_core
 from mnemolog.client.views import Past, Point, check_point
 from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, Unavailable
-from mnemolog.events.base import Control, Entry, Logged, MemorySave, Write
+from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
 from mnemolog.events.saves import EntityCreated, RecordSaved, Reverted, RolledBack
-from mnemolog.events.survival import passed_over, recorded_by, surviving
+from mnemolog.events.survival import leaving_out, passed_over, recorded_by, surviving
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.selection import (
     Selector,
@@ -131,8 +131,9 @@ class AsyncTimeline(Handle):
         """
         history = await self._view.history()
         if isinstance(self._view, Past):
-            end = await self._view.target()
-            shown = [entry for entry in history if entry.position <= end]
+            end, later = await self._view.target(), self._view.dated_later
+            shown = [e for e in history if e.position <= end and e.event.id not in later]
+            history = leaving_out(history, later)
         else:
             shown = history
         revisions = _revisions(shown, {position for position, _ in surviving(history)})
@@ -158,7 +159,7 @@ class AsyncTimeline(Handle):
             # Writes that slipped in since the history was read belong in the report and the undo.
             with contextlib.suppress(Unavailable, ProjectionBehind):
                 journal = await read_journal(engine.history, space, upto=position)
-            after = journal.at(position) if journal.last >= position else journal.after(made)
+            after = journal.at(position) if journal.last >= position else _with(journal, made)
         now = engine.clock()
         found = await deltas(engine.parts, journal.at(start), after, then=now, now=now)
         return Undone(
@@ -181,12 +182,41 @@ def undo_drafts(journal: Journal, space: str, undone: Undo, now: datetime) -> li
         hidden = [event.id for _, event in chosen]
         return [Draft(Reverted, {"events": part}) for part in in_parts(hidden)]
     target = rollback_target(journal.entries, undone, now)
-    drafts = [Draft(RolledBack, {"to": target.event.id if target else None})]
-    if isinstance(undone, datetime) and (
-        later := passed_over(journal.entries, recorded_by(journal.entries, undone, now))
-    ):
-        drafts += [Draft(Reverted, {"events": part}) for part in in_parts(sorted(later))]
-    return drafts
+    if isinstance(undone, datetime) and target:
+        kept = recorded_by(journal.entries, undone, now)
+        if later := passed_over(journal.entries, kept):
+            return _around(journal, target.position, later)
+    return [Draft(RolledBack, {"to": target.event.id if target else None})]
+
+
+def _around(journal: Journal, position: int, later: frozenset[str]) -> list[Draft]:
+    """A rollback to a position, less the events before it that are dated later.
+
+    If one of those is itself a rollback or a revert, it goes back to before that one, and what was
+    written since is written again.
+    """
+
+    def writes(standing: Standing) -> dict[int, Entry]:
+        return {at: e for at, e in standing.counting.items() if not isinstance(e.event, Derived)}
+
+    wanted = writes(journal.at(position, without=later))
+    if not wanted.keys() <= writes(journal.at(position)).keys():
+        undos = (at for at, e in journal.entries if isinstance(e, Control) and e.id in later)
+        position = journal.last_write_before(next(undos))
+    held, target = writes(journal.at(position)), rollback_target(journal.entries, position)
+    unwanted = [event.id for at, event in held.values() if at not in wanted]
+    return [
+        Draft(RolledBack, {"to": target.event.id if target else None}),
+        *(Draft(Reverted, {"events": part}) for part in in_parts(unwanted) if part),
+        *(_again(event) for at, event in wanted.values() if at not in held),
+    ]
+
+
+def _again(event: MemorySave) -> Draft:
+    fields = {name: value for name, value in event if name not in MemorySave.model_fields}
+    return Draft(
+        type(event), fields | ({"at": event.happened_at} if isinstance(event, Write) else {})
+    )
 
 
 def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
@@ -206,7 +236,14 @@ def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
 def foreseen(journal: Journal, drafts: Sequence[Draft], now: datetime) -> Standing:
     """How the space would stand if the drafts were published."""
     position, last = journal.entries[-1]
-    return journal.after([Logged(position + 1, event) for event in stamp(drafts, last.space, now)])
+    made = [Logged(n, e) for n, e in enumerate(stamp(drafts, last.space, now), position + 1)]
+    return _with(journal, made)
+
+
+def _with(journal: Journal, made: Sequence[Entry]) -> Standing:
+    if all(isinstance(event, Control) for _, event in made):
+        return journal.after(made)
+    return Journal([*journal.entries, *made], journal.erasures).at()
 
 
 def _revisions(history: Sequence[Entry], counting: set[int]) -> list[Revision]:

@@ -155,11 +155,6 @@ class Past:
             return cls(engine, space, now, about=about, upto=position)
         return cls(engine, space, position, now, about=about)
 
-    @property
-    def is_out_of_order(self) -> bool:
-        """True if a position does not describe it, as it leaves out some events before that."""
-        return bool(self._loaded and self._loaded.without)
-
     def now(self) -> datetime:
         return self._now or (self._loaded.recorded_at if self._loaded else self.engine.clock())
 
@@ -173,7 +168,12 @@ class Past:
         standing = await self._with_facts(loaded)
         # The journal's own are shared, and these may reach the caller.
         own = await self.engine.history.events(self.space, upto=loaded.position)
-        return own + standing.journal.later(loaded.position, readings=True, without=loaded.without)
+        return own + standing.journal.later(loaded.position, readings=True)
+
+    @property
+    def dated_later(self) -> frozenset[str]:
+        """The ids of the events in its `history` that are after its time."""
+        return self._loaded.without if self._loaded else frozenset()
 
     async def standing(self, *, facts: bool = True) -> Standing:
         """Without `facts` it may lack what the rules found, and does not wait for them."""

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import zlib
-from base64 import b64decode, b64encode
+from base64 import b85decode, b85encode
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -95,7 +95,7 @@ def decode_any(data: bytes | str) -> MemorySave:
 def encode_query(query: MemoryQuery) -> str:
     bulk = query.model_dump_json(include=_PACKED, exclude_defaults=True).encode()
     if len(bulk) >= _WORTH_PACKING:
-        packed = {"packed": b64encode(zlib.compress(bulk)).decode()}
+        packed = {"packed": b85encode(zlib.compress(bulk, 9)).decode()}
         query = query.model_copy(update={"returned": [], "details": packed})
     return query.model_dump_json()
 
@@ -104,7 +104,7 @@ def decode_query(data: bytes | str) -> MemoryQuery:
     document = _document(data)
     if isinstance(details := document.get("details"), dict) and "packed" in details:
         try:
-            document |= {"details": {}} | from_json(zlib.decompress(b64decode(details["packed"])))
+            document |= {"details": {}} | from_json(zlib.decompress(b85decode(details["packed"])))
         except (ValueError, TypeError, zlib.error):
             raise CorruptData("A query record's packed part is damaged.") from None
     try:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import accumulate
 
-from mnemolog.events.base import Control, Derived, Entry, MemorySave, Origin
+from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Origin
 from mnemolog.events.saves import Erased, MemoryDeleted, RecordSaved, Reverted, RolledBack
 
 # How far apart the clocks of two sound machines may be.
@@ -59,34 +58,38 @@ def recorded_by(
 ) -> list[Entry]:
     """The events that belong to a time. Where clocks agree, they are the history's first part.
 
-    Each write goes by its own recorded time, so a wrong clock misplaces no other. One from after
-    `now` has a wrong date, and goes with the write before it.
+    Each goes by its own recorded time, so a wrong clock misplaces no other. One from after `now`
+    has a wrong date, and goes with the one before it. Derived events and erasures are never passed
+    over, as they count by their origins, or wherever they stand.
     """
-    verdicts: dict[int, bool] = {}
-    is_early = True
+    end, later, is_early = 0, set(), True
     for place, (_, event) in enumerate(history):
-        if not isinstance(event, Derived | Erased):
-            if now is None or event.recorded_at <= now + _SKEW:
-                is_early = event.recorded_at <= moment
-            verdicts[place] = is_early
-
-    # A rollback or a revert cannot be left out by itself. If one is dated later and most of what
-    # follows agrees, the time ends there. If not, it is the one that has the wrong date.
-    leads = accumulate(1 if early else -1 for early in verdicts.values())
-    _, likeliest = max([(0, -1), *zip(leads, verdicts, strict=True)])
-    end = 0
-    for place, early in verdicts.items():
-        if early:
+        if isinstance(event, Derived | Erased):
+            end += place == end and event.recorded_at <= moment
+            continue
+        if now is None or event.recorded_at <= now + _SKEW:
+            is_early = event.recorded_at <= moment
+        if is_early:
             end = place + 1
-        elif place > likeliest and isinstance(history[place].event, Control):
-            break
-    while end < len(history) and end not in verdicts and history[end].event.recorded_at <= moment:
-        end += 1
-    return [
-        entry
-        for place, entry in enumerate(history[:end])
-        if verdicts.get(place, True) or isinstance(entry.event, Control)
+        else:
+            later.add(place)
+    return [entry for place, entry in enumerate(history[:end]) if place not in later]
+
+
+def leaving_out(history: Sequence[Entry], ids: frozenset[str]) -> list[Entry]:
+    """A history in which these events have no effect, though a rollback can still aim at them."""
+    if not ids:
+        return list(history)
+    position, last = history[-1]
+
+    def revert(events: list[str], id: str) -> Reverted:
+        return Reverted(id=id, space=last.space, recorded_at=last.recorded_at, events=events)
+
+    kept = [
+        Logged(at, revert([], e.id) if isinstance(e, Control) and e.id in ids else e)
+        for at, e in history
     ]
+    return [*kept, Logged(position, revert([*ids], "left out"))]
 
 
 def passed_over(history: Sequence[Entry], kept: Sequence[Entry]) -> frozenset[str]:

@@ -27,10 +27,8 @@ from mnemolog.events.saves import (
     MemorySaved,
     MessageAdded,
     RecordSaved,
-    Reverted,
 )
-from mnemolog.events.survival import current_versions, surviving
-from mnemolog.events.values import LAST_POSITION
+from mnemolog.events.survival import current_versions, leaving_out, surviving
 from mnemolog.projections.base import Projection
 from mnemolog.workers.folding import Snapshot, Snapshots
 from mnemolog.workers.strands import Strands, items_of, names_of
@@ -90,19 +88,14 @@ class Journal:
         earlier = (self.entries[n] for n in reversed(range(self.count_upto(position - 1))))
         return next((at for at, event in earlier if not isinstance(event, Derived)), 0)
 
-    def later(self, position: int, *, readings: bool, without: frozenset[str]) -> list[Entry]:
+    def later(self, position: int, *, readings: bool) -> list[Entry]:
         """What the survival rule needs from past a position.
 
         `readings` adds what the rules found by then, though it was appended later.
         """
         rest = self.entries[self.count_upto(position) :] if readings else []
         erasures = [entry for entry in self.erasures if entry.position > position]
-        needed = erasures + [entry for entry in rest if is_by_rules(entry.event)]
-        if without:
-            last = self.entries[-1].event
-            revert = Reverted(space=last.space, recorded_at=last.recorded_at, events=[*without])
-            needed.append(Logged(LAST_POSITION, revert))
-        return needed
+        return erasures + [entry for entry in rest if is_by_rules(entry.event)]
 
     def at(
         self,
@@ -111,14 +104,14 @@ class Journal:
         readings: bool = False,
         without: frozenset[str] = frozenset(),
     ) -> "Standing":
-        """`without` names events that are not to count, as if they had been reverted."""
+        """`without` names events that are not to count, as they are dated later."""
         position = self.last if position is None else position
         end, points = self.count_upto(position), self._findings.points
         key = (end, len(self.entries) if readings else end, without)
         counting = points.pop(key, None)
         if counting is None:
-            later = self.later(position, readings=readings, without=without)
-            counting = _counting(self.entries[:end] + later)
+            later = self.later(position, readings=readings)
+            counting = _counting(leaving_out(self.entries[:end] + later, without))
         points[key] = counting
         if len(points) > _POINTS_KEPT:
             del points[next(iter(points))]

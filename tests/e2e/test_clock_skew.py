@@ -79,12 +79,35 @@ def test_a_write_from_a_slow_clock_brings_no_later_one_into_the_past(profile, cl
     assert texts(user) == {"first", "slow"}
 
 
-def test_a_rollback_from_a_fast_clock_hides_none_of_the_writes_after_it(embedded, clock):
-    user, start = embedded.open(clock=clock).space("user"), clock.now
-    first = user.save("first")
-    user.save("undone")
-    clock.advance(minutes=30)
-    user.rollback(to=first.position)
-    clock.now = start
-    at = minutes(clock, user, (1, "good"), (2, "better"), (40, "bad"))
-    assert texts(user.as_of(at(3))) == {"first", "good", "better"}
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        ("a@0 b@1 c@2 rollback:a@10 slow@-30", "a b c slow"),
+        ("a@0 b@1 revert:b@10 slow@-30 slower@-40", "a b slow slower"),
+        ("a@0 fast@30 revert:fast@31 good@2 bad@8", "a good"),
+        ("a@0 b@0 revert:b@31 f1@32 g1@1 f2@33 g2@2 f3@34", "a b g1 g2"),
+        ("a@0 b@0 rollback:a@30 good@1 gone@2 revert:gone@3 bad@40", "a b good"),
+        ("a@0 fast@30 b@1 rollback:fast@2 c@3 bad@9", "a c"),
+    ],
+)
+def test_a_rollback_or_revert_goes_by_its_own_clock_too(profile, clock, history, expected):
+    memory, start, positions = profile.open(clock=clock), clock.now, {}
+    user = memory.space("user")
+    for step in history.split():
+        name, minute = step.split("@")
+        clock.now = start + timedelta(minutes=int(minute))
+        if name.startswith("rollback:"):
+            user.rollback(to=positions[name[9:]])
+        elif name.startswith("revert:"):
+            user.revert(ids=[name[7:]])
+        else:
+            positions[name] = user.save(name, id=name).position
+    clock.now, moment, before = start + timedelta(days=1), start + timedelta(minutes=5), user.list()
+
+    then = [(record.text, record.at) for record in user.as_of(moment).list()]
+    assert [text for text, _ in then] == expected.split()
+    foreseen, undone = (user.rollback(to=moment, dry_run=dry) for dry in (True, False))
+    assert [(record.text, record.at) for record in user.list()] == then and memory.verify().ok
+    assert {change.id for change in foreseen.changes} == {change.id for change in undone.changes}
+    user.rollback(to=undone.undo)
+    assert user.list() == before

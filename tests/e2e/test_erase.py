@@ -390,3 +390,13 @@ def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(prof
     memory.space("u").save("kayak")
     memory.flush()
     assert stored == [digest("words-64", "kayak")]
+
+
+def test_a_flush_during_an_erase_neither_hangs_nor_takes_it_over(profile):
+    memory, other = profile.open(), profile.open()
+    user = memory.space("u")
+    user.save_many([{"text": SECRET, "id": "n"}, {"text": "parrots"}])
+    unrelated = user.search("parrots").query_id
+    memory.subscribe(lambda _: (memory.flush(), other.flush()), to=MemorySaveCompleted)
+    assert "long_term" in user.erase(ids=["n"]).cleaned
+    assert not memory.query(unrelated).erased

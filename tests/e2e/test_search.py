@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import sqlite3
 import threading
 import uuid
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -378,3 +380,17 @@ def test_a_search_of_the_past_does_not_outwait_its_timeout(embedded):
     hits = user.as_of(user.save("red kayak").position).search("kayak", timeout=0.05)
     release.set()
     assert (texts(hits), hits.degraded) == (["red kayak"], True)
+
+
+@pytest.mark.filterwarnings("ignore:Search is by keyword")
+def test_a_repair_mends_vectors_of_mixed_sizes_that_format_1_stored(embedded):
+    with embedded.open(embedder=WordEmbedder("same", 8)) as memory:
+        for space, text in ("a", "tax"), ("user", "red kayak"), ("user", "green canoe"):
+            memory.space(space).save(text, id=text)
+            memory.flush()
+    with closing(sqlite3.connect(embedded.folder / "vectors.db")) as db, db:
+        db.execute("UPDATE feed SET vectors = zeroblob(64) WHERE name = 'red kayak'")
+    memory = embedded.open(embedder=WordEmbedder("same", 8))
+    assert memory.space("user").search("canoe").degraded
+    assert memory.verify(repair=True).repaired
+    assert not memory.space("user").search("kayak").degraded

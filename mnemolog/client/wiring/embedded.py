@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from mnemolog.client.config import MemoryConfig, make_folder
+from mnemolog.client.wiring.erase_locks import EraseLocks
 from mnemolog.client.wiring.parts import TIERS, Parts, projectors
 from mnemolog.errors import CorruptData, MnemologWarning
 from mnemolog.events.sqlite import SqliteLog
@@ -53,6 +54,7 @@ def wire_embedded(
         scratch=lambda name: makers[name][1](None),
         closers=[embeddings.close] if embeddings else [],
         embeddings=embeddings,
+        erase_locks=EraseLocks(folder),
         files=files | {projection.name: store.db for projection, store in stores},
     )
 

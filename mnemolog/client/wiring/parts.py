@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from mnemolog.client.config import MemoryConfig
+from mnemolog.client.wiring.erase_locks import EraseLocks
 from mnemolog.events.log import History, Log, QueryLog
 from mnemolog.models.embedder import Embedder
 from mnemolog.projections.base import Projection, Store
@@ -46,6 +47,7 @@ class Parts:
     embeddings: "Embeddings | None" = None
     # Where an erase is noted before it begins, if the log does not note it by itself.
     intents: "Intents | None" = None
+    erase_locks: EraseLocks | None = None
     # The files that `verify` checks for damage: "log", each projection's, and the rest.
     files: Mapping[str, "Database"] = field(default_factory=dict)
 

@@ -36,6 +36,10 @@ class _Copy:
     table: Table = field(default_factory=Table)
     nbytes: int = 0
 
+    def is_worn(self, last: int) -> bool:
+        """Whether to load it anew. A repair may have changed the size that its vectors have."""
+        return self.table.is_mostly_dead or (self.table.has_misfits and self.seq < last)
+
 
 class _FeedStore(SqliteStore):
     """Beside the states, keeps each record's latest change in order, for any process to follow.
@@ -127,7 +131,7 @@ class _FeedStore(SqliteStore):
         copy, goal = self._copies.get(scope), 0
         while heads := self.db.read(_HEAD, scope):
             epoch, last = heads[0]
-            if copy is None or copy.epoch != epoch or (not goal and copy.table.is_mostly_dead):
+            if copy is None or copy.epoch != epoch or (not goal and copy.is_worn(last)):
                 copy = _Copy(epoch)
             self._keep(scope, copy)
             if copy.seq >= last:

@@ -83,6 +83,7 @@ class Table:
         self._matrix: Vectors = np.empty((0, 0), np.float32)
         self._total_length = 0
         self._live_length = 0
+        self.has_misfits = False
         self._last_mask: tuple[Filter, Mask] | None = None
         self._last_cosines: tuple[Vectors, Scores] | None = None
 
@@ -139,6 +140,7 @@ class Table:
         sizes = {id: len(row.vectors) // row.length for id, row in rows.items() if row.vectors}
         size = self._matrix[0].nbytes if len(self._matrix) else next(iter(sizes.values()), 0)
         odd = [id for id in sizes if sizes[id] != size]
+        self.has_misfits |= bool(odd)
         return {**rows, **{id: rows[id]._replace(length=0, vectors=b"") for id in odd}}
 
     def statistics(self, terms: Sequence[str]) -> Statistics:
