@@ -1,4 +1,4 @@
-# The cluster profile on one machine.
+# The cluster backend on one machine.
 #
 #   docker compose up --detach
 #   docker compose up --detach --scale worker-vectors=3

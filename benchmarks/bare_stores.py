@@ -9,8 +9,6 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 
-from mnemolog.client.wiring.servers import server_stores
-
 
 @asynccontextmanager
 async def redis(cluster):
@@ -80,6 +78,8 @@ def weaviate_vectors(cluster):
 @asynccontextmanager
 async def _weaviate(cluster, *, vectors):
     from weaviate.classes.data import DataObject
+
+    from tests.support.servers import server_stores
 
     name, servers = f"Bare_{cluster.namespace}", server_stores(cluster, None, 600)
     random = np.random.default_rng(0)

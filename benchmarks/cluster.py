@@ -26,12 +26,12 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks import bare_stores
 from mnemolog.apps.cli.cluster import GC_THRESHOLD
-from mnemolog.client.cluster import cluster_workers
-from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.backends.cluster.topics import kafka_topics
 from mnemolog.events import saves
 from mnemolog.events.codec import encode
 from mnemolog.events.kafka.wire import fresh_keys, partition_of
-from tests.support.cluster import ClusterProfile
+from mnemolog.events.log import heads_of
+from tests.support.cluster import ClusterTestBackend
 from tests.support.workers import EmbeddingServer, WorkerProcess, status_of, until
 
 ROUNDS = 3
@@ -73,14 +73,14 @@ def deployment(partitions):
     with tempfile.TemporaryDirectory() as folder:
         file = os.environ["MNEMOLOG_CONFIG"]
         with closing(
-            ClusterProfile(Path(folder), servers_file=file, partitions=partitions)
+            ClusterTestBackend(Path(folder), servers_file=file, partitions=partitions)
         ) as made:
             yield made
 
 
 @contextmanager
-def worker(profile, name, **settings):
-    process = WorkerProcess(profile, name, **settings)
+def worker(backend, name, **settings):
+    process = WorkerProcess(backend, name, **settings)
     try:
         until(lambda: process.partitions(name))
         yield process
@@ -88,9 +88,9 @@ def worker(profile, name, **settings):
         process.kill()
 
 
-def bare_client(cls, profile, **settings):
+def bare_client(cls, backend, **settings):
     """With the settings that mnemolog gives its own producer, where they bear on speed."""
-    topics = kafka_topics(profile.settings().cluster, 30)
+    topics = kafka_topics(backend.settings().cluster, 30)
     if cls is KafkaProducer:
         settings |= {"enable_idempotence": True, "acks": "all", "batch_size": 128 * 1024}
     return cls(**topics.kafka.settings(), metrics_enabled=False, **settings), topics.saves
@@ -102,9 +102,9 @@ def note(space, **fields):
 
 def publish():
     """The bare producer is handed the encoded events. mnemolog also validates and encodes."""
-    with deployment(1) as profile:
-        user = profile.open(workers=False).space("user")
-        producer, topic = bare_client(KafkaProducer, profile)
+    with deployment(1) as backend:
+        user = backend.open(workers=False).space("user")
+        producer, topic = bare_client(KafkaProducer, backend)
         events = [note("user") for _ in range(20_000)]
         items = [{"text": event.text} for event in events]
         records = list(zip(fresh_keys(len(events)), map(encode, events), strict=True))
@@ -171,15 +171,15 @@ def project():
     default = gc.get_threshold()
     gc.set_threshold(GC_THRESHOLD)  # As in a worker. It holds for both sides.
     for name, (peer, total) in peers.items():
-        with deployment(1) as profile:
-            engine = profile.open(workers=False, embedder=InstantEmbedder())._engine
+        with deployment(1) as backend:
+            engine = backend.open(workers=False, embedder=InstantEmbedder())._engine
             rates = engine.core.run(_project(engine, name, peer, total))
         compare(f"Project: {name}", *rates, peer.__doc__, 0.3)
     gc.set_threshold(*default)
 
 
 async def _project(engine, name, peer, total):
-    workers, numbers, ours, bare = cluster_workers(engine), count(), [], []
+    workers, numbers, ours, bare = engine.parts.workers.all, count(), [], []
 
     async def drain(name):
         began = time.perf_counter()
@@ -190,7 +190,7 @@ async def _project(engine, name, peer, total):
     async with peer(engine.config.cluster) as write:
         for size in (1000, *[total] * ROUNDS):  # The first round only warms up.
             events = list(workload(name, size, numbers))
-            await engine.append(events)
+            await engine.parts.writer.append(events)
             if name == "vectors":  # It asks the index what is erased.
                 await drain("history")
             ours.append(size / await drain(name))
@@ -209,8 +209,8 @@ def latency():
         cuts = quantiles(seconds[50:], n=100)
         return f"p50 {cuts[49] * 1000:.1f} ms, p99 {cuts[98] * 1000:.1f} ms"
 
-    with deployment(12) as profile, deployment(1) as other:
-        user = profile.open(workers=False).space("user")
+    with deployment(12) as backend, deployment(1) as other:
+        user = backend.open(workers=False).space("user")
         producer, topic = bare_client(KafkaProducer, other)
         consumer, _ = bare_client(KafkaConsumer, other, auto_offset_reset="earliest")
         consumer.assign([TopicPartition(topic, 0)])
@@ -228,7 +228,7 @@ def latency():
             assert user.short_term.get_context("chat").messages[-1]["content"] == content
 
         for turn in (long_term, short_term):
-            with worker(profile, turn.__name__):
+            with worker(backend, turn.__name__):
                 times = [(timed(turn), timed(through_kafka)) for _ in range(550)]
             ours, bare = map(spread, zip(*times, strict=True))
             row(f"Save to readable: {turn.__name__}", ours, f"{bare}, producer to consumer alone")
@@ -245,8 +245,8 @@ def wait_for(memory, name):
     engine = memory._engine
 
     async def drain():
-        for partition, head in enumerate(await engine.heads()):
-            while await engine.workers[name].position(partition) < head:
+        for partition, head in enumerate(await heads_of(engine.parts.log)):
+            while await engine.parts.workers.all[name].position(partition) < head:
                 await asyncio.sleep(0.05)
 
     engine.core.run(asyncio.wait_for(drain(), 600))
@@ -254,21 +254,21 @@ def wait_for(memory, name):
 
 def scale():
     """The embedder takes half a second a request. Each worker has two partitions in hand."""
-    with deployment(8) as profile, closing(EmbeddingServer(0.5)) as embedder, ExitStack() as stack:
-        memory = profile.open(workers=False, embedder=embedder.settings)
+    with deployment(8) as backend, closing(EmbeddingServer(0.5)) as embedder, ExitStack() as stack:
+        memory = backend.open(workers=False, embedder=embedder.settings)
         settings = {"cluster__worker__concurrency": 2, **embedder.variables}
-        stack.enter_context(worker(profile, "history"))
+        stack.enter_context(worker(backend, "history"))
 
         def work(each):
             events = [note(space) for space in spaces(8) for _ in range(each)]
             began = time.perf_counter()
-            memory._engine.core.run(memory._engine.append(events))
+            memory._engine.core.run(memory._engine.parts.writer.append(events))
             wait_for(memory, "vectors")
             return len(events) / (time.perf_counter() - began)
 
         rates = []
         for workers in (1, 2):
-            stack.enter_context(worker(profile, "vectors", **settings))
+            stack.enter_context(worker(backend, "vectors", **settings))
             until(lambda workers=workers: status_of(memory).workers["vectors"] == workers)
             work(1)
             rates.append(work(288))
@@ -280,11 +280,11 @@ def memory():
     """The peak resident memory of a long_term worker that starts behind."""
     peaks = []
     for backlog in (10_000, 100_000):
-        with deployment(4) as profile:
-            client = profile.open(workers=False)
+        with deployment(4) as backend:
+            client = backend.open(workers=False)
             for space in spaces(4) * (backlog // 2000):
                 client.space(space).save_many([{"text": text()} for _ in range(500)])
-            with worker(profile, "long_term") as running:
+            with worker(backend, "long_term") as running:
                 wait_for(client, "long_term")
                 status = Path(f"/proc/{running.process.pid}/status").read_text()
                 peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024)

@@ -24,8 +24,8 @@ from langchain_core.messages import (
 )
 
 from benchmarks.retention import Message, Score, Strategy, count_tokens, evaluate, load
+from mnemolog.caches import clear_shared
 from mnemolog.context import fit, fit_context
-from mnemolog.context.fitting import forget_texts
 
 # For each amount of room: retention, newest message whole, stable prefix.
 TARGETS = {1_000: (92, 80, 65), 2_000: (97, 93, 65)}
@@ -93,7 +93,7 @@ def cpu_seconds(*jobs: Callable[[], object]) -> list[float]:
     best = [float("inf")] * len(jobs)
     for _ in range(REPEATS):
         for index, job in enumerate(jobs):
-            forget_texts()
+            clear_shared()
             _tokens.cache_clear()
             start = time.process_time()
             job()

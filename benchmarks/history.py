@@ -60,13 +60,13 @@ def empty_memory(cluster: Path | None, **settings: Any) -> Iterator[Memory]:
             with Memory(MemoryConfig(data=folder, **settings)) as memory:
                 yield memory
             return
-        from tests.support.cluster import ClusterProfile
+        from tests.support.cluster import ClusterTestBackend
 
-        profile = ClusterProfile(Path(folder), servers_file=cluster)
+        backend = ClusterTestBackend(Path(folder), servers_file=cluster)
         try:
-            yield profile.open(**settings)
+            yield backend.open(**settings)
         finally:
-            profile.close()
+            backend.close()
 
 
 def rebuild_rows(cluster: Path | None, count: int, sentences: int) -> Iterator[list[str]]:

@@ -27,11 +27,12 @@ from unittest.mock import patch
 import numpy as np
 
 from mnemolog import Memory, MemoryConfig
-from mnemolog.client import context_memories, quoting
 from mnemolog.context import count_tokens, memory_block
 from mnemolog.context.tokens import counter_for
 from mnemolog.models.embedder import unit_vectors
 from mnemolog.models.settings import EmbedderSettings
+from mnemolog.reads import quoting
+from mnemolog.reads.context import memories as context_memories
 
 BUDGETS = (2000, 1000, 500)
 SHOWN = {"lives": 96, "prefeval": 98, "memora": 94, "locomo": 93, "beam": 77}

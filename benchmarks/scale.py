@@ -17,6 +17,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, nullcontext
 from itertools import pairwise
@@ -27,7 +28,8 @@ from benchmarks import scale_workload as workload
 from benchmarks.scale_meter import Meter, database_bytes, peak_mb
 from mnemolog import Memory
 from mnemolog.apps.cli.cluster import GC_THRESHOLD
-from mnemolog.client.cluster import cluster_workers, init_cluster, run_workers
+from mnemolog.client.deployment import Deployment
+from mnemolog.events.log import heads_of
 
 STEP = 100_000
 WRITERS = 250
@@ -51,16 +53,11 @@ def spaces(events):
 
 def work(config, name, reports):
     """What `mnemolog worker NAME` does, with an embedder that no setting can name."""
-    stop = asyncio.Event()
+    stop = threading.Event()
     with Memory(config) as memory:
         gc.set_threshold(GC_THRESHOLD)
-        core = memory._engine.core
-
-        async def end():
-            stop.set()
-
-        signal.signal(signal.SIGTERM, lambda *_: core.submit(end()))
-        core.submit(run_workers(memory._engine, [name], stop)).result()
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        memory.run_workers([name], until=stop.is_set)
         reports.put({f"{name} worker": time.process_time(), f"{name} MB": peak_mb()})
 
 
@@ -144,18 +141,18 @@ class Run:
         engine = self.memory._engine
 
         async def any_behind():
-            heads = await engine.heads()
-            for worker in cluster_workers(engine).values():
+            heads = await heads_of(engine.parts.log)
+            for worker in engine.parts.workers.all.values():
                 for partition, head in enumerate(heads):
                     if await worker.position(partition) < head:
                         return True
-            return heads != await engine.heads()
+            return heads != await heads_of(engine.parts.log)
 
         return engine.core.run(any_behind())
 
     @property
     def names(self):
-        return list(cluster_workers(self.memory._engine))
+        return list(self.memory._engine.parts.workers.all)
 
     @contextmanager
     def workers(self, names=None):
@@ -164,7 +161,7 @@ class Run:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(
             [
-                "mnemolog.client.cluster",
+                "mnemolog.backends.cluster.backend",
                 "faust",
                 "weaviate",
                 "neo4j",
@@ -278,7 +275,7 @@ def main():
     servers = Path(os.environ["MNEMOLOG_CONFIG"]) if options.cluster else None
     config = workload.settings(options.folder, servers)
     if config.cluster:
-        asyncio.run(init_cluster(config, config.cluster))
+        Deployment(config).init()
     with Memory(config) as memory:
         Run(memory, Meter(servers), options).all()
 

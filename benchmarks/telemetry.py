@@ -22,8 +22,8 @@ from unittest.mock import patch
 
 from benchmarks.notes import NOTES
 from mnemolog import Memory, MemoryConfig
-from mnemolog.client import engine, reading
 from mnemolog.models import embedder
+from mnemolog.reads import reading
 
 MEMORIES, SEARCHES = 1000, 10
 CASES = {
@@ -40,7 +40,7 @@ def bare():
         (reading, "is_tracing", nothing),
         (reading.metrics, "measured", SimpleNamespace(set=nothing, get=nothing, reset=nothing)),
         (reading.Reading, "_report", nothing),
-        (engine.CACHE, "count", nothing),
+        (reading.metrics.CACHE, "count", nothing),
         (embedder, "embedding", lambda *_: idle),
     ]:
         stack.enter_context(patch.object(target, name, value))

@@ -1,4 +1,4 @@
-"""Every test that takes `profile` runs embedded and, where servers are configured, on them."""
+"""Every test that takes `backend` runs embedded and, where servers are configured, on them."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.embedded import EmbeddedProfile
+from tests.support.embedded import EmbeddedTestBackend
 from tests.support.fakes import Clock
 
 # Tests choose their own settings, so none may leak in from the shell. Parallel test workers
@@ -71,36 +71,36 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture(params=["embedded", pytest.param("cluster", marks=pytest.mark.cluster)])
-def new_profile(request, tmp_path_factory):
-    """Makes empty deployments of one profile."""
+def new_backend(request, tmp_path_factory):
+    """Makes empty deployments of one backend."""
     made = []
 
     def make():
         folder = tmp_path_factory.mktemp("memory")
         if request.param == "cluster":
-            from tests.support.cluster import ClusterProfile
+            from tests.support.cluster import ClusterTestBackend
 
-            made.append(ClusterProfile(folder))
+            made.append(ClusterTestBackend(folder))
         else:
-            made.append(EmbeddedProfile(folder))
+            made.append(EmbeddedTestBackend(folder))
         return made[-1]
 
     yield make
-    for profile in made:
-        profile.close()
+    for each in made:
+        each.close()
 
 
 @pytest.fixture
-def profile(new_profile):
-    return new_profile()
+def backend(new_backend):
+    return new_backend()
 
 
 @pytest.fixture
 def embedded(tmp_path):
-    """For what only the embedded profile has, or what no store takes part in."""
-    profile = EmbeddedProfile(tmp_path / "memory")
-    yield profile
-    profile.close()
+    """For what only the embedded backend has, or what no store takes part in."""
+    backend = EmbeddedTestBackend(tmp_path / "memory")
+    yield backend
+    backend.close()
 
 
 @pytest.fixture
@@ -109,8 +109,8 @@ def clock():
 
 
 @pytest.fixture
-def memory(profile):
-    return profile.open()
+def memory(backend):
+    return backend.open()
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mnemolog.workers.enrichers.profile import classifier
-from mnemolog.workers.enrichers.profile.classifier import BIAS, TOPICS
-from mnemolog.workers.enrichers.profile.reading import Reading
+from mnemolog.enrichers.profile import classifier
+from mnemolog.enrichers.profile.classifier import BIAS, TOPICS
+from mnemolog.enrichers.profile.reading import Reading
 
 EXAMPLES = Path(__file__).with_suffix(".txt")
 WEIGHTS = Path(classifier.__file__).with_name("weights.json")

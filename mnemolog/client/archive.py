@@ -2,14 +2,14 @@
 
 import os
 
-from mnemolog.client.backup import Backup, backup, check_path, restore
+from mnemolog.admin.backup import Backup, backup, check_path, restore, verified
+from mnemolog.admin.replay import Range, Step, replay
 from mnemolog.client.explain import Explanation, explain
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.operations import OnEngine
-from mnemolog.client.replay import Range, Step, replay
-from mnemolog.client.views import Point, check_point
+from mnemolog.client.handle import OnEngine
 from mnemolog.errors import InvalidInput
 from mnemolog.producers.drafts import check_count, check_name
+from mnemolog.reads.views import Point, check_point
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
 
 File = str | os.PathLike[str]
@@ -53,7 +53,7 @@ class AsyncArchive(OnEngine):
         if limit is not None:
             check_count("limit", limit, least=0, most=2**63 - 1)
         folder = None if into is None else check_path("into", into)
-        return await replay(self._engine, wanted, limit, folder)
+        return await replay(self._parts, wanted, limit, folder)
 
     @on_core
     async def backup(
@@ -63,15 +63,15 @@ class AsyncArchive(OnEngine):
 
         The file appears whole or not at all. It has no erased event and no query record.
         """
-        return await backup(self._engine, check_path("file", file), overwrite, progress)
+        return await backup(self._parts, check_path("file", file), overwrite, progress)
 
     @on_core
     async def restore(self, file: File, *, progress: Progress | None = None) -> Backup:
-        """Fill an empty memory, of either profile, from a backup. Positions are given anew.
+        """Fill an empty memory, on either backend, from a backup. Positions are given anew.
 
         The whole file is checked first: one that is cut short or damaged raises UnreadableFile.
         """
-        return await restore(self._engine, check_path("file", file), progress)
+        return await restore(self._parts, check_path("file", file), progress)
 
 
 class Archive(Blocking[AsyncArchive]):
@@ -79,3 +79,8 @@ class Archive(Blocking[AsyncArchive]):
     replay = blocking(AsyncArchive.replay)
     backup = blocking(AsyncArchive.backup)
     restore = blocking(AsyncArchive.restore)
+
+
+def check_backup(file: File) -> Backup:
+    """Read a whole backup, and raise as `restore` would if it is not sound. It needs no memory."""
+    return verified(check_path("file", file))

@@ -7,17 +7,18 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from mnemolog.client.context_record import OPERATION as BUILD_CONTEXT
-from mnemolog.client.context_record import in_full, reproduce
-from mnemolog.client.engine import Engine
 from mnemolog.client.rerun import SEARCHES, NotRun, doubt_about, run_again
-from mnemolog.client.views import Past, Present, View
 from mnemolog.context.recording import Reproduced
 from mnemolog.context.result import Context
 from mnemolog.errors import MnemologError, NotFound
 from mnemolog.events.base import Entry
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.saves import MessageAdded, RecordSaved
+from mnemolog.reads.context.record import OPERATION as BUILD_CONTEXT
+from mnemolog.reads.context.record import in_full, reproduce
+from mnemolog.reads.views import Past, Present, View
+from mnemolog.runtime.engine import Engine
+from mnemolog.runtime.parts import Parts
 
 _COMPOSED = ("preferences", "task", "knowledge")
 
@@ -93,20 +94,20 @@ class Explanation:
 
 
 async def explain(engine: Engine, query_id: str) -> Explanation:
-    await engine.log.open()
-    await engine.recorder.flush()
-    query = await engine.parts.queries.get(query_id)
+    await engine.parts.log.open()
+    await engine.parts.recorder.flush()
+    query = await engine.parts.backend.queries.get(query_id)
     if query is None:
-        days = engine.config.query_retention / 86400
+        days = engine.parts.config.query_retention / 86400
         raise NotFound(
             f"No query has the id {query_id!r}. Records are kept for {days:g} days, and "
             "`mnemolog log --queries` lists them."
         )
-    query = await recorded(engine, query)
-    prompt = await prompt_of(engine, query)
+    query = await recorded(engine.parts, query)
+    prompt = await prompt_of(engine.parts, query)
     if query.erased:
         return Explanation(query, [], prompt=prompt)
-    past = _past(engine, query, query.positions)
+    past = _past(engine.parts, query, query.positions)
     returned = await _items(query.returned, past)
     then, reproduced = await _then(engine, query, prompt, past)
     now, difference = (then, []) if not then.ran else await _today(engine, query, returned)
@@ -121,26 +122,26 @@ async def _near_misses(query: MemoryQuery, past: Mapping[str, Past]) -> list[Nea
     return [NearMiss(**vars(i), reason=why) for i, why in zip(items, reasons, strict=True)]
 
 
-async def prompt_of(engine: Engine, query: MemoryQuery) -> Reproduced | None:
+async def prompt_of(parts: Parts, query: MemoryQuery) -> Reproduced | None:
     if query.operation != BUILD_CONTEXT or query.error:
         return None
-    return await reproduce(engine, await recorded(engine, query))
+    return await reproduce(parts, await recorded(parts, query))
 
 
 async def today(engine: Engine, query: MemoryQuery) -> tuple[Rerun, list[Shift]]:
     """An explanation's `now` and `difference`, which seldom need a refold."""
-    query = await recorded(engine, query)
-    past = _past(engine, query, query.positions)
+    query = await recorded(engine.parts, query)
+    past = _past(engine.parts, query, query.positions)
     if doubt_about(query):
-        then, _ = await _then(engine, query, await prompt_of(engine, query), past)
+        then, _ = await _then(engine, query, await prompt_of(engine.parts, query), past)
         if not then.ran:
             return then, []
     return await _today(engine, query, await _items(query.returned, past))
 
 
-async def recorded(engine: Engine, query: MemoryQuery) -> MemoryQuery:
+async def recorded(parts: Parts, query: MemoryQuery) -> MemoryQuery:
     """The record in full. A folder that a replay made ends before positions that it may name."""
-    log = engine.log
+    log = parts.log
 
     async def within(positions: Mapping[str, int]) -> dict[str, int]:
         return {s: min(p, await log.head(log.partition_of(s))) for s, p in positions.items()}
@@ -149,14 +150,14 @@ async def recorded(engine: Engine, query: MemoryQuery) -> MemoryQuery:
     if "reached" in details:
         details = details | {"reached": await within(details["reached"])}
     update = {"positions": await within(query.positions), "details": details}
-    return await in_full(engine, query.model_copy(update=update))
+    return await in_full(parts, query.model_copy(update=update))
 
 
-def _past(engine: Engine, query: MemoryQuery, positions: Mapping[str, int]) -> dict[str, Past]:
+def _past(parts: Parts, query: MemoryQuery, positions: Mapping[str, int]) -> dict[str, Past]:
     moment = query.recorded_at
     if "as_of" in query.details:
         moment = datetime.fromisoformat(query.details["as_of"])
-    return {s: Past.behind(engine, query, s, positions.get(s), moment) for s in _spaces(query)}
+    return {s: Past.behind(parts, query, s, positions.get(s), moment) for s in _spaces(query)}
 
 
 async def _then(
@@ -167,7 +168,7 @@ async def _then(
 
     async def is_unchanged() -> bool:
         for space in past:
-            if await engine.history.events(space, after=reached.get(space, 0), limit=1):
+            if await engine.parts.history.events(space, after=reached.get(space, 0), limit=1):
                 return False
         return not query.details.get("out_of_order")
 
@@ -181,13 +182,13 @@ async def _then(
     then = None
     # A search needs no refold while nothing has been written since. Other states may expire.
     if query.operation in (*SEARCHES, BUILD_CONTEXT) and await is_unchanged():
-        views = {space: Present(engine, space, view.now()) for space, view in past.items()}
+        views = {space: Present(engine.parts, space, view.now()) for space, view in past.items()}
         then, _ = await _rerun(engine, query, views)
         if not (await is_unchanged() and (is_alike(then) or not (prompt or then.error))):
             then = None
     # Its stores may have been at either end of what was written while it ran.
     if then is None and reached != query.positions:
-        then, _ = await _rerun(engine, query, _past(engine, query, reached))
+        then, _ = await _rerun(engine, query, _past(engine.parts, query, reached))
         then = then if is_alike(then) else None
     if then is None:
         then, _ = await _rerun(engine, query, past)
@@ -199,7 +200,7 @@ async def _then(
 async def _today(
     engine: Engine, query: MemoryQuery, returned: Sequence[Item]
 ) -> tuple[Rerun, list[Shift]]:
-    views = {space: Present(engine, space, engine.clock()) for space in _spaces(query)}
+    views = {space: Present(engine.parts, space, engine.parts.clock()) for space in _spaces(query)}
     now, record = await _rerun(engine, query, views)
     if record is None:
         return now, []
@@ -217,7 +218,7 @@ async def _rerun(
 ) -> tuple[Rerun, MemoryQuery | None]:
     try:
         result, record = await run_again(engine, query, views)
-        record = await in_full(engine, record)
+        record = await in_full(engine.parts, record)
     except NotRun as reason:
         return Rerun(error=str(reason), ran=False), None
     except MnemologError as error:

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mnemolog.client.loop import CoreLoop
-from mnemolog.client.reading import Reading
-from mnemolog.client.views import Live, Opened, View
 from mnemolog.errors import NotFound, ProjectionBehind, ReadOnlyView, SpaceParked, Unavailable
 from mnemolog.events.base import Write
+from mnemolog.producers.drafts import MAX_PAGE as MAX_PAGE
 from mnemolog.producers.drafts import Draft
-
-MAX_PAGE = 1000
+from mnemolog.reads.reading import Reading
+from mnemolog.reads.views import Live, Opened, View
+from mnemolog.runtime.engine import Engine
+from mnemolog.runtime.loop import CoreLoop
+from mnemolog.runtime.parts import Parts
 
 # How long a write waits to learn whether its subject exists.
 _ADVICE_TIMEOUT = 2.0
@@ -38,28 +39,42 @@ class SavedBatch(list[Saved]):
         return [saved.id for saved in self]
 
 
-class Handle:
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._engine = view.engine
-        self._space = view.space
+class OnEngine:
+    _engine: Engine
 
     @property
     def _core(self) -> CoreLoop:
         return self._engine.core
 
+    @property
+    def _parts(self) -> Parts:
+        return self._engine.parts
+
+
+class Handle(OnEngine):
+    def __init__(self, engine: Engine, view: View) -> None:
+        self._engine = engine
+        self._held = view
+        self._space = view.space
+
+    @property
+    def _view(self) -> View:
+        if self._held.parts is not self._parts:  # This is the child of a fork.
+            self._held = self._held.on(self._parts)
+        return self._held
+
     async def _views(self) -> Sequence[View]:
         return [self._view]
 
     def _reading(self, operation: str, **asked: Any) -> Reading:
-        return Reading(self._engine, [self._view], operation, asked)
+        return Reading(self._parts, [self._view], operation, asked)
 
     def _writable(self, *tiers: str) -> Live:
-        if not isinstance(self._view, Live):
+        if not isinstance(view := self._view, Live):
             raise ReadOnlyView("The past cannot be written to. Use the space without as_of().")
         if tiers:
-            self._engine.require(*tiers)
-        return self._view
+            self._parts.workers.require(*tiers)
+        return view
 
     async def _write(self, tier: str, operation: str, draft: Draft) -> Saved:
         return (await self._write_many(tier, operation, [draft]))[0]
@@ -68,7 +83,7 @@ class Handle:
         self._writable(tier)
         saved = [
             Saved(event.item if isinstance(event, Write) else event.id, position)
-            for position, event in await self._engine.publish(self._space, operation, drafts)
+            for position, event in await self._parts.writer.publish(self._space, operation, drafts)
         ]
         return SavedBatch(saved, saved[-1].position if saved else await self._last_position())
 
@@ -77,11 +92,11 @@ class Handle:
 
         The log knows only a bound. That is the answer while the history index cannot be asked.
         """
-        await self._engine.log.open()
-        head = await self._engine.log.head_of(self._space)
+        await self._parts.log.open()
+        head = await self._parts.log.head_of(self._space)
         try:
             async with asyncio.timeout(_ADVICE_TIMEOUT):
-                return await self._engine.history.last_position(self._space) if head else 0
+                return await self._parts.history.last_position(self._space) if head else 0
         except (TimeoutError, Unavailable, ProjectionBehind):
             return head
 
@@ -90,11 +105,11 @@ class Handle:
     ) -> None:
         """Refuse a write whose subject is absent, if the tier can tell. It needs only the log."""
         view = self._writable(tier)
-        current = Live(view.engine, view.space)
+        current = Live(view.parts, view.space)
         try:
             async with asyncio.timeout(_ADVICE_TIMEOUT):
-                await self._engine.log.open()
-                head = await self._engine.log.head_of(view.space)
+                await self._parts.log.open()
+                head = await self._parts.log.head_of(view.space)
                 found = await exists(await current.open(tier, head))
         except (TimeoutError, Unavailable, ProjectionBehind, SpaceParked):
             return

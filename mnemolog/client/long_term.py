@@ -5,46 +5,17 @@ from datetime import datetime
 from typing import Any
 
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.records import cursor_id, position_of
 from mnemolog.client.search import AsyncSimilarDecisions, SimilarDecisions
-from mnemolog.client.views import Opened
-from mnemolog.events.saves import DecisionStored, FeedbackGiven
+from mnemolog.events.saves import FeedbackGiven
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.producers.drafts import Draft, check_count, check_name, each
+from mnemolog.producers.writes import decision
 from mnemolog.projections.base import load
-from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.long_term.queries import RecordStore
-
-
-def decision(
-    query: str,
-    context: Mapping[str, Any] | None = None,
-    skills_used: Sequence[str] | None = None,
-    result: Any = None,
-    *,
-    decision_type: str | None = None,
-    metrics: Sequence[str] | None = None,
-    conversation: str | None = None,
-    id: str | None = None,
-    at: datetime | str | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    source: str | None = None,
-) -> Draft:
-    fields = {
-        "query": query,
-        "context": context,
-        "skills_used": skills_used,
-        "result": result,
-        "decision_type": decision_type,
-        "metrics": metrics,
-        "conversation": conversation,
-        "item": id,
-        "at": at,
-        "metadata": metadata,
-        "source": source,
-    }
-    return Draft(DecisionStored, fields)
+from mnemolog.projections.long_term.record import Record
+from mnemolog.reads.pages import cursor_id, position_of
+from mnemolog.reads.views import Opened
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
 class AsyncLongTerm(Handle, AsyncSimilarDecisions):
@@ -129,7 +100,7 @@ class AsyncLongTerm(Handle, AsyncSimilarDecisions):
         async with self._reading("long_term.transcript", **asked) as reading:
             opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
             end = (
-                await position_of(self._engine.history, opened, before) if before else LAST_POSITION
+                await position_of(self._parts.history, opened, before) if before else LAST_POSITION
             )
             found = await opened.store.transcript(
                 opened.scope, conversation, after=0, limit=limit, before=end

@@ -7,15 +7,18 @@ from datetime import datetime
 from typing import Any, Self
 
 from mnemolog.client.archive import Archive, AsyncArchive
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.engine import Engine
-from mnemolog.client.lifecycle import LifecycleEvent, running_loop
 from mnemolog.client.operations import AsyncOperations, Operations
 from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
-from mnemolog.client.views import Live
+from mnemolog.config.settings import MemoryConfig
+from mnemolog.enrichers.custom import Enricher
 from mnemolog.errors import ConfigError
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.producers.drafts import check_name, check_names
+from mnemolog.projections.base import Projection
+from mnemolog.reads.views import Live
+from mnemolog.runtime.engine import Engine
+from mnemolog.runtime.extensions import Extensions
+from mnemolog.runtime.lifecycle import LifecycleEvent, running_loop
 
 Where = MemoryConfig | str | os.PathLike[str] | None
 
@@ -61,20 +64,27 @@ class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
     that, and raise if it fails.
     """
 
-    def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
+    def __init__(
+        self,
+        config: Where = None,
+        *,
+        clock: Callable[[], datetime] = _now,
+        projections: Sequence[Projection] = (),
+        enrichers: Sequence[Enricher] = (),
+    ) -> None:
         if config is None:
             config = MemoryConfig.load()
         elif isinstance(config, str | os.PathLike):
             config = MemoryConfig.load(data=config, cluster=None)
         elif not isinstance(config, MemoryConfig):
             raise ConfigError("Memory takes a folder, a MemoryConfig, or nothing.")
-        self._engine = Engine(config, clock)
+        self._engine = Engine(config, Extensions.of(config, projections, enrichers), clock)
         if running_loop() is None:
             self._engine.wait_until_open()
 
     def space(self, name: str) -> AsyncSpace:
         """A space by any name. It exists from its first write."""
-        return AsyncSpace(Live(self._engine, check_name("A space's name", name)))
+        return AsyncSpace(self._engine, Live(self._parts, check_name("A space's name", name)))
 
     def spaces(self, names: Sequence[str]) -> AsyncSpaces:
         return AsyncSpaces(self._engine, check_names("names", names))
@@ -101,14 +111,22 @@ class Memory(_Shared, Operations, Archive):
     """A memory, in a folder or on a cluster. It is safe across threads and `os.fork`.
 
     Give it a folder, a MemoryConfig, or nothing. With a folder or nothing, the settings come from
-    mnemolog.toml and MNEMOLOG_* variables; a folder always means the embedded profile.
+    mnemolog.toml and MNEMOLOG_* variables; a folder always means the embedded backend.
+    `projections` and `enrichers` add your own to those that the settings name.
     `clock` gives the recorded time, for tests of expiry. `aio` is the same memory, awaited.
     """
 
     aio: AsyncMemory
 
-    def __init__(self, config: Where = None, *, clock: Callable[[], datetime] = _now) -> None:
-        self.aio = AsyncMemory(config, clock=clock)
+    def __init__(
+        self,
+        config: Where = None,
+        *,
+        clock: Callable[[], datetime] = _now,
+        projections: Sequence[Projection] = (),
+        enrichers: Sequence[Enricher] = (),
+    ) -> None:
+        self.aio = AsyncMemory(config, clock=clock, projections=projections, enrichers=enrichers)
         self._engine = self.aio._engine
         self._engine.wait_until_open()
 

@@ -1,84 +1,21 @@
 """Saving, getting, listing and deleting a space's records."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, cast, get_args
+from typing import Any
 
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.views import Opened
-from mnemolog.errors import InvalidInput, MnemologWarning, NotFound
-from mnemolog.events.derived import may_be_pinned
-from mnemolog.events.log import History
-from mnemolog.events.saves import Kind, MemoryDeleted, MemoryPinned, MemorySaved, RecordSaved
-from mnemolog.events.survival import surviving
-from mnemolog.producers.drafts import Draft, check_count, check_name, check_names, each
+from mnemolog.events.saves import MemoryDeleted
+from mnemolog.producers.drafts import Draft, check_count, check_kinds, check_name, each
+from mnemolog.producers.writes import note
 from mnemolog.projections.base import load
-from mnemolog.projections.long_term.fold import Record
 from mnemolog.projections.long_term.queries import RecordStore
+from mnemolog.projections.long_term.record import Record
+from mnemolog.reads.pages import cursor_id, position_of
+from mnemolog.reads.views import Opened
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 Records = list[Record]
-
-
-def note(
-    text: str,
-    *,
-    id: str | None = None,
-    at: datetime | str | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    source: str | None = None,
-    pinned: bool = False,
-) -> Draft:
-    if isinstance(text, str) and not text.strip():
-        raise InvalidInput("A note needs some text. Nothing was saved.")
-    if not isinstance(pinned, bool):
-        raise InvalidInput("pinned must be True or False. Nothing was saved.")
-    if pinned and not may_be_pinned(source):
-        warnings.warn(
-            f"The note is saved, but not pinned: the source {source!r} marks a model's or a "
-            "document's words. Save it under another source to vouch for it.",
-            MnemologWarning,
-            stacklevel=1,
-        )
-        pinned = False
-    fields = {"text": text, "item": id, "at": at, "metadata": metadata, "source": source}
-    return Draft(MemoryPinned if pinned else MemorySaved, fields)
-
-
-def check_kinds(kinds: object) -> list[Kind] | None:
-    if kinds is None:
-        return None
-    names = check_names("kinds", kinds)
-    if not set(names) <= set(get_args(Kind)):
-        raise InvalidInput(f"kinds must be among: {', '.join(get_args(Kind))}.")
-    return cast(list[Kind], names)
-
-
-def cursor_id(name: str, cursor: str | Record | None) -> str | None:
-    """A page begins at a record, which the caller gives whole or by its id."""
-    if cursor is None:
-        return None
-    return check_name(name, cursor.id if isinstance(cursor, Record) else cursor)
-
-
-async def position_of(history: History, opened: Opened[RecordStore], cursor: str | Record) -> int:
-    """Where a record stands in lists and transcripts, or stood before it was deleted."""
-    if isinstance(cursor, Record):
-        return cursor.position
-    if record := (await load(opened.store, opened.scope, Record, [cursor])).get(cursor):
-        return record.position
-    position, present = 0, False
-    for place, event in surviving(await history.events(opened.scope.space, upto=opened.position)):
-        if isinstance(event, RecordSaved | MemoryDeleted) and event.item == cursor:
-            saved = isinstance(event, RecordSaved)
-            position, present = place if saved and not present else position, saved
-    if not position:
-        raise NotFound(
-            f"No record has the id {cursor!r} to page from. If it was erased or undone, pass the "
-            "record itself."
-        )
-    return position
 
 
 class AsyncRecords(Handle):
@@ -133,7 +70,7 @@ class AsyncRecords(Handle):
         last = cursor_id("after", after)
         async with self._reading("list", limit=limit, after=last, kinds=wanted) as reading:
             opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
-            position = await position_of(self._engine.history, opened, after) if after else 0
+            position = await position_of(self._parts.history, opened, after) if after else 0
             page = await opened.store.page(opened.scope, kinds=wanted, after=position, limit=limit)
             reading.found(self._space, (record.id for record in page))
             return page

@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mnemolog.client.context_record import OPERATION as BUILD_CONTEXT
-from mnemolog.client.engine import Engine
 from mnemolog.client.search import AsyncSearch, AsyncSimilarDecisions
 from mnemolog.client.space import AsyncSpace
-from mnemolog.client.views import Past, View
 from mnemolog.context.windows import OWN, from_description
 from mnemolog.events.queries import MemoryQuery
+from mnemolog.reads.context.record import OPERATION as BUILD_CONTEXT
+from mnemolog.reads.views import Past, View
+from mnemolog.runtime.engine import Engine
 
 SEARCHES = ("search", "long_term.retrieve_similar_decisions")
 
@@ -36,19 +36,19 @@ async def run_again(
 ) -> tuple[Any, MemoryQuery]:
     """Return the read's result, and its new record, which is not published."""
     path, arguments, own = query.operation.split("."), _arguments(query), views[query.space]
-    own.beside = {space: view for space, view in views.items() if view is not own}
+    own.others = {space: view for space, view in views.items() if view is not own}
     own.external_hits = query.details.get("external", [])
     if query.operation in SEARCHES:
         read: Any = getattr(_Searches(engine, list(views.values())), path[-1])
     else:
-        read = AsyncSpace(own)
+        read = AsyncSpace(engine, own)
         for name in path:
             read = getattr(read, name, None)
     try:
         inspect.signature(read).bind(**arguments)
     except TypeError:
         raise NotRun(f"this release has no {query.operation} with these arguments.") from None
-    with engine.recorder.diverted() as records:
+    with engine.parts.recorder.diverted() as records:
         result = await read(**arguments)
     return result, records[-1]
 

@@ -3,40 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mnemolog.client.engine import Engine
-from mnemolog.client.handle import MAX_PAGE
-from mnemolog.client.hits import Hit, Hits, SearchOptions, check_query
-from mnemolog.client.loop import Blocking, CoreLoop, blocking, on_core
-from mnemolog.client.reading import Reading
-from mnemolog.client.views import View
+from mnemolog.client.handle import MAX_PAGE, OnEngine
 from mnemolog.errors import InvalidInput, LimitExceeded
-
-if TYPE_CHECKING:
-    from mnemolog.client.retrieval import Retrieval
-
-
-async def retrieve(
-    engine: Engine, reading: Reading, views: Sequence[View], query: str, **options: Any
-) -> list[Hit]:
-    """Search as one step of a larger read, with the options of `search`."""
-    return await retrieval_of(engine, views, SearchOptions.check(**options)).run(reading, query)
+from mnemolog.reads.hits import Hits, SearchOptions, check_query
+from mnemolog.reads.reading import Reading
+from mnemolog.reads.searching import retrieval_of
+from mnemolog.reads.views import View
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
-def retrieval_of(engine: Engine, views: Sequence[View], options: SearchOptions) -> "Retrieval":
-    from mnemolog.client.retrieval import Retrieval  # It loads numpy.
-
-    return Retrieval(engine, views, options)
-
-
-class Searchable:
-    _engine: Engine
-
-    @property
-    def _core(self) -> CoreLoop:
-        return self._engine.core
-
+class Searchable(OnEngine):
     async def _views(self) -> Sequence[View]:
         raise NotImplementedError
 
@@ -47,12 +25,12 @@ class Searchable:
         texts = [check_query(query) for query in queries]
         asked = {k: v for k, v in vars(options).items() if k not in ("timeout", *unsaid)}
         views = await self._views()
-        retrieval = retrieval_of(self._engine, views, options)
+        retrieval = retrieval_of(self._parts, views, options)
         if len(texts) > 1:
             await retrieval.embed_ahead(texts)
         results = []
         for text in texts:
-            async with Reading(self._engine, views, operation, {"query": text} | asked) as reading:
+            async with Reading(self._parts, views, operation, {"query": text} | asked) as reading:
                 hits = await retrieval.run(reading, text)
             results.append(Hits(hits, reading.id, reading.degraded))
         return results
@@ -153,3 +131,7 @@ class AsyncSimilarDecisions(Searchable):
 
 class SimilarDecisions(Blocking[AsyncSimilarDecisions]):
     retrieve_similar_decisions = blocking(AsyncSimilarDecisions.retrieve_similar_decisions)
+
+
+def check_threshold(value: object) -> float | None:
+    return SearchOptions.check(score_threshold=value).score_threshold

@@ -5,10 +5,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
-from mnemolog.client.facts import open_facts, open_graph
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.reading import Reading
+from mnemolog.enrichers.predicates import is_single_valued, predicate_of
 from mnemolog.errors import InvalidInput, LimitExceeded, NotFound
 from mnemolog.events.derived import USER, FactStated
 from mnemolog.events.saves import EntityCreated, RelationshipCreated
@@ -23,19 +21,15 @@ from mnemolog.producers.drafts import (
 )
 from mnemolog.projections.base import Scope
 from mnemolog.projections.semantic import queries
-from mnemolog.projections.semantic.book import Fact
+from mnemolog.projections.semantic.entities import Entity, Relationship
+from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.projections.semantic.graph import Ref
 from mnemolog.projections.semantic.names import resolve
-from mnemolog.projections.semantic.queries import (
-    DecisionPattern,
-    Direction,
-    Entity,
-    Graph,
-    RelatedEntity,
-    Relationship,
-)
+from mnemolog.projections.semantic.queries import DecisionPattern, Direction, Graph, RelatedEntity
 from mnemolog.projections.semantic.store import GraphStore
-from mnemolog.workers.enrichers.predicates import is_single_valued, predicate_of
+from mnemolog.reads.facts import open_facts, open_graph
+from mnemolog.reads.reading import Reading
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 MAX_DEPTH = 10
 MAX_GRAPH = 100_000
@@ -129,7 +123,7 @@ class AsyncSemantic(Handle):
             "predicate": predicate,
             "object": object,
             "subject_type": "Person" if subject == USER else None,
-            "single": is_single_valued(predicate, self._engine.config.facts.single_valued),
+            "single": is_single_valued(predicate, self._parts.config.facts.single_valued),
         }
         fields = {"claim": claim, "item": id, "at": at, "source": source}
         return await self._write("semantic", "semantic.state_fact", Draft(FactStated, fields))
@@ -261,7 +255,7 @@ class AsyncSemantic(Handle):
                     return None
                 return await queries.path(store, scope, start.ref, end.ref, **walk._asdict())
 
-            found = await self._engine.cached((version, digest("path", ends, walk)), compute)
+            found = await self._parts.results.get((version, digest("path", ends, walk)), compute)
             reading.found(self._space, (step.end.name for step in found or ()))
             return found
 
@@ -294,7 +288,7 @@ class AsyncSemantic(Handle):
                 centre = None if around is None else await _named(store, scope, around, entity_type)
                 return await queries.subgraph(store, scope, centre, limit=limit, **walk._asdict())
 
-            found = await self._engine.cached((version, digest("graph", asked, walk)), compute)
+            found = await self._parts.results.get((version, digest("graph", asked, walk)), compute)
             reading.found(self._space, (entity.handle for entity in found.entities[:MAX_PAGE]))
             return found
 
@@ -312,7 +306,7 @@ class AsyncSemantic(Handle):
             "semantic.infer_decision_pattern", decision_type=decision_type, context=wanted
         ) as reading:
             opened = await reading.open(self._view, "semantic")
-            return await self._engine.cached(
+            return await self._parts.results.get(
                 (opened.version, digest("patterns", decision_type, wanted)),
                 lambda: queries.decision_patterns(
                     opened.store, opened.scope, decision_type, wanted
@@ -331,7 +325,7 @@ class AsyncSemantic(Handle):
             return await queries.related(store, scope, node.ref, limit=limit, **walk._asdict())
 
         found = [
-            await self._engine.cached(
+            await self._parts.results.get(
                 (version, digest("related", ref, walk, limit)), partial(compute, ref)
             )
             for ref in refs

@@ -1,28 +1,17 @@
 """The short-term tier: each conversation's latest messages, context and preferences."""
 
-import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from mnemolog.client.config import ShortTermConfig
 from mnemolog.client.handle import Handle, Saved, SavedBatch
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.views import Live, View
-from mnemolog.errors import InvalidInput, Unavailable
-from mnemolog.events.saves import ContextSaved, ConversationCleared, ConversationRead, MessageAdded
-from mnemolog.producers.drafts import Draft, batch, check_name, check_names, stamp
+from mnemolog.errors import InvalidInput
+from mnemolog.events.saves import ContextSaved, ConversationCleared
+from mnemolog.producers.drafts import Draft, batch, check_name, check_names
+from mnemolog.producers.writes import message_draft
 from mnemolog.projections.short_term.queries import ConversationContext, get_context
-
-_RENEWALS_PER_TTL = 4
-
-
-def message_draft(
-    config: ShortTermConfig, conversation: str, message: Mapping[str, Any], **fields: Any
-) -> Draft:
-    limits = {"ttl": config.ttl, "max_messages": config.max_messages}
-    given = {"conversation": conversation, "message": dict(message)}
-    return Draft(MessageAdded, given | limits | fields)
+from mnemolog.reads.renewal import renew
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
 class AsyncShortTerm(Handle):
@@ -42,7 +31,7 @@ class AsyncShortTerm(Handle):
         """Add a message to a conversation's window. It is also a long-term record, for ever."""
         message = {"role": role, "content": content} | ({} if name is None else {"name": name})
         fields = {"item": id, "at": at, "metadata": metadata, "source": source}
-        draft = message_draft(self._engine.config.short_term, conversation, message, **fields)
+        draft = message_draft(self._parts.config.short_term, conversation, message, **fields)
         return await self._write("short_term", "short_term.add_message", draft)
 
     @on_core
@@ -67,7 +56,7 @@ class AsyncShortTerm(Handle):
             raise InvalidInput(f"There are {len(names)} ids for {len(checked)} messages.")
         drafts = [
             message_draft(
-                self._engine.config.short_term,
+                self._parts.config.short_term,
                 conversation,
                 {k: v.isoformat() if isinstance(v, datetime) else v for k, v in message.items()},
                 item=names[index] if names else message.get("id"),
@@ -110,7 +99,7 @@ class AsyncShortTerm(Handle):
             "conversation": conversation,
             "context": context,
             "preferences": preferences,
-            "ttl": self._engine.config.short_term.ttl,
+            "ttl": self._parts.config.short_term.ttl,
             "item": id,
             "source": source,
         }
@@ -130,17 +119,6 @@ class AsyncShortTerm(Handle):
         return await self._write(
             "short_term", "short_term.clear", Draft(ConversationCleared, fields)
         )
-
-
-async def renew(view: View, context: ConversationContext) -> None:
-    """Keep a conversation alive because it was read. The read succeeds even if this does not."""
-    engine, ttl = view.engine, view.engine.config.short_term.ttl
-    now = engine.clock()
-    due = now - context.last_accessed_at >= timedelta(seconds=ttl / _RENEWALS_PER_TTL)
-    if due and isinstance(view, Live):
-        draft = Draft(ConversationRead, {"conversation": context.conversation, "ttl": ttl})
-        with contextlib.suppress(Unavailable):
-            await engine.append(stamp([draft], view.space, now))
 
 
 class ShortTerm(Blocking[AsyncShortTerm]):

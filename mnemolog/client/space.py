@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import cast
 
-from mnemolog.client.context import AsyncContexts, Contexts
-from mnemolog.client.engine import Engine
+from mnemolog.client.context import AsyncContexts, AsyncProfiles, Contexts, Profiles
 from mnemolog.client.long_term import AsyncLongTerm, LongTerm
-from mnemolog.client.loop import blocking, on_core
-from mnemolog.client.profile import AsyncProfiles, Profiles
 from mnemolog.client.records import AsyncRecords, BlockingRecords
 from mnemolog.client.search import (
     AsyncSearch,
@@ -21,11 +19,15 @@ from mnemolog.client.semantic import AsyncSemantic, Semantic
 from mnemolog.client.short_term import AsyncShortTerm, ShortTerm
 from mnemolog.client.timeline import AsyncTimeline, Timeline
 from mnemolog.client.transfer import AsyncTransfer, Transfer
-from mnemolog.client.views import Live, Past, View
 from mnemolog.client.working import AsyncWorking, Working
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import LAST_POSITION
-from mnemolog.producers.drafts import check_count, moment
+from mnemolog.producers.drafts import check_count, check_names, moment
+from mnemolog.projections.base import S
+from mnemolog.reads.states import find_kind, read_states
+from mnemolog.reads.views import Live, Past, View
+from mnemolog.runtime.engine import Engine
+from mnemolog.runtime.loop import blocking, on_core
 
 
 class AsyncSpace(
@@ -33,13 +35,13 @@ class AsyncSpace(
 ):
     """One user's, agent's or team's memory. No read in it sees another space."""
 
-    def __init__(self, view: View) -> None:
-        super().__init__(view)
+    def __init__(self, engine: Engine, view: View) -> None:
+        super().__init__(engine, view)
         self.name = view.space
-        self.short_term = AsyncShortTerm(view)
-        self.working = AsyncWorking(view)
-        self.long_term = AsyncLongTerm(view)
-        self.semantic = AsyncSemantic(view)
+        self.short_term = AsyncShortTerm(engine, view)
+        self.working = AsyncWorking(engine, view)
+        self.long_term = AsyncLongTerm(engine, view)
+        self.semantic = AsyncSemantic(engine, view)
 
     def as_of(self, point: int | datetime | str) -> "AsyncSpace":
         """A read-only view of the space at a position or a recorded time, less what is erased."""
@@ -47,16 +49,16 @@ class AsyncSpace(
             when: int | datetime = check_count("position", point, least=0, most=LAST_POSITION)
         else:
             when = moment("A point in time", point)
-        return AsyncSpace(Past(self._engine, self.name, when))
+        return AsyncSpace(self._engine, Past(self._parts, self.name, when))
 
     def after(self, position: int) -> "AsyncSpace":
         """The same space, whose reads wait for a position that another client was given."""
         floor = check_count("position", position, least=0, most=LAST_POSITION)
-        return AsyncSpace(replace(self._writable(), floor=floor))
+        return AsyncSpace(self._engine, replace(self._writable(), floor=floor))
 
     def stale(self) -> "AsyncSpace":
         """The same space, whose reads answer from what the tiers hold now, without waiting."""
-        return AsyncSpace(replace(self._writable(), stale=True))
+        return AsyncSpace(self._engine, replace(self._writable(), stale=True))
 
     @on_core
     async def position(self) -> int:
@@ -65,6 +67,18 @@ class AsyncSpace(
         While a cluster's history index is out of reach, it may be a later position.
         """
         return await self._last_position()
+
+    @on_core
+    async def states(self, kind: type[S] | str, names: Sequence[str] | None = None) -> dict[str, S]:
+        """What a projection of your own holds: its states of one class, or KIND, by name.
+
+        With `names`, only those of them that exist. Like any read, it sees every earlier write.
+        """
+        wanted = None if names is None else check_names("names", names)
+        projection, cls = find_kind(self._parts.workers.projections, kind)
+        async with self._reading("states", kind=cls.KIND, names=wanted) as reading:
+            found = await read_states(reading, self._view, projection, cls, wanted)
+            return cast(dict[str, S], found)
 
     def record_usage(self, usage: UsageMetrics) -> None:
         """See `Memory.record_usage`."""
@@ -101,6 +115,10 @@ class Space(BlockingRecords, Transfer, Contexts, Profiles, Timeline, Search):
 
     position = blocking(AsyncSpace.position)
 
+    def states(self, kind: type[S] | str, names: Sequence[str] | None = None) -> dict[str, S]:
+        """See `AsyncSpace.states`."""
+        return self.aio._core.run(self.aio.states(kind, names))
+
     def record_usage(self, usage: UsageMetrics) -> None:
         """See `Memory.record_usage`."""
         self.aio.record_usage(usage)
@@ -115,9 +133,9 @@ class _Several(Searchable):
         self._names = names
 
     async def _views(self) -> Sequence[View]:
-        await self._engine.log.open()
-        names = await self._engine.history.spaces() if self._names is None else self._names
-        return [Live(self._engine, name) for name in dict.fromkeys(names)]
+        await self._parts.log.open()
+        names = await self._parts.history.spaces() if self._names is None else self._names
+        return [Live(self._parts, name) for name in dict.fromkeys(names)]
 
 
 class _SeveralLongTerm(_Several, AsyncSimilarDecisions):

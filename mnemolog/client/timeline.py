@@ -1,44 +1,23 @@
 """A space's history: looking at it, and changing which of its events count."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from mnemolog.client.changes import Change, deltas
-from mnemolog.client.erasure import Erasure, erase
+from mnemolog.admin.erasure import Erasure, erase
+from mnemolog.admin.undo import Undone, undo
 from mnemolog.client.handle import Handle
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.views import Past, Point, check_point
-from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, Unavailable
-from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
-from mnemolog.events.saves import EntityCreated, RecordSaved, Reverted, RolledBack
-from mnemolog.events.survival import leaving_out, passed_over, recorded_by, surviving
-from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.events.base import Control, Entry, MemorySave, Write
+from mnemolog.events.saves import RecordSaved
+from mnemolog.events.survival import leaving_out, surviving
+from mnemolog.history.changes import Change, deltas
 from mnemolog.producers.selection import (
     Selector,
     concerning,
-    in_parts,
-    rollback_target,
-    to_revert,
 )
-from mnemolog.workers.journal import Journal, Standing, read_journal
-from mnemolog.workers.strands import conversation_name, names_of
-
-# The point to roll back to, or what to revert.
-Undo = int | datetime | Selector
-
-
-@dataclass(frozen=True)
-class Undone:
-    """What a rollback or a revert changed. `rollback(to=undo)` undoes it in turn."""
-
-    space: str
-    # Of the rollback or revert event. In a dry run, of the space's last event.
-    position: int
-    undo: int
-    dry_run: bool
-    changes: list[Change]
+from mnemolog.reads.views import Past, Point, check_point
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
 @dataclass(frozen=True)
@@ -65,9 +44,9 @@ class AsyncTimeline(Handle):
         """
         self._writable()
         point = check_point("to", to)
-        if isinstance(point, datetime) and point > self._engine.clock():
+        if isinstance(point, datetime) and point > self._parts.clock():
             raise NotFound(f"{point.isoformat()} is in the future. Nothing was changed.")
-        return await self._undo("rollback", point, dry_run)
+        return await undo(self._parts, self._space, "rollback", point, dry_run)
 
     @on_core
     async def revert(
@@ -85,7 +64,9 @@ class AsyncTimeline(Handle):
         Raises NotFound if an id, or the selector, matches nothing.
         """
         self._writable()
-        return await self._undo("revert", Selector.of(ids, conversation, source), dry_run)
+        return await undo(
+            self._parts, self._space, "revert", Selector.of(ids, conversation, source), dry_run
+        )
 
     @on_core
     async def erase(
@@ -103,22 +84,24 @@ class AsyncTimeline(Handle):
         """
         self._writable()
         selector = Selector.of(ids, conversation, source)
-        return await erase(self._engine, self._space, selector, dry_run=dry_run)
+        return await erase(self._parts, self._core, self._space, selector, dry_run=dry_run)
 
     @on_core
     async def erase_all(self, *, dry_run: bool = False) -> Erasure:
         """Destroy all of the space's content, and the records of its queries. See `erase`."""
         self._writable()
-        return await erase(self._engine, self._space, Selector(), dry_run=dry_run)
+        return await erase(self._parts, self._core, self._space, Selector(), dry_run=dry_run)
 
     @on_core
     async def diff(self, start: Point, end: Point | None = None) -> list[Change]:
         """What differs in each tier between two positions or times. By default, up to now."""
-        engine, view = self._engine, self._view
-        first = Past(engine, self._space, check_point("start", start))
-        last = view if end is None else Past(engine, self._space, check_point("end", end))
+        parts, view = self._parts, self._view
+        first = Past(parts, self._space, check_point("start", start))
+        last = view if end is None else Past(parts, self._space, check_point("end", end))
         before, after = await first.standing(), await last.standing()
-        found = await deltas(engine.parts, before, after, then=first.now(), now=last.now())
+        found = await deltas(
+            parts.workers.projections, before, after, then=first.now(), now=last.now()
+        )
         return [delta.described() for delta in found]
 
     @on_core
@@ -144,106 +127,6 @@ class AsyncTimeline(Handle):
         selector = Selector.of(None if id is None else [id], conversation, source)
         wanted = {position for position, _ in concerning(shown, selector)}
         return [revision for revision in revisions if revision.position in wanted]
-
-    async def _undo(self, operation: str, undone: Undo, dry_run: bool) -> Undone:
-        engine, space = self._engine, self._space
-        await engine.log.open()
-        journal = await read_journal(engine.history, space)
-        drafts = undo_drafts(journal, space, undone, self._engine.clock())
-        if dry_run:
-            start = position = journal.last
-            after = foreseen(journal, drafts, engine.clock())
-        else:
-            made = await engine.publish(space, operation, drafts)
-            start, position = made[0].position - 1, made[-1].position
-            # Writes that slipped in since the history was read belong in the report and the undo.
-            with contextlib.suppress(Unavailable, ProjectionBehind):
-                journal = await read_journal(engine.history, space, upto=position)
-            after = journal.at(position) if journal.last >= position else _with(journal, made)
-        now = engine.clock()
-        found = await deltas(engine.parts, journal.at(start), after, then=now, now=now)
-        return Undone(
-            space=space,
-            position=position,
-            undo=journal.last_write_before(start + 1),
-            dry_run=dry_run,
-            changes=[delta.described() for delta in found],
-        )
-
-
-def undo_drafts(journal: Journal, space: str, undone: Undo, now: datetime) -> list[Draft]:
-    if not journal.entries:
-        raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
-    if isinstance(undone, Selector):
-        try:
-            chosen = to_revert(_strands_of(journal, undone), undone)
-        except NotFound:  # The whole history tells why.
-            chosen = to_revert(journal.entries, undone)
-        hidden = [event.id for _, event in chosen]
-        return [Draft(Reverted, {"events": part}) for part in in_parts(hidden)]
-    target = rollback_target(journal.entries, undone, now)
-    if isinstance(undone, datetime) and target:
-        kept = recorded_by(journal.entries, undone, now)
-        if later := passed_over(journal.entries, kept):
-            return _around(journal, target.position, later)
-    return [Draft(RolledBack, {"to": target.event.id if target else None})]
-
-
-def _around(journal: Journal, position: int, later: frozenset[str]) -> list[Draft]:
-    """A rollback to a position, less the events before it that are dated later.
-
-    If one of those is itself a rollback or a revert, it goes back to before that one, and what was
-    written since is written again.
-    """
-
-    def writes(standing: Standing) -> dict[int, Entry]:
-        return {at: e for at, e in standing.counting.items() if not isinstance(e.event, Derived)}
-
-    wanted = writes(journal.at(position, without=later))
-    if not wanted.keys() <= writes(journal.at(position)).keys():
-        undos = (at for at, e in journal.entries if isinstance(e, Control) and e.id in later)
-        position = journal.last_write_before(next(undos))
-    held, target = writes(journal.at(position)), rollback_target(journal.entries, position)
-    unwanted = [event.id for at, event in held.values() if at not in wanted]
-    return [
-        Draft(RolledBack, {"to": target.event.id if target else None}),
-        *(Draft(Reverted, {"events": part}) for part in in_parts(unwanted) if part),
-        *(_again(event) for at, event in wanted.values() if at not in held),
-    ]
-
-
-def _again(event: MemorySave) -> Draft:
-    fields = {name: value for name, value in event if name not in MemorySave.model_fields}
-    return Draft(
-        type(event), fields | ({"at": event.happened_at} if isinstance(event, Write) else {})
-    )
-
-
-def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
-    """Of the events that count, a part that has all that a selector can take."""
-    now, ids, source = journal.at(), selector.ids or frozenset(), selector.source
-    names = {*ids, *map(conversation_name, filter(None, [selector.conversation]))}
-    for _, event in now.counting.values():
-        if (
-            event.id in ids
-            or (source and vars(event).get("source") == source)
-            or (type(event) is EntityCreated and selector.matches(event))
-        ):
-            names.update(names_of(event))
-    return now.events(journal.strands.tied_to(names))
-
-
-def foreseen(journal: Journal, drafts: Sequence[Draft], now: datetime) -> Standing:
-    """How the space would stand if the drafts were published."""
-    position, last = journal.entries[-1]
-    made = [Logged(n, e) for n, e in enumerate(stamp(drafts, last.space, now), position + 1)]
-    return _with(journal, made)
-
-
-def _with(journal: Journal, made: Sequence[Entry]) -> Standing:
-    if all(isinstance(event, Control) for _, event in made):
-        return journal.after(made)
-    return Journal([*journal.entries, *made], journal.erasures).at()
 
 
 def _revisions(history: Sequence[Entry], counting: set[int]) -> list[Revision]:

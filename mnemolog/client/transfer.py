@@ -9,11 +9,6 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from mnemolog.client.handle import Handle
-from mnemolog.client.long_term import decision
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.records import note
-from mnemolog.client.short_term import message_draft
-from mnemolog.client.views import Live
 from mnemolog.errors import (
     InvalidInput,
     MnemologError,
@@ -30,8 +25,11 @@ from mnemolog.events.values import digest
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.importers import Item, read_items
 from mnemolog.producers.importers.items import Pinned
+from mnemolog.producers.writes import decision, message_draft, note
 from mnemolog.projections.base import load
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.record import Record
+from mnemolog.reads.views import Live
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
 
 _BATCH = 500
@@ -119,7 +117,9 @@ class AsyncTransfer(Handle):
         try:
             async for batch in _batches(iter(kept) if len(kept) == total else checked([])):
                 new, taken = await known([item.drafts for item in batch])
-                await self._engine.publish(self._space, "import_file", [d for i in new for d in i])
+                await self._parts.writer.publish(
+                    self._space, "import_file", [d for i in new for d in i]
+                )
                 added, replaced, done = added + len(new), replaced + taken, done + len(batch)
                 if progress:
                     progress("import", done, total)
@@ -131,12 +131,12 @@ class AsyncTransfer(Handle):
         return Imported(added, replaced, done - added, skipped, await self._last_position())
 
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
-        return stamp(drafts, self._space, self._engine.clock())
+        return stamp(drafts, self._space, self._parts.clock())
 
     def _drafts(self, item: Item) -> list[Draft]:
         shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
         if item.message is not None and item.conversation is not None:
-            config = self._engine.config.short_term
+            config = self._parts.config.short_term
             return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
             return [note(item.text, id=item.id, pinned=isinstance(item, Pinned), **shared)]
@@ -154,9 +154,9 @@ class AsyncTransfer(Handle):
         self, view: Live
     ) -> Callable[[list[list[Draft]]], Awaitable[tuple[list[list[Draft]], int]]]:
         """Make the filter that leaves out what is already saved, and counts what is replaced."""
-        current = Live(view.engine, view.space)
-        await self._engine.log.open()
-        head = await self._engine.log.head_of(self._space)
+        current = Live(view.parts, view.space)
+        await self._parts.log.open()
+        head = await self._parts.log.head_of(self._space)
         try:
             opened = await current.open("long_term", head, _LOOKUP_TIMEOUT) if head else None
         except (TierDisabled, Unavailable, ProjectionBehind, SpaceParked):

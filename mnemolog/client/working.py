@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from mnemolog.client.handle import Handle, Saved
-from mnemolog.client.loop import Blocking, blocking, on_core
-from mnemolog.client.views import Opened
 from mnemolog.events.saves import (
     ErrorRecorded,
     SkillExecuted,
@@ -18,6 +16,8 @@ from mnemolog.producers.drafts import Draft, check_name
 from mnemolog.projections.base import Store
 from mnemolog.projections.working.fold import Task
 from mnemolog.projections.working.queries import get_task
+from mnemolog.reads.views import Opened
+from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
 class AsyncWorking(Handle):
@@ -38,7 +38,7 @@ class AsyncWorking(Handle):
             "item": id,
             "conversation": conversation,
             "source": source,
-            "ttl": self._engine.config.working.ttl,
+            "ttl": self._parts.config.working.ttl,
         }
         return await self._write("working", "working.create_task", Draft(TaskCreated, fields))
 
@@ -121,7 +121,7 @@ class AsyncWorking(Handle):
             return bool(await get_task(opened.store, opened.scope, task_id, self._view.now()))
 
         await self._expect("working", exists, f"Task {task_id!r} is unknown, cleared or expired.")
-        fields |= {"task": task_id, "ttl": self._engine.config.working.ttl}
+        fields |= {"task": task_id, "ttl": self._parts.config.working.ttl}
         return await self._write("working", f"working.{operation}", Draft(cls, fields))
 
 

@@ -6,10 +6,10 @@ depends on nothing newer than that point, and the prompt's prefix holds until th
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from mnemolog.caches import memoized_call
 from mnemolog.context.condense import Shortened, share_out, shorten, smallest
 from mnemolog.context.messages import INSTRUCTIONS, MESSAGE_OVERHEAD, RESULTS, Item, units
 from mnemolog.context.noise import Pruner, open_errors, pruned
@@ -33,7 +33,7 @@ _LONGEST_NOTE = 400
 _LEAST_TEXT = 50  # an older message is dropped rather than cut much below this
 
 
-class Step(NamedTuple):
+class CutPoint(NamedTuple):
     """Where a history last overflowed, and how it is cut there."""
 
     end: int  # the messages before this are cut
@@ -47,7 +47,7 @@ class Cut(NamedTuple):
     noise: frozenset[int]
 
 
-def last_step(items: Sequence[Item], room: int, keep_turns: int) -> Step | None:
+def last_step(items: Sequence[Item], room: int, keep_turns: int) -> CutPoint | None:
     """None if the history fits."""
     total = [0, *accumulate(item.tokens for item in items)]
     step, used, last_result = None, 0, -1
@@ -69,14 +69,14 @@ def last_step(items: Sequence[Item], room: int, keep_turns: int) -> Step | None:
                 break
         whole = total[end] - total[whole_from] if whole_from < end else room
         used = min(room, int(max(_AFTER_CUT * room, whole + _PAST * room)))
-        step = Step(end, whole_from, used)
+        step = CutPoint(end, whole_from, used)
     return step
 
 
-@lru_cache(maxsize=16)
+@memoized_call(16)
 def cut(
     items: tuple[Item, ...],
-    step: Step,
+    step: CutPoint,
     room: int,
     count: Counter,
     prune: Pruner,
@@ -86,7 +86,7 @@ def cut(
     return _Cutter(items, step, room, count, prune, importance).run()
 
 
-@lru_cache(maxsize=16)
+@memoized_call(16)
 def shorten_alone(item: Item, limit: int, count: Counter) -> Shortened:
     """Weighed by its own text, so that the task reads the same after every step."""
     return shorten(item, limit, count, None)
@@ -98,7 +98,7 @@ class _Cutter:
     def __init__(
         self,
         items: Sequence[Item],
-        step: Step,
+        step: CutPoint,
         room: int,
         count: Counter,
         prune: Pruner,

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mnemolog.context.cache import clear_text_caches
-from mnemolog.context.cutting import cut, shorten_alone
 from mnemolog.context.messages import (
     CONTEXT_OVERHEAD,
     INSTRUCTIONS,
@@ -18,7 +16,6 @@ from mnemolog.context.messages import (
 )
 from mnemolog.context.result import Action, Context, Entry
 from mnemolog.context.tokens import Counter, capacity, counter_for
-from mnemolog.context.values import likeness
 from mnemolog.context.windows import Change, History, TokenAwareWindow, Window, whole_number
 from mnemolog.errors import BudgetExceeded, InvalidInput
 
@@ -132,14 +129,6 @@ def fit_context(
         for placed in part:
             composer.add(section, None if placed.index is None else str(placed.index), placed)
     return composer.finish()
-
-
-def forget_texts() -> None:
-    """Empty this process's caches of counted and condensed text, as after an erasure."""
-    clear_text_caches()
-    cut.cache_clear()
-    shorten_alone.cache_clear()
-    likeness.cache_clear()
 
 
 def _fit(

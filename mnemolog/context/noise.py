@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import filterfalse
 
-from mnemolog.context.cache import remembered
+from mnemolog.caches import memoized, memoized_text
 from mnemolog.context.messages import RESULTS, Item
 
 NOISE = (
@@ -43,7 +42,7 @@ Pruner = Callable[[str], str]
 """Gives a text without its lines of noise."""
 
 
-@lru_cache(maxsize=16)
+@memoized(16)
 def pruner(patterns: tuple[str, ...]) -> Pruner:
     searches = [re.compile(pattern).search for pattern in patterns]
 
@@ -53,7 +52,7 @@ def pruner(patterns: tuple[str, ...]) -> Pruner:
             kept = list(filterfalse(search, kept))
         return "\n".join(kept).strip() if len(kept) < len(lines) else text
 
-    return remembered(prune, 1_000_000)
+    return memoized_text(prune, 1_000_000)
 
 
 def pruned(item: Item, prune: Pruner) -> str | None:

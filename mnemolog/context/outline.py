@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from json.encoder import encode_basestring as quote
 from typing import Any, NamedTuple
 
-from mnemolog.context.cache import remembered
+from mnemolog.caches import memoized_text
 from mnemolog.context.values import Number, mentions, words
 
 GAP = "…"
@@ -197,4 +197,4 @@ def _outline(text: str) -> Outline:
     return JsonOutline(root, known) if root else TextOutline(text, known)
 
 
-outline = remembered(_outline, 500_000)
+outline = memoized_text(_outline, 500_000)

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
+from mnemolog.caches import memoized
 from mnemolog.context.condense import condense
 from mnemolog.context.passages import Span, passage
 from mnemolog.context.tokens import Counter
@@ -149,7 +149,7 @@ class Need(NamedTuple):
     is_sure: bool = False
 
 
-@lru_cache(maxsize=4096)
+@memoized(4096)
 def _dated(day: date) -> str:
     return f"{day:%Y-%m-%d} "
 

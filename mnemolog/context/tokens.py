@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from mnemolog.context.cache import remembered
+from mnemolog.caches import memoized_text
 from mnemolog.errors import InvalidInput, MnemologWarning
 from mnemolog.process import forks
 
@@ -74,7 +74,7 @@ def counter_for(model: str | None = None) -> Counter:
     name = DEFAULT_ENCODING if model is None else _encoding_name(model)
     with _lock:
         if name not in _counters:
-            _counters[name] = remembered(_load(name), 8_000_000)
+            _counters[name] = memoized_text(_load(name), 8_000_000)
         return _counters[name]
 
 

@@ -4,10 +4,9 @@ import json
 import re
 import string
 from collections import Counter
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from mnemolog.context.cache import remembered
+from mnemolog.caches import memoized, memoized_text
 
 _IN_WORDS = (string.ascii_letters + string.digits + "_./@:#$-").encode()
 _TO_SPACES = bytes(byte if byte in _IN_WORDS else 32 for byte in range(256))
@@ -39,7 +38,7 @@ def words(text: str) -> list[str]:
     return found + _CODE_SPAN.findall(text) if "`" in text else found
 
 
-@lru_cache(maxsize=32_768)
+@memoized(32_768)
 def likeness(word: str) -> float:
     """How much a word looks like something to pass on. An ordinary word gets 0."""
     if _SELDOM_NEEDED.fullmatch(word):
@@ -95,7 +94,7 @@ def _mentions(text: str) -> Mentions:
     return Mentions(_in_text("\n".join(prose)) | weights if prose else weights, keys, root)
 
 
-mentions = remembered(_mentions, 1_000_000)
+mentions = memoized_text(_mentions, 1_000_000)
 
 
 def occurs(value: str, text: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 from mnemolog.context.condense import mark, text_tokens
-from mnemolog.context.cutting import Cut, Step, cut, last_step
+from mnemolog.context.cutting import Cut, CutPoint, cut, last_step
 from mnemolog.context.messages import RESULTS, Item, Message, rewrite, units
 from mnemolog.context.noise import NOISE, Pruner, pruned, pruner
 from mnemolog.context.tokens import Counter
@@ -84,7 +84,7 @@ class TokenAwareWindow:
             plan = _cut_at(step, history, room, prune)
         except BudgetExceeded:
             # What was newest at that step may be too large to show, and is old enough to drop now.
-            step = Step(len(messages), len(messages) - 1, room)
+            step = CutPoint(len(messages), len(messages) - 1, room)
             plan = _cut_at(step, history, room, prune)
         for index in range(step.end):
             if index in plan.notes:
@@ -123,7 +123,7 @@ class TokenAwareWindow:
         yield from history.messages[recent:]
 
 
-def _cut_at(step: Step, history: History, room: int, prune: Pruner) -> Cut:
+def _cut_at(step: CutPoint, history: History, room: int, prune: Pruner) -> Cut:
     importance = tuple(history.importance[: step.end]) if history.importance else None
     return cut(tuple(_named(history, step.end)), step, room, history.count, prune, importance)
 

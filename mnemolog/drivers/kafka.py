@@ -48,6 +48,10 @@ class Fetched(NamedTuple):
     end: int
     records: Sequence[Record]
 
+    def since(self, position: int) -> "Fetched":
+        records = [record for record in self.records if record.position > position]
+        return Fetched(self.partition, position, self.end, records)
+
 
 class TopicGone(Exception):
     """The topic was deleted, and another may have its name."""

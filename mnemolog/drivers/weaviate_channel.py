@@ -3,6 +3,7 @@
 The client would use grpcio, whose native threads abort or hang the child of any later `os.fork`.
 """
 
+import logging
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -12,6 +13,9 @@ from grpclib.client import Channel, UnaryUnaryMethod
 from grpclib.encoding.base import CodecBase
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 from h2.exceptions import H2Error
+
+# At the level DEBUG it logs each header, and one of those is the API key.
+logging.getLogger("hpack").setLevel(logging.INFO)
 
 
 class _Bytes(CodecBase):
@@ -44,10 +48,8 @@ class LoopChannel:
         async def call(
             request: object, *, timeout: float, metadata: Sequence[tuple[str, str]] | None
         ) -> Any:
-            try:
-                reply = await method(
-                    request_serializer(request), timeout=timeout, metadata=metadata
-                )
+            try:  # The caller has a deadline of its own, and gRPC cannot spell a long one.
+                reply = await method(request_serializer(request), metadata=metadata)
             except GRPCError as error:
                 none = grpc.aio.Metadata()
                 code = grpc.StatusCode[error.status.name]

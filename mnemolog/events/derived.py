@@ -1,5 +1,6 @@
 """The events that enrichers publish, and a fact stated by a caller."""
 
+import json
 from typing import Annotated, Literal, TypeGuard
 
 from pydantic import AfterValidator, Field
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, Field
 from mnemolog.events.base import Derived, MemorySave, Origin, Value, Write
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.events.usage import UsageMetrics
-from mnemolog.events.values import Name, Text
+from mnemolog.events.values import JsonObject, Name, Text
 
 # The subject of what is said in the first person by someone who has no name.
 USER = "user"
@@ -138,6 +139,24 @@ class ChangeFound(Enriched):
 
     def __str__(self) -> str:
         return f"{self.origins[1].item} {self.effect} {self.origins[0].item}"
+
+
+class RecordAnnotated(Derived):
+    """What a user's own enricher made of one version of a record. Empty `data` means nothing."""
+
+    type: Literal["record.annotated"] = "record.annotated"
+    version: Literal[1] = 1
+    origins: list[Origin] = Field(min_length=1, max_length=1)
+    enricher: Name
+    data: JsonObject = Field(default_factory=dict)
+
+    @property
+    def record(self) -> str:
+        """The id of the record."""
+        return self.origins[0].item
+
+    def __str__(self) -> str:
+        return f"{self.record}, by {self.enricher}: {json.dumps(self.data, ensure_ascii=False)}"
 
 
 def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:

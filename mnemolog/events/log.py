@@ -20,6 +20,10 @@ class Batch(NamedTuple):
     end: int
     entries: Sequence[Entry]
 
+    def since(self, position: int) -> "Batch":
+        entries = [entry for entry in self.entries if entry.position > position]
+        return Batch(self.partition, position, self.end, entries)
+
 
 class Log(Protocol):
     """The MemorySave stream. All of a space's events are in one partition, in order."""
@@ -132,3 +136,17 @@ class QueryLog(Protocol):
         """Remove the bytes of replaced records, as far as it can be hurried."""
 
     async def close(self) -> None: ...
+
+
+class Malformed(NamedTuple):
+    """A record that is no event, and that every reader skips. The reason quotes no content."""
+
+    partition: int
+    position: int
+    reason: str
+
+
+async def heads_of(log: Log) -> list[int]:
+    """The last position in each partition."""
+    await log.open()
+    return [await log.head(partition) for partition in range(log.partitions)]

@@ -12,8 +12,7 @@ from mnemolog.events.codec import decode, decode_any
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.erasures import Name, Tail, ids_of, is_erased
 from mnemolog.events.kafka.log import KafkaLog
-from mnemolog.events.kafka.wire import Malformed
-from mnemolog.events.log import Batch
+from mnemolog.events.log import Batch, Malformed
 from mnemolog.events.values import LAST_POSITION
 
 _PAGE = 500

@@ -3,12 +3,11 @@
 import asyncio
 import json
 import sqlite3
-from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
+from mnemolog.caches import Cache
 from mnemolog.drivers.sqlite import Database, Row, Worth
 from mnemolog.errors import CorruptData
 from mnemolog.events.base import Derived, Entry, Logged, MemorySave
@@ -47,10 +46,9 @@ class SqliteLog:
         self.db = Database(path, _SCHEMA, worth=Worth.TRUTH)
         self._unfinished = Path(f"{path}.restoring")
         # An erase event never changes and can be long, and reads ask for them often.
-        self._erasure = lru_cache(maxsize=64)(self._entry)
+        self._erasures = Cache[int, Entry](64)
         # Each worker reads every event, and decoding it is dearer than most folds.
-        self._recent: OrderedDict[int, tuple[Entry, int]] = OrderedDict()
-        self._recent_size = 0
+        self._recent = Cache[int, Entry](_RECENT_SIZE)
         self.identity = ""
 
     @contextmanager
@@ -171,23 +169,24 @@ class SqliteLog:
 
     async def scrub(self, finished: Collection[int] = ()) -> None:
         self._recent.clear()
-        self._recent_size = 0
         if await self.unscrubbed():
             await self.db.scrub()
             sql = "DELETE FROM facts WHERE name = 'unscrubbed/' || ?"
             await self.db.write(lambda db: db.executemany(sql, zip(finished)))
 
     async def close(self) -> None:
+        self._recent.clear()
         self.db.close()
 
+    def _erasure(self, position: int) -> Entry:
+        if (entry := self._erasures.get(position)) is None:
+            self._erasures.put(position, entry := self._entry(position))
+        return entry
+
     def _shared(self, position: int, data: str) -> Entry:
-        if known := self._recent.get(position):
-            return known[0]
-        (entry,) = self._entries([(position, data)])
-        self._recent[position] = entry, len(data)
-        self._recent_size += len(data)
-        while self._recent_size > _RECENT_SIZE:
-            self._recent_size -= self._recent.popitem(last=False)[1][1]
+        if (entry := self._recent.get(position)) is None:
+            (entry,) = self._entries([(position, data)])
+            self._recent.put(position, entry, len(data))
         return entry
 
     def _entry(self, position: int) -> Entry:

@@ -6,9 +6,10 @@ import math
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, Field, StrictStr
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, StrictStr
 
 MAX_NAME_BYTES = 512
 MAX_EVENT_BYTES = 4 * 1024 * 1024
@@ -21,6 +22,15 @@ MAX_TTL_SECONDS = 100 * 365 * 86400
 
 _TOO_LARGE = f"is over the limit of {MAX_EVENT_BYTES:,} bytes; split it"
 _spelled = json.JSONEncoder(sort_keys=True, default=str).encode
+
+
+def _not_empty(path: object) -> object:
+    if isinstance(path, str) and not path.strip():
+        raise ValueError('is empty. Name a path, or write "." for the current folder')
+    return path
+
+
+GivenPath = Annotated[Path, BeforeValidator(_not_empty)]
 
 
 def new_id() -> str:

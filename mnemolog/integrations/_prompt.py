@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
 from mnemolog import Space
-from mnemolog.client.hits import SearchOptions
+from mnemolog.client.search import check_threshold
 from mnemolog.context import Context, Message, Window, fit_context
 from mnemolog.context.messages import INSTRUCTIONS, as_text, pair, text_of
 from mnemolog.context.recalled import PROFILE_OPENING, is_recalled
@@ -63,7 +63,7 @@ class Prompter:
         if budget is not None:
             whole_number("budget", budget, 1)
         check_names("shared", options.get("shared", ()))
-        SearchOptions.check(score_threshold=options.get("score_threshold"))
+        check_threshold(options.get("score_threshold"))
         self._on_context = options.get("on_context")
         self._sends_whole = budget is None and window is None
         self._limits: dict[str, Any] = {

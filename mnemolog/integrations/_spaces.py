@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from mnemolog import AsyncSpace, Space
+from mnemolog import AsyncSpace, Record, Space
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.errors import (
     InvalidInput,
@@ -14,7 +14,6 @@ from mnemolog.errors import (
     SpaceParked,
     Unavailable,
 )
-from mnemolog.projections.long_term.fold import Record
 
 AnySpace = Space | AsyncSpace
 OUTAGES = (Unavailable, ProjectionBehind, SpaceParked)

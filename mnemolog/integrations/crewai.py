@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mnemolog import Record
 from mnemolog.integrations._extras import needs
 from mnemolog.integrations._spaces import AnySpace, blocking_face, records
 from mnemolog.process import forks
-from mnemolog.projections.long_term.fold import Record
 
 with needs("crewai"):
     from crewai.memory.storage.backend import EmbeddingDimensionMismatchError

@@ -2,21 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
-from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from mnemolog.events.derived import Problem
-from mnemolog.events.usage import UsageMetrics
 from mnemolog.extras import missing_extra
-
-
-class Reply(NamedTuple):
-    """`problem` says that asking the same again is unlikely to help."""
-
-    text: str
-    usage: UsageMetrics = UsageMetrics.model_construct()
-    problem: Problem | None = None
+from mnemolog.models.reply import Reply as Reply
 
 
 @runtime_checkable

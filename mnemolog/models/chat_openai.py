@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from pydantic import SecretStr
 
 from mnemolog.errors import ModelUnavailable
 from mnemolog.events.derived import Problem
 from mnemolog.events.usage import UsageMetrics
-from mnemolog.models.chat import ChatSettings, Reply
 from mnemolog.models.openai_connection import Connection
+from mnemolog.models.reply import Reply
 
 if TYPE_CHECKING:
     from openai import APIStatusError
@@ -26,10 +28,20 @@ _ABOUT_THE_TEXT: dict[str, Problem] = {
 }
 
 
+class Settings(Protocol):
+    """What it takes of `ChatSettings`."""
+
+    model: str | None
+    base_url: str | None
+    api_key: SecretStr | None
+    timeout: float
+    max_tokens: int
+
+
 class OpenAIChat:
     """The client itself retries a rate limit or an outage twice, and obeys Retry-After."""
 
-    def __init__(self, settings: ChatSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.name = settings.model or ""
         self._settings = settings
         self._connection = Connection(

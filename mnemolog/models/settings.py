@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
+from mnemolog.events.values import GivenPath
 from mnemolog.extras import missing_extra
 from mnemolog.models.embedder import Embedder
 from mnemolog.models.onnx import ModelSource, OnnxEmbedder, OnnxReranker
@@ -23,7 +23,7 @@ class _ModelSettings(BaseModel):
 
     model: str | None = Field(default=None, min_length=1)
     """A repository on the model hub, or the provider's name for the model."""
-    path: Path | None = None
+    path: GivenPath | None = None
     """A folder with tokenizer.json and ONNX weights, read in place of the hub."""
     file: str | None = Field(default=None, min_length=1)
     """The weights inside the repository or folder, if not onnx/model_quantized.onnx."""

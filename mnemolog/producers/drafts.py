@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.base import MemorySave
 from mnemolog.events.codec import encode, problems
+from mnemolog.events.saves import Kind
 from mnemolog.events.values import JsonObject, Name, Text
 
 T = TypeVar("T")
@@ -18,6 +19,9 @@ MAX_BATCH = 100_000
 MAX_BATCH_BYTES = 256 * 1024 * 1024
 
 _Names = Annotated[list[Name], Field(max_length=MAX_BATCH)]
+
+
+MAX_PAGE = 1000
 
 
 class Draft(NamedTuple):
@@ -144,3 +148,12 @@ def _problem(error: ValidationError) -> str:
 
 def _refusal(message: str) -> InvalidInput:
     return LimitExceeded(message) if "over the limit" in message else InvalidInput(message)
+
+
+def check_kinds(kinds: object) -> list[Kind] | None:
+    if kinds is None:
+        return None
+    names = check_names("kinds", kinds)
+    if not set(names) <= set(get_args(Kind)):
+        raise InvalidInput(f"kinds must be among: {', '.join(get_args(Kind))}.")
+    return cast(list[Kind], names)

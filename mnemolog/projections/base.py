@@ -1,14 +1,20 @@
 """What a projection is, and the port of the store that holds its states."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from mnemolog.errors import CorruptData
+from mnemolog.errors import ConfigError, CorruptData
 from mnemolog.events.base import Entry, MemorySave
+
+# A kind of state that starts with this is mnemolog's own, and is not counted or shown.
+BOOKKEEPING = "_"
+# A user's projection is stored under its name, after this.
+CUSTOM = "custom_"
 
 
 class State(BaseModel):
@@ -64,6 +70,10 @@ class Key(NamedTuple):
     name: str
 
 
+def is_storable(name: object) -> bool:
+    return isinstance(name, str) and "\0" not in name and len(name.encode()) <= 512
+
+
 class Address(NamedTuple):
     space: str
     key: Key
@@ -83,12 +93,19 @@ class NotLoaded(Exception):
         self.keys = keys
 
 
+class RefoldNeeded(Exception):
+    """An event has ended another, which the states at hand include."""
+
+
 class States:
     """A space's states as one event's fold sees them, with the changes that it makes."""
 
-    def __init__(self, known: Mapping[Key, State | None], *, complete: bool) -> None:
+    def __init__(
+        self, known: Mapping[Key, State | None], *, complete: bool, is_refold: bool = False
+    ) -> None:
         self._known = known
         self._complete = complete
+        self._is_refold = is_refold
         self.changes: dict[Key, State | None] = {}
 
     def get(self, cls: type[S], name: str) -> S | None:
@@ -97,8 +114,10 @@ class States:
             state = self.changes[key]
         elif self._complete or key in self._known:
             state = self._known.get(key)
-        else:
+        elif is_storable(name):
             raise NotLoaded([key])
+        else:
+            return None
         return None if state is None else intact(cls, state)
 
     def need(self, keys: Iterable[Key]) -> None:
@@ -112,27 +131,118 @@ class States:
     def delete(self, cls: type[State], name: str) -> None:
         self.changes[cls.key(name)] = None
 
+    def need_refold(self) -> None:
+        """Have the space folded again from the events that count, unless that is under way."""
+        if not self._is_refold:
+            raise RefoldNeeded
+
+
+class Wording:
+    """How a change to a state reads in a diff, a replay or the report of an undo."""
+
+    # Where its changes stand among those of other projections.
+    order = 2
+
+    def shows(self, state: State, states: Mapping[Key, State | None], at: datetime) -> bool:
+        return not state.KIND.startswith(BOOKKEEPING)
+
+    def label(self, key: Key, state: State) -> tuple[str, str, str]:
+        """The item's kind, its id and a line about it."""
+        return *key, json.dumps(self.fields(state), ensure_ascii=False)
+
+    def fields(self, state: State) -> dict[str, Any]:
+        return state.model_dump(mode="json")
+
+
+class TierWording(Wording):
+    """A built-in tier shows only some kinds of state, and none of its own bookkeeping."""
+
+    order = 1
+    _HIDDEN = frozenset[str](
+        {"space", "position", "event_id", "fingerprint", "began", "slots_expire_at"}
+        | {"implied", "version", "links", "names"}
+    )
+
+    def __init__(self, *items: type[State]) -> None:
+        self._items = items
+
+    def shows(self, state: State, states: Mapping[Key, State | None], at: datetime) -> bool:
+        return type(state) in self._items
+
+    def fields(self, state: State) -> dict[str, Any]:
+        fields = state.model_dump(mode="json", exclude=set(self._HIDDEN))
+        return {name: value for name, value in fields.items() if value not in (None, [], {})}
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Describes states that many items write together, as they do a graph's."""
+
+    # The events that put their items among those.
+    made_by: frozenset[type[MemorySave]]
+    # The events whose whole effect a delete of their item takes back.
+    undone_by_a_delete: frozenset[type[MemorySave]]
+    # The events that name such items, and have no effect.
+    ignored: frozenset[type[MemorySave]]
+
+
+def _no_keys(event: MemorySave) -> Iterable[Key]:
+    return ()
+
+
+def _no_fold(states: States, entry: Entry) -> None:
+    raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Projection:
-    """The rules of one projection.
+    """A view of a space that is worked out from its events: a fold, and the states that it keeps.
 
-    `fold` depends on the states and the entry alone: no clock, randomness or model. It is total,
-    so an event about something absent changes nothing. It sees no rollback, revert or erase
-    event, because the projector answers those with a refold.
+    `fold(states, entry)` is called for each event in order, and reads and changes `states`. It must
+    depend on those two alone: no clock, randomness or model. An event about something absent
+    changes nothing. It sees no rollback, revert or erasure: after one, the space is folded again.
 
-    `keys` says which states an event is likely to read, so that a batch is loaded at once.
-    A fold may read others, at the cost of a round trip.
-
-    Raise `version` when a fold or a state changes. A new generation is then built from the log.
+    Raise `version` when the fold or a state changes. The states are then built anew from the log.
+    Everything after `version` is optional, and is for speed or for the built-in tiers.
     """
 
     name: str
     states: Sequence[type[State]]
-    keys: Callable[[MemorySave], Iterable[Key]]
-    fold: Callable[[States, Entry], None]
+    # Which states an event is likely to read, so that a batch's are loaded at once. A fold may read
+    # others, at the cost of a round trip.
+    keys: Callable[[MemorySave], Iterable[Key]] = _no_keys
+    fold: Callable[[States, Entry], None] = _no_fold
     version: int = 1
     batch_size: int = 500
+
+    # The section of the settings that turns it off. A user's projection has none.
+    tier: str | None = None
+    # Whether its store needs the embedder.
+    embeds: bool = False
+    # Which events belong together, so that an undo need not fold the rest. With `by_item`, a state
+    # depends only on the events of its own item or conversation. With neither, all are folded.
+    by_item: bool = False
+    shared: Shared | None = None
+    # How many events are folded between two snapshots of a past, as a multiple of the least.
+    snapshot_every: int = 20
+    # None keeps it out of diffs and reports.
+    wording: Wording | None = field(default_factory=Wording)
+    # The enricher whose findings belong to a past from their source on, though logged later.
+    enriched_by: str | None = None
+    # For each kind of state whose count is monitored, the name of its gauge.
+    gauges: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.fold is _no_fold or not callable(self.fold):
+            raise ConfigError("A projection needs a function: Projection(name, states, fold=...).")
+
+    @property
+    def stored_as(self) -> str:
+        return self.name if self.tier else CUSTOM + self.name
+
+    @property
+    def expires(self) -> bool:
+        return any(cls.expiry is not State.expiry for cls in self.states)
 
     def decode(self, kind: str, data: str | bytes) -> State:
         for cls in self.states:
@@ -214,3 +324,9 @@ async def load_across(
     addresses = [Address(space, cls.key(name)) for space, name in names]
     found = await store.load(generation, addresses) if addresses else {}
     return {(space, key.name): intact(cls, state) for (space, key), state in found.items()}
+
+
+async def known_counts(store: Store, generation: int) -> dict[str, int]:
+    """How many states there are of each kind that a user knows."""
+    found = await store.counts(generation)
+    return {kind: count for kind, count in found.items() if not kind.startswith(BOOKKEEPING)}

@@ -65,10 +65,10 @@ class PostgresStore:
     def __init__(self, projection: Projection, postgres: Postgres) -> None:
         self.projection = projection
         self._postgres = postgres
-        self._table = f"{projection.name}_states"
+        self._table = f"{projection.stored_as}_states"
         columns = "".join(f"{name} {type}, " for name, type in self.COLUMNS.items())
-        schema = _SCHEMA.format(store=projection.name, table=self._table, columns=columns)
-        self._tables = Tables(projection.name, schema + self.SCHEMA)
+        schema = _SCHEMA.format(store=projection.stored_as, table=self._table, columns=columns)
+        self._tables = Tables(projection.stored_as, schema + self.SCHEMA)
         types = ["text"] * 4 + list(self.COLUMNS.values())
         self._changes = _CHANGES.format(
             table=self._table,
@@ -92,14 +92,14 @@ class PostgresStore:
         rows = await self.fetch(
             "SELECT name, value FROM registers WHERE store = $1 AND name = ANY($2) "
             f"AND NOT EXISTS (SELECT FROM {self._table} WHERE false)",
-            self.projection.name,
+            self.projection.stored_as,
             names,
         )
         found = dict(rows)
         return [found.get(name) for name in names]
 
     async def swap(self, swap: Swap) -> bool:
-        return bool(await self.fetch(_swap(swap), self.projection.name, *swap))
+        return bool(await self.fetch(_swap(swap), self.projection.stored_as, *swap))
 
     async def load(self, generation: int, addresses: Collection[Address]) -> dict[Address, State]:
         # The LIMIT makes each a lookup by key, whatever the planner believes of a new table.
@@ -125,7 +125,7 @@ class PostgresStore:
                 puts.append((space, *key, state.model_dump_json(), *self.columns(state)))
         moved = await self.fetch(
             f"WITH moved AS ({_swap(commit.checkpoint)}), {self._changes} SELECT 1 FROM moved",
-            self.projection.name,
+            self.projection.stored_as,
             *commit.checkpoint,
             commit.generation,
             *_arrays(deletes, 3),
@@ -179,7 +179,7 @@ class PostgresStore:
         """Remove every state and register, if this register still holds what is expected."""
 
         async def work(connection: Connection) -> bool:
-            store = self.projection.name
+            store = self.projection.stored_as
             async with connection.transaction():
                 await connection.execute(f"LOCK {self._table}")
                 if not await connection.fetch(_REMOVE, store, register, expected, None):

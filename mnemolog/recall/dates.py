@@ -8,9 +8,9 @@ A record from 28 February 2021 holds a term for that day (`@2021-02-28`), that t
 import re
 from collections.abc import Iterator
 from datetime import date
-from functools import lru_cache
 from typing import NamedTuple
 
+from mnemolog.caches import memoized
 from mnemolog.recall.date_names import MONTHS, SEASONS, WEEKDAYS
 from mnemolog.recall.date_phrases import Phrase, phrases
 from mnemolog.recall.periods import DAY, EARLIEST, LATEST, Period, month_end, one_day
@@ -99,7 +99,7 @@ def _asked(period: Period, names: list[str]) -> Asked:
     return Asked(tuple(dict.fromkeys(inside)), tuple(dict.fromkeys(near + names)))
 
 
-@lru_cache(maxsize=1024)
+@memoized(1024)
 def _held(period: Period) -> frozenset[str]:
     units = list(_cover(period, _YEAR))
     if period.length <= _SHORT_DAYS:

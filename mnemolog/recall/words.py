@@ -6,10 +6,10 @@ Terms are stored in the index. After a change here, the keywords must be rebuilt
 import re
 import threading
 import unicodedata
-from functools import lru_cache
 
 import Stemmer
 
+from mnemolog.caches import memoized
 from mnemolog.recall.english import BASE_FORMS, FUNCTION_WORDS
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their word.
@@ -125,7 +125,7 @@ def _unaccented(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
 
 
-@lru_cache(maxsize=50_000)
+@memoized(50_000)
 def _stem(word: str) -> str:
     language = next((name for end, name in _SCRIPTS if word[0] < end), None)
     if language is None:

@@ -4,10 +4,9 @@ On Kafka the context travels in a record's headers. Embedded, it stays in this p
 Either way a worker looks it up here by the event, so that no event holds it.
 """
 
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from opentelemetry.context import Context
 from opentelemetry.trace import (
@@ -22,14 +21,19 @@ from opentelemetry.trace import (
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import AttributeValue
 
-from mnemolog.process import forks
+from mnemolog.caches import Cache
 from mnemolog.telemetry import metrics
 from mnemolog.telemetry.spans import NO_SPAN, Attributes, Traced, is_tracing
 from mnemolog.telemetry.stores import followers
 
-if TYPE_CHECKING:
-    from mnemolog.events.base import Event
-    from mnemolog.events.log import Log
+
+class Event(Protocol):
+    @property
+    def space(self) -> str: ...
+
+    @property
+    def id(self) -> str: ...
+
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -40,8 +44,7 @@ _REMEMBERED = 20_000
 
 # Not the host's propagator: its baggage would stay in the log for ever.
 _W3C = TraceContextTextMapPropagator()
-_origins: OrderedDict[tuple[str, str], Headers] = OrderedDict()
-_origins_lock = forks.Lock()
+_origins = Cache[tuple[str, str], Headers](_REMEMBERED, space_of=lambda key: key[0])
 
 
 def trace_headers() -> dict[str, str]:
@@ -51,24 +54,18 @@ def trace_headers() -> dict[str, str]:
     return headers
 
 
-def remember(events: Iterable["Event"], headers: Headers) -> None:
+def remember(events: Iterable[Event], headers: Headers) -> None:
     """Note which span sent these events."""
-    with _origins_lock:
-        for event in events:
-            _origins[event.space, event.id] = headers
-            _origins.move_to_end((event.space, event.id))
-            if len(_origins) > _REMEMBERED:
-                _origins.popitem(last=False)
+    for event in events:
+        _origins.put((event.space, event.id), headers)
 
 
-def sending(log: "Log", events: Sequence["Event"]) -> AbstractContextManager[object]:
+def sending(log: object, events: Sequence[Event]) -> AbstractContextManager[object]:
     return _sending(log, events) if is_tracing() else NO_SPAN
 
 
 @contextmanager
-def processing(
-    worker: str, log: "Log", partition: int, events: Sequence["Event"]
-) -> Iterator[None]:
+def processing(worker: str, log: object, partition: int, events: Sequence[Event]) -> Iterator[None]:
     """One attempt of a worker at a batch.
 
     A span has one parent. So it continues a trace only if that is the batch's one sampled trace.
@@ -86,7 +83,7 @@ def processing(
 
 
 @contextmanager
-def _sending(log: "Log", events: Sequence["Event"]) -> Iterator[None]:
+def _sending(log: object, events: Sequence[Event]) -> Iterator[None]:
     name, attributes = _described("send", log, events)
     with Traced(name, SpanKind.PRODUCER, attributes):
         remember(events, tuple(trace_headers().items()))
@@ -95,7 +92,7 @@ def _sending(log: "Log", events: Sequence["Event"]) -> Iterator[None]:
 
 @contextmanager
 def _processing(
-    worker: str, log: "Log", partition: int, events: Sequence["Event"]
+    worker: str, log: object, partition: int, events: Sequence[Event]
 ) -> Iterator[None]:
     name, attributes = _described("process", log, events, worker)
     attributes["messaging.destination.partition.id"] = str(partition)
@@ -123,14 +120,14 @@ def _under(sender: SpanContext | None = None) -> Context:
     return set_span_in_context(NonRecordingSpan(sender), Context()) if sender else Context()
 
 
-def _senders(events: Sequence["Event"]) -> list[SpanContext]:
+def _senders(events: Sequence[Event]) -> list[SpanContext]:
     carried = dict.fromkeys(_origins.get((event.space, event.id)) for event in events)
     spans = (get_current_span(_W3C.extract(dict(headers))) for headers in carried if headers)
     return [context for span in spans if (context := span.get_span_context()).is_valid]
 
 
 def _described(
-    operation: str, log: "Log", events: Sequence["Event"], worker: str | None = None
+    operation: str, log: object, events: Sequence[Event], worker: str | None = None
 ) -> tuple[str, dict[str, AttributeValue]]:
     topics = getattr(log, "topics", None)
     destination = topics.saves if topics else "log"

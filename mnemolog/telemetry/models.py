@@ -3,15 +3,23 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from opentelemetry.trace import Span, SpanKind
 
 from mnemolog.telemetry import metrics
 from mnemolog.telemetry.spans import NO_SPAN, Traced, is_tracing
 
-if TYPE_CHECKING:
-    from mnemolog.events.usage import UsageMetrics
+
+class Usage(Protocol):
+    @property
+    def prompt_tokens(self) -> int: ...
+
+    @property
+    def cached_prompt_tokens(self) -> int: ...
+
+    @property
+    def completion_tokens(self) -> int: ...
 
 
 @contextmanager
@@ -30,7 +38,7 @@ def chatting(model: str) -> Iterator[Span]:
         yield span
 
 
-def note_usage(span: Span, usage: "UsageMetrics") -> None:
+def note_usage(span: Span, usage: Usage) -> None:
     span.set_attributes(
         {
             "gen_ai.usage.input_tokens": usage.prompt_tokens,
@@ -40,7 +48,7 @@ def note_usage(span: Span, usage: "UsageMetrics") -> None:
     )
 
 
-def count_tokens(operation: str, model: str, usage: "UsageMetrics") -> None:
+def count_tokens(operation: str, model: str, usage: Usage) -> None:
     """The three types do not overlap, so that they can be summed."""
     for kind, tokens in (
         ("input", usage.prompt_tokens - usage.cached_prompt_tokens),

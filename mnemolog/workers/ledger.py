@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from mnemolog.caches import memoized
 from mnemolog.errors import CorruptData, EmbedderChanged, FormatTooNew, NotFound
 from mnemolog.events.base import Value
 from mnemolog.events.log import Log
@@ -66,6 +67,14 @@ class Cursor(NamedTuple):
     @property
     def checkpoint(self) -> Checkpoint:
         return _checkpoint(self.stored)
+
+    @property
+    def position(self) -> int:
+        return self.checkpoint.position
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.checkpoint.dirty or self.checkpoint.unscrubbed)
 
     def move(self, to: Checkpoint) -> Swap:
         value = to.model_copy(update={"nonce": new_id()}).model_dump_json(exclude_defaults=True)
@@ -184,17 +193,17 @@ def _register(generation: int, partition: int) -> str:
     return f"checkpoint/{generation}/{partition}"
 
 
-@lru_cache(maxsize=1)
+@cache
 def _adapter() -> TypeAdapter[Catalog]:
     return TypeAdapter(Catalog)
 
 
-@lru_cache(maxsize=64)
+@memoized(64)
 def _catalog(listed: str | None) -> Catalog:
     return _parsed(_adapter().validate_json, listed) if listed else ()
 
 
-@lru_cache(maxsize=256)
+@memoized(256)
 def _checkpoint(stored: str | None) -> Checkpoint:
     return _parsed(Checkpoint.model_validate_json, stored) if stored else Checkpoint()
 

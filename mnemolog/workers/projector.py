@@ -1,4 +1,4 @@
-"""The one projector. Both runtimes, rebuilds and repairs all write to a store through it."""
+"""The one projector. Both backends, rebuilds and repairs all write to a store through it."""
 
 import contextlib
 import logging
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 
+from mnemolog.caches import forget_spaces
 from mnemolog.errors import (
     ConfigError,
     CorruptData,
@@ -18,13 +19,14 @@ from mnemolog.events.base import Control, Entry
 from mnemolog.events.log import Batch, History, Log
 from mnemolog.events.saves import Erased, RecordSaved
 from mnemolog.events.values import new_id
-from mnemolog.projections.base import Address, Commit, Projection, Scope, State, Store
+from mnemolog.history.folding import Changes, Poisoned, describe, fold_onto
+from mnemolog.history.undoing import refolded_changes, tainted
+from mnemolog.projections.base import Address, Commit, Projection, RefoldNeeded, Scope, State, Store
 from mnemolog.telemetry.messaging import processing
 from mnemolog.telemetry.spans import mark_failed
 from mnemolog.telemetry.stores import storing
-from mnemolog.workers.folding import Changes, Poisoned, describe, fold_onto
+from mnemolog.workers.follower import Follower
 from mnemolog.workers.ledger import Checkpoint, Cursor, Generation, Ledger, Parked
-from mnemolog.workers.undoing import refolded_changes, tainted
 
 logger = logging.getLogger("mnemolog")
 
@@ -35,11 +37,11 @@ NOT_THE_EVENT = (Unavailable, ProjectionBehind, FormatTooNew, CorruptData, Confi
 GRACE = timedelta(hours=1)
 _WRONG_CLOCK = timedelta(days=1)
 # The characters that a model is given between two checkpoints.
-_HELPING = 40_000
+_MODEL_CHARACTERS = 40_000
 
 
-class Projector:
-    """Applies the log to one projection's store. Any number may run at once, anywhere."""
+class Projector(Follower[Cursor, Batch]):
+    """Applies the log to one projection's store."""
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class Projector:
         clock: Callable[[], datetime],
         model: str | None = None,
     ) -> None:
+        self.name = projection.name
         self.projection = projection
         self.store = store
         self.log = log
@@ -59,39 +62,11 @@ class Projector:
         self.ledger = Ledger(projection, store, log, model)
         self._clock = clock
 
-    @property
-    def name(self) -> str:
-        return self.projection.name
+    async def checkpoint(self, partition: int) -> Cursor:
+        return await self.ledger.cursor(partition)
 
-    async def position(self, partition: int) -> int:
-        return (await self.ledger.cursor(partition)).checkpoint.position
-
-    async def step(self, partition: int, generation: int | None = None) -> bool:
-        """Read one batch from the log and apply it. Return False if there was nothing to do."""
-        cursor = await self.ledger.cursor(partition, generation)
-        position = cursor.checkpoint.position
-        batch = await self.log.read(partition, position, self.projection.batch_size)
-        if batch.end == position and not (cursor.checkpoint.dirty or cursor.checkpoint.unscrubbed):
-            return False
-        await self._apply(cursor, batch)
-        return True
-
-    async def deliver(self, batch: Batch) -> None:
-        """Bring the checkpoint to the end of a batch that a broker pushed.
-
-        What was applied before is skipped, and a gap before the batch is read from the log, so
-        the broker's own offsets decide nothing. On an outage this raises: deliver it again.
-        """
-        while True:
-            cursor = await self.ledger.cursor(batch.partition)
-            position = cursor.checkpoint.position
-            if position >= batch.end:
-                return
-            if position >= batch.start:
-                entries = [entry for entry in batch.entries if entry.position > position]
-                await self._apply(cursor, Batch(batch.partition, position, batch.end, entries))
-            elif not await self.step(batch.partition):
-                raise ProjectionBehind(f"{self.name} cannot yet read past position {position}.")
+    async def read(self, partition: int, after: int) -> Batch:
+        return await self.log.read(partition, after, self.projection.batch_size)
 
     async def catch_up(self, partition: int, position: int) -> None:
         while not is_settled(await self.ledger.cursor(partition), position):
@@ -131,8 +106,9 @@ class Projector:
                 return True
         return False
 
-    async def _apply(self, cursor: Cursor, batch: Batch) -> None:
+    async def apply(self, checkpoint: Cursor, batch: Batch) -> None:
         """Try once. A refused commit means that another projector got there first."""
+        cursor = checkpoint
         if cursor.checkpoint.unscrubbed:
             await self._scrub(cursor)
             return
@@ -143,7 +119,7 @@ class Projector:
         if cursor.checkpoint.dirty:
             batch = Batch(batch.partition, batch.start, batch.start, [])
         if self.model is not None:
-            batch = _one_helping(batch)
+            batch = _bounded(batch)
         wary_until = await self._wary_until(cursor)
         if self.model is not None or batch.start < wary_until or cursor.checkpoint.has_erasures:
             batch = await self.history.without_erased(batch)
@@ -177,11 +153,13 @@ class Projector:
         for space in (*folded, *sorted(refolded)):
             scope = Scope(cursor.generation, space)
             try:
+                made = None
                 if space in folded:
-                    made = await fold_onto(
-                        self.projection, self.store, scope, known[space], folded[space]
-                    )
-                else:
+                    with contextlib.suppress(RefoldNeeded):
+                        made = await fold_onto(
+                            self.projection, self.store, scope, known[space], folded[space]
+                        )
+                if made is None:
                     sound = space not in old.dirty and space not in old.parked
                     made = await refolded_changes(
                         self.projection, self.store, scope, self.history, batch, sound=sound
@@ -196,7 +174,7 @@ class Projector:
         # week still finds every state that its backlog needs. It goes by this batch and not by the
         # horizon, which a clock that jumped may have left far in the future.
         horizon, reached = old.horizon, None
-        if batch.entries and any(cls.expiry is not State.expiry for cls in self.projection.states):
+        if batch.entries and self.projection.expires:
             reached = min(self._clock(), *(e.recorded_at for _, e in batch.entries)) - GRACE
             horizon = max(reached, horizon or reached)
         new = Checkpoint(
@@ -230,7 +208,7 @@ class Projector:
         """The store refused a batch. Halve it until one event is to blame, and park its space."""
         old = cursor.checkpoint
         if len(batch.entries) > 1:
-            await self._apply(cursor, _first(len(batch.entries) // 2, batch))
+            await self.apply(cursor, _first(len(batch.entries) // 2, batch))
         elif culprits := _next_dirty(old) | {event.space for _, event in batch.entries}:
             position = batch.entries[0].position if batch.entries else old.position
             erased = frozenset(e.space for _, e in batch.entries if isinstance(e, Erased))
@@ -268,6 +246,7 @@ class Projector:
                 position = erasures[-1].position if erasures else cursor.checkpoint.position
                 await self._remove_if_behind(other, space, position)
         await self.store.scrub(spaces)
+        forget_spaces(spaces)
         done = cursor.checkpoint.model_copy(update={"unscrubbed": frozenset()})
         await self.store.swap(cursor.move(done))
 
@@ -332,12 +311,12 @@ def _next_dirty(checkpoint: Checkpoint) -> frozenset[str]:
     return frozenset(sorted(checkpoint.dirty)[:1])
 
 
-def _one_helping(batch: Batch) -> Batch:
+def _bounded(batch: Batch) -> Batch:
     """A search waits for a model's projection only while its checkpoint moves."""
     size = 0
     for count, (_, event) in enumerate(batch.entries):
         size += len(event.words) if isinstance(event, RecordSaved) else 0
-        if count and size > _HELPING:
+        if count and size > _MODEL_CHARACTERS:
             return _first(count, batch)
     return batch
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mnemolog.errors import NotFound
+from mnemolog.projections.base import known_counts
 from mnemolog.workers.ledger import Catalog, Generation
 from mnemolog.workers.projector import Projector, is_settled
 
@@ -65,10 +66,12 @@ async def _serve(
                 if progress:
                     done = sum(heads[:partition]) + cursor.checkpoint.position
                     progress(projector.name, done, sum(heads))
-                if not await projector.step(partition, number):
+                if not await projector.step_from(cursor):
                     break
     if progress:
         progress(projector.name, sum(heads), sum(heads))
     served = generation.model_copy(update={"ready": True})
     await ledger.edit(lambda catalog: (served, *(g for g in catalog if g.number != number)))
-    return Rebuilt(projector.name, number, served.model, await projector.store.counts(number))
+    return Rebuilt(
+        projector.name, number, served.model, await known_counts(projector.store, number)
+    )

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from mnemolog.errors import CorruptData, FormatTooNew, MnemologError
 from mnemolog.events.log import Log
+from mnemolog.projections.base import known_counts
 from mnemolog.workers.ledger import Generation
 from mnemolog.workers.projector import Projector
 
@@ -44,7 +45,7 @@ async def projection_status(
     try:
         found = await projection_progress(projector, heads, now)
         assert found.generation is not None
-        counts = await projector.store.counts(found.generation)
+        counts = await known_counts(projector.store, found.generation)
     except MnemologError as error:
         return replace(found, error=str(error))
     return replace(found, counts=counts, error=str(failure) if failure else None)

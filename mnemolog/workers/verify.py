@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from mnemolog.events.log import foldable
+from mnemolog.history.folding import Poisoned, describe, difference, refold
 from mnemolog.projections.base import Key, Scope, State
-from mnemolog.workers.folding import Poisoned, describe, difference, refold
 from mnemolog.workers.projector import Projector
 
 

@@ -19,12 +19,12 @@ from pathlib import Path
 from infra.serverlib.install import install
 from infra.serverlib.instance import Instance
 from mnemolog import MnemologError
-from mnemolog.client.cluster import cluster_workers, init_cluster
 from mnemolog.errors import MnemologWarning
+from mnemolog.events.log import heads_of
 from tests.chaos.audit import audit, check_copies
 from tests.chaos.faults import PATIENCE, ServerTarget, WorkerTarget, inflict, schedule
 from tests.chaos.load import SETTINGS, Findings, Load
-from tests.support.cluster import ClusterProfile, run
+from tests.support.cluster import ClusterTestBackend
 from tests.support.workers import EmbeddingServer
 
 logger = logging.getLogger("chaos")
@@ -44,22 +44,22 @@ class Deployment:
         for name, server in instance.servers.items():
             stack.callback(_keep, server.log, folder / f"{name}.log")
         embedding = stack.enter_context(contextlib.closing(EmbeddingServer()))
-        profile = ClusterProfile(folder, servers_file=instance.config)
-        profile.cluster["worker"] = {"session_timeout": SESSION_TIMEOUT}
-        config = profile.settings(embedder=embedding.settings)
-        run(init_cluster(config, config.cluster))
+        backend = ClusterTestBackend(folder, servers_file=instance.config)
+        backend.cluster["worker"] = {"session_timeout": SESSION_TIMEOUT}
+        config = backend.settings(embedder=embedding.settings)
+        Deployment(config).init()
 
         def client(**settings):
             settings = SETTINGS | {"embedder": embedding.settings, "timeout": TIMEOUT} | settings
-            return stack.enter_context(profile.open(workers=False, **settings))
+            return stack.enter_context(backend.open(workers=False, **settings))
 
         external = {"provider": "mem0", "infer": False, "options": _mem0(folder, embedding)}
         self.writer, self.reader, self.auditor = client(), client(), client(timeout=120)
         self.observer = client(external=external)
-        self._progress = cluster_workers(self.observer._engine)
+        self._progress = self.observer._engine.parts.workers.all
         settings = {**SETTINGS, "embedder": embedding.settings, "timeout": TIMEOUT}
         self.servers = {name: ServerTarget(server) for name, server in instance.servers.items()}
-        self.workers, file = {}, profile.file()
+        self.workers, file = {}, backend.file()
         for name in self._progress:
             # mem0's local store takes one process at a time.
             alone = name == "external"
@@ -83,7 +83,7 @@ class Deployment:
         while time.monotonic() < deadline:
             with contextlib.suppress(MnemologError):
                 if target in self.servers or all(worker.has_joined() for worker in joining):
-                    heads = heads or engine.core.run(engine.heads())
+                    heads = heads or engine.core.run(heads_of(engine.parts.log))
                     behind = [name for name in behind if engine.core.run(is_behind(name))]
                     if not behind:
                         return True
@@ -128,7 +128,7 @@ def chaos(folder, findings, *, faults, seed, pace):
         audit(deployment.auditor, load.writers, findings, patience=PATIENCE)
         deployment.recovered("external")
         deployment.workers["external"].end()
-        check_copies(deployment.observer._engine.external, load.writers, findings)
+        check_copies(deployment.observer._engine.parts.models.external, load.writers, findings)
 
 
 def _mem0(folder, embedding):

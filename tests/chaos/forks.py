@@ -16,7 +16,7 @@ _FORKS.set_forkserver_preload(
         "__main__",
         *("asyncpg", "kafka", "neo4j", "openai.resources.embeddings", "redis.asyncio", "weaviate"),
         *("mem0", "mem0.vector_stores.qdrant"),
-        *("mnemolog.apps.cli.cluster", "mnemolog.workers.faust_runtime"),
+        *("mnemolog.apps.cli.cluster", "mnemolog.backends.cluster.faust_worker"),
     ]
 )
 

@@ -88,13 +88,13 @@ async def test_an_erasure_takes_its_events_and_what_came_of_them_even_later(back
 
 @pytest.mark.cluster
 async def test_an_index_that_is_behind_says_so_and_serves_nothing_erased(kafka):
-    from mnemolog.workers.history import HistoryWorker
+    from mnemolog.backends.cluster.history import HistoryWorker
 
     log, history, _ = await kafka.open(indexing=False, timeout=0.2)
     secret = note("secret")
     await log.append([secret, note()])
     await log.append([erasure(secret)])
-    await HistoryWorker(history).deliver_records(await log.fetch(0, 0, 2))
+    await HistoryWorker(history).deliver(await log.fetch(0, 0, 2))
     assert await history.positions() == [2]
 
     for read in (history.events("user", upto=1), history.spaces()):
@@ -140,14 +140,14 @@ async def test_tombstones_outlive_a_crash_and_reach_only_what_was_erased(kafka, 
 
 @pytest.mark.cluster
 async def test_rival_workers_and_redelivery_index_each_event_once(kafka):
-    from mnemolog.workers.history import HistoryWorker
+    from mnemolog.backends.cluster.history import HistoryWorker
 
     log, history, _ = await kafka.open(indexing=False)
     entries = await append(log, *(note() for _ in range(50)))
     workers = [HistoryWorker((await kafka.open(indexing=False)).history) for _ in range(4)]
     overlapping = [await log.fetch(0, after, 30) for after in (20, 10, 0, 0)]
 
-    await asyncio.gather(*map(HistoryWorker.deliver_records, workers, overlapping))
+    await asyncio.gather(*map(HistoryWorker.deliver, workers, overlapping))
     await workers[0].deliver(await log.read(0, 0, 50))
     assert await history.events("user") == entries == await read_all(log, 0)
 

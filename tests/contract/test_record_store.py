@@ -5,7 +5,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from mnemolog.projections.base import Scope
-from mnemolog.projections.long_term.fold import Cleared, Record
+from mnemolog.projections.long_term.fold import Cleared
+from mnemolog.projections.long_term.record import Record
 from tests.support.states import record
 from tests.support.stores import BACK_ENDS, at, open_store, write
 

@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from mnemolog.client.views import Live
 from mnemolog.models.embedder import unit_vectors
+from mnemolog.reads.views import Live
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
 from tests.support.fakes import WordEmbedder
@@ -18,14 +18,15 @@ class Indexes:
     """One space's two indexes, caught up, and called past the ranking."""
 
     def __init__(self, memory, space):
-        self._view = Live(memory._engine, space)
+        self._core = memory._engine.core
+        self._view = Live(memory._engine.parts, space)
 
     def _call(self, name, method, *arguments, **options):
         async def call():
             opened = await self._view.open(name, await self._view.target())
             return await getattr(opened.store, method)(opened.scope, *arguments, **options)
 
-        return self._view.engine.core.run(call())
+        return self._core.run(call())
 
     def statistics(self, *terms):
         found = self._call("keywords", "statistics", terms)
@@ -49,8 +50,8 @@ class Indexes:
 
 
 @pytest.fixture
-def memory(profile):
-    return profile.open(embedder=EMBEDDER)
+def memory(backend):
+    return backend.open(embedder=EMBEDDER)
 
 
 def test_an_index_follows_its_own_space_through_every_change(memory, user):

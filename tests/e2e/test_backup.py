@@ -1,4 +1,4 @@
-"""A backup is whole or refused, and moves a memory between the profiles."""
+"""A backup is whole or refused, and moves a memory between the backends."""
 
 import gzip
 import threading
@@ -19,7 +19,7 @@ def contents(memory):
     }
 
 
-def test_a_memory_moves_to_either_profile_and_back(embedded, profile, tmp_path, clock, monkeypatch):
+def test_a_memory_moves_to_either_profile_and_back(embedded, backend, tmp_path, clock, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
     source = embedded.open(clock=clock)
     for round in range(3):
@@ -36,13 +36,13 @@ def test_a_memory_moves_to_either_profile_and_back(embedded, profile, tmp_path, 
     assert (made.events, made.spaces) == (15, 4)
     assert b"zq7secret" not in gzip.decompress(made.path.read_bytes())
 
-    assert run_json("restore", made.path, *profile.arguments())["sha256"] == made.sha256
-    moved = profile.open()
+    assert run_json("restore", made.path, *backend.arguments())["sha256"] == made.sha256
+    moved = backend.open()
     assert contents(moved) == contents(source) and moved.verify().ok
     with pytest.raises(InvalidInput, match="already has events"):
         moved.restore(made.path)
 
-    assert "15 events" in run("backup", tmp_path / "back", *profile.arguments()).stdout
+    assert "15 events" in run("backup", tmp_path / "back", *backend.arguments()).stdout
     run("restore", tmp_path / "back", "--data", tmp_path / "home")
     home = embedded.open(data=tmp_path / "home")
     assert contents(home) == contents(source)

@@ -27,8 +27,8 @@ def here(embedded):
     return [*embedded.arguments(), "--space", "u"]
 
 
-def test_save_import_search_and_verify(profile, tmp_path):
-    where = profile.arguments()
+def test_save_import_search_and_verify(backend, tmp_path):
+    where = backend.arguments()
     (tmp_path / "chat.csv").write_text(CHAT)
     saved = run_json(
         "save", "A blue kayak", "-s", "u", "--metadata", "team=b", "--metadata", "n=1", *where
@@ -156,8 +156,8 @@ def test_log_filters(embedded):
     assert positions("--until", "1h ago") == []
 
 
-def test_log_reads_back_only_as_far_as_it_must(profile, monkeypatch):
-    memory = profile.open()
+def test_log_reads_back_only_as_far_as_it_must(backend, monkeypatch):
+    memory = backend.open()
     user = memory.space("u")
     user.save("early", source="crm")
     user.save_many({"text": f"note {n}"} for n in range(300))
@@ -178,7 +178,7 @@ def test_log_reads_back_only_as_far_as_it_must(profile, monkeypatch):
     def last(field, *filters):
         read.clear()
         return [
-            e[field] for e in run_json("log", "-n", 2, *filters, *profile.arguments())["events"]
+            e[field] for e in run_json("log", "-n", 2, *filters, *backend.arguments())["events"]
         ]
 
     for where in ([], ["-s", "u"]):

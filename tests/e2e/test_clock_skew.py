@@ -48,8 +48,8 @@ def texts(space):
 
 
 @pytest.mark.parametrize("ahead", [10, 3 * 24 * 60])
-def test_a_write_from_a_fast_clock_misplaces_only_itself_also_days_later(profile, clock, ahead):
-    memory = profile.open(clock=clock)
+def test_a_write_from_a_fast_clock_misplaces_only_itself_also_days_later(backend, clock, ahead):
+    memory = backend.open(clock=clock)
     user = memory.space("user")
     at = minutes(clock, user, (0, "first"), (ahead, "fast"), (1, "good"), (2, "better"), (4, "bad"))
     clock.advance(days=9)
@@ -71,8 +71,8 @@ def test_a_write_from_a_fast_clock_misplaces_only_itself_also_days_later(profile
     assert texts(user) == then | {"fast", "bad"}
 
 
-def test_a_write_from_a_slow_clock_brings_no_later_one_into_the_past(profile, clock):
-    user = profile.open(clock=clock).space("user")
+def test_a_write_from_a_slow_clock_brings_no_later_one_into_the_past(backend, clock):
+    user = backend.open(clock=clock).space("user")
     at = minutes(clock, user, (0, "first"), (5, "bad"), (6, "worse"), (-30, "slow"), (7, "last"))
     assert texts(user.as_of(at(1))) == {"first", "slow"}
     user.rollback(to=at(1))
@@ -90,8 +90,8 @@ def test_a_write_from_a_slow_clock_brings_no_later_one_into_the_past(profile, cl
         ("a@0 fast@30 b@1 rollback:fast@2 c@3 bad@9", "a c"),
     ],
 )
-def test_a_rollback_or_revert_goes_by_its_own_clock_too(profile, clock, history, expected):
-    memory, start, positions = profile.open(clock=clock), clock.now, {}
+def test_a_rollback_or_revert_goes_by_its_own_clock_too(backend, clock, history, expected):
+    memory, start, positions = backend.open(clock=clock), clock.now, {}
     user = memory.space("user")
     for step in history.split():
         name, minute = step.split("@")

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.backends.cluster.topics import kafka_topics
 from mnemolog.drivers.kafka import Kafka
 from mnemolog.errors import ConfigError, StoreUnavailable
 from mnemolog.events.kafka import wire
 from tests.support.cli import run, run_json
-from tests.support.cluster import ClusterProfile, delete_topics
+from tests.support.cluster import ClusterTestBackend, delete_topics
 from tests.support.cluster import run as wait_for
 from tests.support.workers import WorkerProcess, status_of, until
 
@@ -24,9 +24,9 @@ pytestmark = pytest.mark.cluster
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
-    profile = ClusterProfile(tmp_path, compaction_lag=2)
-    yield profile
-    profile.close()
+    backend = ClusterTestBackend(tmp_path, compaction_lag=2)
+    yield backend
+    backend.close()
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def test_a_producers_retry_neither_defeats_a_rollback_nor_undoes_an_erase(cluste
     [(_, event)] = memory.events("u")
 
     def retry():
-        engine.core.run(engine.append([event]))
+        engine.core.run(engine.parts.writer.append([event]))
 
     user.save("bad thing")
     retry()
@@ -276,7 +276,7 @@ def test_a_fetch_that_comes_back_empty_skips_no_record(cluster, monkeypatch, rep
         return response
 
     monkeypatch.setattr(Kafka, "_send", emptied)
-    log = memory._engine.log
+    log = memory._engine.parts.log
     read = log.read(log.partition_of("u"), 0, 10)
     if replies == 3:
         assert [event.text for _, event in memory._engine.core.run(read).entries] == ["one", "two"]

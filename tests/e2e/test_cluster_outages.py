@@ -1,6 +1,5 @@
 """Servers of this module's own, with TLS, SASL and passwords, which it stops and pauses."""
 
-import asyncio
 import json
 import logging
 import os
@@ -15,11 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from mnemolog.client.cluster import history_of, run_workers
 from mnemolog.errors import CorruptData, SaveUncertain, StoreUnavailable, Unavailable
 from mnemolog.events.kafka.witness import check_continuity
 from tests.support.cli import run
-from tests.support.cluster import ClusterProfile
+from tests.support.cluster import ClusterTestBackend
 from tests.support.workers import WorkerProcess, status_of, until
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600), pytest.mark.xdist_group("outages")]
@@ -68,10 +66,10 @@ def servers():
 
 @pytest.fixture(scope="module")
 def cluster(servers, tmp_path_factory):
-    profile = ClusterProfile(tmp_path_factory.mktemp("outages"), servers_file=servers.config)
-    run("init", "--config", profile.file())
-    yield profile
-    profile.close()
+    backend = ClusterTestBackend(tmp_path_factory.mktemp("outages"), servers_file=servers.config)
+    run("init", "--config", backend.file())
+    yield backend
+    backend.close()
 
 
 @pytest.fixture(scope="module")
@@ -181,10 +179,10 @@ def test_a_save_without_kafka_fails_in_time_and_is_safe_to_repeat(
 def test_a_worker_outlasts_an_outage_as_it_joins_and_stops_at_an_older_copy_of_the_log(
     servers, tmp_path, request, caplog
 ):
-    profile = ClusterProfile(tmp_path, servers_file=servers.config, partitions=1)
-    request.addfinalizer(profile.close)
-    memory = profile.open(timeout=90)
-    history, user = history_of(memory._engine), memory.space("user")
+    backend = ClusterTestBackend(tmp_path, servers_file=servers.config, partitions=1)
+    request.addfinalizer(backend.close)
+    memory = backend.open(timeout=90)
+    history, user = memory._engine.parts.history, memory.space("user")
     kafka = json.loads(servers.config.with_name("servers.json").read_text())["kafka"]
     partition = Path(kafka["data"]) / f"{history.log.topics.saves}-0"
 
@@ -195,10 +193,10 @@ def test_a_worker_outlasts_an_outage_as_it_joins_and_stops_at_an_older_copy_of_t
     memory._engine.core.run(check_continuity(history.log, history.postgres, remember=True))
     assert status_of(memory).errors == []
     memory.close()
-    joining = profile.open(workers=False, timeout=TIMEOUT + 3)._engine
-    until(lambda: succeeds(lambda: joining.core.run(joining.log.open())))
+    joining = backend.open(workers=False, timeout=TIMEOUT + 3)
+    until(lambda: succeeds(joining.heads))
     with servers.without("kafka", "stop"):
-        running = joining.core.submit(run_workers(joining, ["working"], asyncio.Event()))
+        running = joining._engine.core.submit(joining.aio.run_workers(["working"]))
         until(lambda: running.done() or "Starting will be retried" in caplog.text)
         assert not running.done()
         shutil.rmtree(partition)
@@ -208,16 +206,16 @@ def test_a_worker_outlasts_an_outage_as_it_joins_and_stops_at_an_older_copy_of_t
     with pytest.raises(CorruptData, match="older copy"):
         running.result(90)
 
-    memory = profile.open(workers=False, timeout=90)
+    memory = backend.open(workers=False, timeout=90)
     for texts in ([], ["new"] * 9):
         assert not texts or memory.space("user").save_many({"text": text} for text in texts)
         assert "older copy" in str(status_of(memory).errors)
-    worker = WorkerProcess(profile, "working")
+    worker = WorkerProcess(backend, "working")
     request.addfinalizer(worker.kill)
     assert worker.process.wait(90) == 1 and "older copy" in worker.output
 
-    profile.wipe("redis", "postgres", "neo4j")
-    memory = profile.open(timeout=90)
+    backend.wipe("redis", "postgres", "neo4j")
+    memory = backend.open(timeout=90)
     assert [record.text for record in memory.space("user").list()] == ["kept", *texts]
     assert status_of(memory).errors == [] and memory.verify().ok
 

@@ -31,22 +31,22 @@ STORES = {
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory):
     """An agent's turn over HTTP, with one traced save."""
-    from tests.support.cluster import ClusterProfile
+    from tests.support.cluster import ClusterTestBackend
 
     with ExitStack() as stack:
         enter, folder = stack.enter_context, tmp_path_factory.mktemp("telemetry")
-        profile = enter(closing(ClusterProfile(folder, partitions=1)))
+        backend = enter(closing(ClusterTestBackend(folder, partitions=1)))
         collector, chat = enter(Collector()), enter(ChatServer())
         models = enter(closing(EmbeddingServer())).variables | {"daily_token_cap": 10_000}
         models |= {f"chat__{name}": value for name, value in chat.settings.items()}
-        key = new_key(profile.settings(), "write")
+        key = new_key(backend.settings(), "write")
 
         variables = enter(pytest.MonkeyPatch.context())
         for name, value in collector.variables.items():
             variables.setenv(name, value)
-        worker = WorkerProcess(profile, "all", "--metrics-port=0", **models)
+        worker = WorkerProcess(backend, "all", "--metrics-port=0", **models)
         stack.callback(worker.kill)
-        _, url = enter(command("serve", "--config", profile.file(), timeout=120, **models))
+        _, url = enter(command("serve", "--config", backend.file(), timeout=120, **models))
         api = enter(client(url, key))
         api.timeout = 150
         found = until(lambda: re.search(r"Metrics are at (\S+)", worker.output))

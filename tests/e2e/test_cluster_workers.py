@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support import servers
-from tests.support.cluster import ClusterProfile, run
+from tests.support.cluster import ClusterTestBackend, run
 from tests.support.workers import EmbeddingServer, WorkerProcess, status_of, until
 
 pytestmark = pytest.mark.cluster
@@ -19,9 +19,9 @@ class Deployment:
     """Writes to every tier, and remembers what was acknowledged."""
 
     def __init__(self, folder):
-        self.profile = ClusterProfile(folder)
+        self.backend = ClusterTestBackend(folder)
         self.embedder = EmbeddingServer()
-        self.memory = self.profile.open(workers=False, embedder=self.embedder.settings, timeout=90)
+        self.memory = self.backend.open(workers=False, embedder=self.embedder.settings, timeout=90)
         self.rounds = 0
         self._workers = []
         for name in SPACES:
@@ -29,7 +29,7 @@ class Deployment:
 
     def start(self, *names, session_timeout=6, **settings):
         settings |= {"cluster__worker__session_timeout": session_timeout}
-        worker = WorkerProcess(self.profile, *names, **self.embedder.variables, **settings)
+        worker = WorkerProcess(self.backend, *names, **self.embedder.variables, **settings)
         self._workers.append(worker)
         return worker
 
@@ -67,7 +67,7 @@ class Deployment:
             worker.kill()
             print(worker.output)
         self.embedder.close()
-        self.profile.close()
+        self.backend.close()
 
 
 @pytest.fixture

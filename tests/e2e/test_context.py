@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mnemolog.client.context_record import reproduce
 from mnemolog.context import SlidingWindow, TokenLimitWindow, WholeWindow, count_tokens, is_recalled
 from mnemolog.errors import BudgetExceeded, InvalidInput, NotFound
 from mnemolog.projections.base import Projection
+from mnemolog.reads.context.record import reproduce
 from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
 from tests.unit.context.chats import assistant, call, exchange, shopping, small_talk, text
@@ -32,8 +32,8 @@ def furnish(memory):
     return user
 
 
-def test_one_budget_covers_every_tier_and_the_prompt_is_reproduced_exactly(profile):
-    memory = profile.open(embedder=WordEmbedder())
+def test_one_budget_covers_every_tier_and_the_prompt_is_reproduced_exactly(backend):
+    memory = backend.open(embedder=WordEmbedder())
     user = furnish(memory)
     asked = {"message": "Acme refund", "system": "Be kind.", "shared": ["company"], "budget": 1400}
     context = user.build_context("chat", **asked)
@@ -77,7 +77,7 @@ def test_a_reproduced_prompt_says_what_has_been_erased(embedded):
 
     # As for a record that an erasure did not empty: it cannot bring the text back either.
     engine = memory.aio._engine
-    partial = engine.core.run(reproduce(engine, query))
+    partial = engine.core.run(reproduce(engine.parts, query))
     assert partial.erased == ['"note" (memories, in the space "user") has been erased.']
     assert partial.messages == [*context.messages[:-2], said("[erased]"), said("Acme refund")]
     now = memory.explain(context.query_id).prompt

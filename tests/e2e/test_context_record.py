@@ -37,17 +37,17 @@ def talk(user, messages, seed=0):
     return user.short_term.add_messages("chat", [message(n) for n in range(messages)])
 
 
-def stored(profile, memory, context):
+def stored(backend, memory, context):
     memory.flush()
-    if profile.name == "cluster":
+    if backend.name == "cluster":
         return len(encode_query(memory.queries()[-1].event).encode())
-    with closing(sqlite3.connect(profile.folder / "log.db.queries")) as db:
+    with closing(sqlite3.connect(backend.folder / "log.db.queries")) as db:
         sql = "SELECT length(CAST(event AS BLOB)) FROM queries WHERE id = ?"
         return db.execute(sql, [context.query_id]).fetchone()[0]
 
 
-def test_it_is_small_at_any_length_and_budget_and_gives_the_prompt_exactly(profile):
-    memory = profile.open()
+def test_it_is_small_at_any_length_and_budget_and_gives_the_prompt_exactly(backend):
+    memory = backend.open()
     user, contexts = memory.space("u"), []
     for more in (300, 900):
         talk(user, more, seed=more)
@@ -55,7 +55,7 @@ def test_it_is_small_at_any_length_and_budget_and_gives_the_prompt_exactly(profi
         for budget in (None, 2000, 16_000, 200_000):
             context = user.build_context("chat", message="And the kayak invoice?", budget=budget)
             recalled = len(memory.queries()[-1].event.returned)
-            assert stored(profile, memory, context) < 5000 + 100 * recalled
+            assert stored(backend, memory, context) < 5000 + 100 * recalled
             contexts.append(context)
     assert any(e.section == "summaries" for context in contexts for e in context.condensed)
     user.short_term.clear("chat")
@@ -81,8 +81,8 @@ def test_each_message_of_a_run_is_still_explained_and_found(embedded, long_term)
     assert [query["id"] for query in listed] == [context.query_id]
 
 
-def test_an_erasure_empties_it_only_if_a_run_held_the_message(profile):
-    memory = profile.open(summaries=False)
+def test_an_erasure_empties_it_only_if_a_run_held_the_message(backend):
+    memory = backend.open(summaries=False)
     user = memory.space("u")
     saved = talk(user, 60)
     context = user.build_context("chat", message="Hello", budget=600)

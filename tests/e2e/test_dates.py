@@ -12,9 +12,9 @@ FULL = signals.WEIGHTS[signals.date]
 
 
 @pytest.fixture(params=["keywords", "vectors"])
-def user(request, profile):
+def user(request, backend):
     embedder = WordEmbedder(dimensions=512) if request.param == "vectors" else None
-    return profile.open(embedder=embedder, clock=Clock(FRIDAY)).space("user")
+    return backend.open(embedder=embedder, clock=Clock(FRIDAY)).space("user")
 
 
 def save(user, notes):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mnemolog import MemoryConfig, UsageMetrics
+from mnemolog.enrichers import lease
 from mnemolog.errors import ConfigError, MnemologWarning
 from mnemolog.projections.base import Swap
-from mnemolog.workers.enrichers import lease
 from tests.support import chat
 
 
@@ -39,8 +39,8 @@ def held(server):
     return arrived, release
 
 
-def test_a_model_reads_each_source_once_whatever_is_rebuilt_or_lost(profile, server):
-    memory = profile.open(chat=server.settings)
+def test_a_model_reads_each_source_once_whatever_is_rebuilt_or_lost(backend, server):
+    memory = backend.open(chat=server.settings)
     user = memory.space("user")
     saved = user.save_many(notes("Home is Oslo", "Nothing to see", "thanks!", "Home is Lima"))
     memory.flush()
@@ -70,16 +70,16 @@ def test_a_model_reads_each_source_once_whatever_is_rebuilt_or_lost(profile, ser
     assert user.semantic.graph() == graph
     assert memory.verify()
 
-    profile.wipe()
-    memory = profile.open(chat=server.settings)
+    backend.wipe()
+    memory = backend.open(chat=server.settings)
     memory.flush()
     assert (memory.space("user").semantic.graph(), memory.events("user")) == (graph, events)
     assert memory.status().enrichers["facts"].usage == spent
     assert len(server.requests) == 1
 
 
-def test_a_rate_limit_is_retried_and_an_outage_shows_and_loses_nothing(profile, server):
-    memory = profile.open(chat=server.settings)
+def test_a_rate_limit_is_retried_and_an_outage_shows_and_loses_nothing(backend, server):
+    memory = backend.open(chat=server.settings)
     user = memory.space("user")
     server.script.append(chat.rate_limited)
     user.save("Home is Oslo")
@@ -96,7 +96,7 @@ def test_a_rate_limit_is_retried_and_an_outage_shows_and_loses_nothing(profile, 
 
     memory.close()
     server.answer = chat.good
-    memory = profile.open(chat=server.settings)
+    memory = backend.open(chat=server.settings)
     memory.flush()
     assert objects(memory.space("user")) == ["Lima"]
     assert memory.status().enrichers["facts"].error is None
@@ -162,8 +162,8 @@ def test_the_daily_cap_holds_across_a_wipe_and_lifts_at_midnight(embedded, serve
     assert objects(memory.space("user")) == ["Lima"]
 
 
-def test_a_slow_model_holds_up_nothing_and_its_late_answer_obeys_a_rollback(profile, server):
-    memory = profile.open(chat=server.settings)
+def test_a_slow_model_holds_up_nothing_and_its_late_answer_obeys_a_rollback(backend, server):
+    memory = backend.open(chat=server.settings)
     user = memory.space("user")
     start = user.save("ok")
     arrived, release = held(server)
@@ -183,8 +183,8 @@ def test_a_slow_model_holds_up_nothing_and_its_late_answer_obeys_a_rollback(prof
     assert (objects(user), len(server.requests)) == (["Oslo"], 1)
 
 
-def test_what_is_erased_is_not_sent_and_an_answer_about_it_is_not_kept(profile, server):
-    memory = profile.open(chat=server.settings)
+def test_what_is_erased_is_not_sent_and_an_answer_about_it_is_not_kept(backend, server):
+    memory = backend.open(chat=server.settings)
     user = memory.space("user")
     arrived, release = held(server)
     reading = user.save("Home is Oslo")
@@ -198,8 +198,8 @@ def test_what_is_erased_is_not_sent_and_an_answer_about_it_is_not_kept(profile, 
     assert [event.type for _, event in memory.events("user")] == ["events.erased"]
 
 
-def test_workers_that_race_ask_once(profile, server):
-    memories = [profile.open(chat=server.settings) for _ in range(3)]
+def test_workers_that_race_ask_once(backend, server):
+    memories = [backend.open(chat=server.settings) for _ in range(3)]
     memories[0].space("user").save_many(notes(*(f"Home is Town{n}x" for n in range(35))))
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda memory: memory.flush(), memories))
@@ -215,7 +215,10 @@ def test_workers_that_race_ask_once(profile, server):
 def test_the_lock_of_a_worker_that_died_lapses(embedded, monkeypatch):
     monkeypatch.setattr(lease, "_LAPSE", 0.05)
     memory = embedded.open()
-    store, left = memory._engine.projector("semantic").store, "enricher/facts/rules/0/lock"
+    store, left = (
+        memory._engine.parts.workers.projector("semantic").store,
+        "enricher/facts/rules/0/lock",
+    )
     assert memory._engine.core.run(store.swap(Swap(left, None, "dead")))
     memory.space("user").save("I live in Oslo")
     assert objects(memory.space("user")) == ["Oslo"]

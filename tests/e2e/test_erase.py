@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from mnemolog import MemorySaveCompleted, MemorySaveStarted
-from mnemolog.client import erasure, purging
+from mnemolog.backends.cluster import intents
 from mnemolog.errors import NotFound, StoreUnavailable
-from mnemolog.events.kafka import intents
 from mnemolog.events.values import digest
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from mnemolog.runtime import purging
 from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
 from tests.support.workers import WorkerProcess, until
@@ -59,9 +59,9 @@ def spread(user):
     return user.search("plain kayak", limit=1)
 
 
-def test_an_erase_reaches_every_tier_generation_past_view_and_query_record(profile):
+def test_an_erase_reaches_every_tier_generation_past_view_and_query_record(backend):
     embedder = WordEmbedder()
-    memory = profile.open(embedder=embedder)
+    memory = backend.open(embedder=embedder)
     user, other = memory.space("u"), memory.space("other")
     other.short_term.add_message("chat", "user", "not mine")
     innocent = spread(user)
@@ -74,11 +74,11 @@ def test_an_erase_reaches_every_tier_generation_past_view_and_query_record(profi
     report = user.erase(conversation="chat")
     assert (report.events, report.tiers, report.queries) == (planned.events, planned.tiers, 2)
     assert set(report.tiers) == {"short_term", "working", "long_term", "semantic"}
-    assert set(report.pending) == ({"log", "queries"} if profile.name == "cluster" else set())
+    assert set(report.pending) == ({"log", "queries"} if backend.name == "cluster" else set())
     assert {"history", "keywords", "vectors", "embeddings", "caches"} <= set(report.cleaned)
-    if profile.name == "embedded":
-        assert residue(profile) == []
-        assert residue(profile, digest(embedder.name, f"{SECRET}\nk: {SECRET}")) == []
+    if backend.name == "embedded":
+        assert residue(backend) == []
+        assert residue(backend, digest(embedder.name, f"{SECRET}\nk: {SECRET}")) == []
 
     embedder.seen.clear()
     for name in memory.status().projections:
@@ -140,7 +140,7 @@ def test_an_erase_of_250_notes_does_not_wait_for_a_stalled_worker(embedded, monk
 
 
 def test_an_erase_cut_short_by_a_crash_is_finished_at_the_next_opening(embedded, monkeypatch):
-    async def crash(engine, spaces, redaction):
+    async def crash(purger, spaces, redaction):
         raise OSError("killed")
 
     memory = embedded.open(embedder=WordEmbedder())
@@ -149,7 +149,7 @@ def test_an_erase_cut_short_by_a_crash_is_finished_at_the_next_opening(embedded,
     memory.close()
     memory = embedded.open(working=False)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
-        patch.setattr(erasure, "finish", crash)
+        patch.setattr(purging.Purger, "finish", crash)
         memory.space("u").erase_all()
     memory.close()
     assert residue(embedded)
@@ -231,9 +231,9 @@ def test_an_entity_goes_with_all_its_writes_and_its_type_spares_the_others(embed
     assert (residue(embedded) == []) == (undo == "erase")
 
 
-def test_the_command_asks_first_and_reports_without_the_content(profile, monkeypatch):
+def test_the_command_asks_first_and_reports_without_the_content(backend, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
-    user, where = profile.open().space("u"), [*profile.arguments(), "--space", "u"]
+    user, where = backend.open().space("u"), [*backend.arguments(), "--space", "u"]
     user.save_many([{"text": SECRET, "id": "s"}, {"text": "other"}])
     for answer in ("n\n", ""):
         assert (
@@ -250,21 +250,21 @@ def test_the_command_asks_first_and_reports_without_the_content(profile, monkeyp
 
 @pytest.mark.cluster
 def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(tmp_path):
-    from tests.support.cluster import ClusterProfile
+    from tests.support.cluster import ClusterTestBackend
 
     servers = Path(os.environ["TEST_CLUSTER_CONFIG"]).with_name("servers.json")
     data = Path(json.loads(servers.read_text())["kafka"]["data"])
-    profile = ClusterProfile(tmp_path, compaction_lag=1)
+    backend = ClusterTestBackend(tmp_path, compaction_lag=1)
 
     def segments():
-        return holders(data.glob(f"**/{profile.cluster['namespace']}*/*.log"))
+        return holders(data.glob(f"**/{backend.cluster['namespace']}*/*.log"))
 
     try:
-        memory = profile.open(embedder=WordEmbedder())
+        memory = backend.open(embedder=WordEmbedder())
         spread(memory.space("u"))
         memory.flush()
         memory.close()
-        paused = profile.open(workers=False)
+        paused = backend.open(workers=False)
         user = paused.space("u")
         user.short_term.add_messages("chat", [{"role": "user", "content": SECRET}] * 250)
         assert len(segments()) >= 2
@@ -273,7 +273,7 @@ def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(t
             assert sum(status.counts.values()) <= 1 and not status.error, name  # The kayak.
 
         embedder = WordEmbedder()
-        memory = profile.open(embedder=embedder)
+        memory = backend.open(embedder=embedder)
         assert [hit.text for hit in memory.space("u").search("kayak")] == ["a plain kayak"]
         deadline = time.monotonic() + 90
         while segments():
@@ -283,7 +283,7 @@ def test_kafkas_segments_lose_the_bytes_even_if_no_worker_ran_during_the_erase(t
         assert texts(memory.space("u")) == ["a plain kayak"] and memory.verify().ok
         assert SECRET not in repr(embedder.seen).lower()
     finally:
-        profile.close()
+        backend.close()
 
 
 def test_a_write_that_lands_while_an_erase_is_choosing_its_events_goes_too(embedded):
@@ -303,8 +303,8 @@ def test_a_write_that_lands_while_an_erase_is_choosing_its_events_goes_too(embed
     assert user.list() == user.as_of(slipped[0].position).list() == []
 
 
-async def test_an_erase_whose_caller_is_cancelled_once_it_is_logged_finishes(profile):
-    memory = (await asyncio.to_thread(profile.open, embedder=WordEmbedder())).aio
+async def test_an_erase_whose_caller_is_cancelled_once_it_is_logged_finishes(backend):
+    memory = (await asyncio.to_thread(backend.open, embedder=WordEmbedder())).aio
     user, caller = memory.space("u"), asyncio.get_running_loop()
     await user.save(SECRET, id="n")
     await user.search(SECRET)
@@ -314,11 +314,11 @@ async def test_an_erase_whose_caller_is_cancelled_once_it_is_logged_finishes(pro
         await erasing
     await memory.flush()
     assert [query.erased for _, query in await memory.queries()] == [True]
-    if profile.name == "embedded":
-        assert residue(profile) == []
+    if backend.name == "embedded":
+        assert residue(backend) == []
 
 
-def test_an_erase_whose_process_dies_is_finished_by_one_that_is_running(profile, monkeypatch):
+def test_an_erase_whose_process_dies_is_finished_by_one_that_is_running(backend, monkeypatch):
     async def crash(*_):
         raise OSError("killed")
 
@@ -327,32 +327,34 @@ def test_an_erase_whose_process_dies_is_finished_by_one_that_is_running(profile,
 
     monkeypatch.setattr(purging, "_ABANDONED", 0.1)
     monkeypatch.setattr(intents, "_ABANDONED_SECONDS", 0)
-    other, dying = profile.open(), profile.open()
+    other, dying = backend.open(), backend.open()
     other.space("u").save(SECRET, id="n")
     other.space("u").search(SECRET)
     other.flush()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
-        patch.setattr(erasure, "redact", nothing)  # As if the read had been recorded just after.
-        patch.setattr(erasure, "finish", crash)
+        patch.setattr(
+            purging.Purger, "redact", nothing
+        )  # As if the read had been recorded just after.
+        patch.setattr(purging.Purger, "finish", crash)
         dying.space("u").erase(ids=["n"])
     dying.close()
 
-    if profile.name == "embedded":
+    if backend.name == "embedded":
         other.space("u").save("anything")
-        until(lambda: residue(profile) == [])
+        until(lambda: residue(backend) == [])
     else:
-        worker = WorkerProcess(profile, "history")
+        worker = WorkerProcess(backend, "history")
         try:
             until(lambda: other.queries()[0].event.erased)
         finally:
             worker.kill()
 
 
-def test_an_erase_embeds_nothing_however_slow_the_worker_is(profile, monkeypatch):
+def test_an_erase_embeds_nothing_however_slow_the_worker_is(backend, monkeypatch):
     """A large space takes its worker longer than the erase waits for it."""
     monkeypatch.setattr(purging, "_PATIENCE", 0, raising=False)
     embedder = WordEmbedder()
-    memory = profile.open(embedder=embedder)
+    memory = backend.open(embedder=embedder)
     user = memory.space("u")
     user.save_many([{"text": f"crate {number}"} for number in range(300)])
     user.save(SECRET, id="n")
@@ -364,7 +366,7 @@ def test_an_erase_embeds_nothing_however_slow_the_worker_is(profile, monkeypatch
     assert user.search("crate 7")[0].text == "crate 7"
 
 
-def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(profile, monkeypatch):
+def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(backend, monkeypatch):
     entered, erased, stored = threading.Event(), threading.Event(), []
 
     class Slow(WordEmbedder):
@@ -373,8 +375,8 @@ def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(prof
             erased.wait(60)
             return super().embed(texts)
 
-    memory = profile.open(embedder=Slow())
-    cache = memory._engine.projector("vectors").store._embeddings._cache
+    memory = backend.open(embedder=Slow())
+    cache = memory._engine.parts.workers.projector("vectors").store._embeddings._cache
     put = cache.put
 
     async def watched(vectors, *fence):
@@ -392,8 +394,8 @@ def test_an_embedding_that_is_made_during_its_texts_erasure_is_never_stored(prof
     assert stored == [digest("words-64", "kayak")]
 
 
-def test_a_flush_during_an_erase_neither_hangs_nor_takes_it_over(profile):
-    memory, other = profile.open(), profile.open()
+def test_a_flush_during_an_erase_neither_hangs_nor_takes_it_over(backend):
+    memory, other = backend.open(), backend.open()
     user = memory.space("u")
     user.save_many([{"text": SECRET, "id": "n"}, {"text": "parrots"}])
     unrelated = user.search("parrots").query_id

@@ -8,9 +8,9 @@ from tests.support import chat
 EXAMPLE = Path(__file__).parents[2] / "examples" / "decision_agent.py"
 
 
-def test_the_decision_agent_uses_every_tier(profile, monkeypatch):
+def test_the_decision_agent_uses_every_tier(backend, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
-    flag, place = profile.arguments()
+    flag, place = backend.arguments()
     with chat.ChatServer() as server:
         settings = {
             "OPENAI_BASE_URL": server.url,
@@ -32,6 +32,6 @@ def test_the_decision_agent_uses_every_tier(profile, monkeypatch):
     assert "BELONGS_TO Industry mining" in first
     for recalled in ("Should we raise", "margin held", "user works at Acme", "type: pricing"):
         assert recalled in second
-    with profile.open() as memory:
+    with backend.open() as memory:
         decisions = memory.space("analyst").list(kinds=["decision"])
     assert [decision.feedback for decision in decisions] == [{"rating": 5}] * 2

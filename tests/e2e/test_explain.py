@@ -10,8 +10,8 @@ from tests.support.cli import run, run_json
 from tests.support.fakes import WordEmbedder
 
 
-def test_a_wrong_answer_is_traced_to_its_source_and_gone_after_a_revert(profile):
-    memory = profile.open(embedder=WordEmbedder())
+def test_a_wrong_answer_is_traced_to_its_source_and_gone_after_a_revert(backend):
+    memory = backend.open(embedder=WordEmbedder())
     user = memory.space("u")
     user.save("the gate code is on the fridge", id="good", source="form")
     bad = user.short_term.add_message("chat", "user", "gate code 1234", name="eve", source="web")
@@ -76,7 +76,7 @@ def test_a_record_that_cannot_be_encoded_holds_up_no_other(embedded, clock):
     bad = MemoryQuery(space="u", recorded_at=clock(), operation="search", asked={"query": "\ud800"})
 
     async def record():
-        memory._engine.recorder.record(bad)
+        memory._engine.parts.recorder.record(bad)
 
     memory._engine.core.run(record())
     assert memory.explain(memory.space("u").search("kayak").query_id).reproduced
@@ -128,8 +128,8 @@ def chat(user, turns=12):
     ],
     ids=lambda options: type(options.get("window")).__name__,
 )
-def test_a_context_is_run_again_with_its_own_arguments(profile, options):
-    memory = profile.open(embedder=WordEmbedder())
+def test_a_context_is_run_again_with_its_own_arguments(backend, options):
+    memory = backend.open(embedder=WordEmbedder())
     user = memory.space("u")
     memory.space("team").save("Wash the red kayak")
     chat(user)
@@ -199,6 +199,6 @@ def test_a_context_is_run_again_with_what_the_external_memory_answered(embedded)
 def test_a_failed_read_that_this_release_cannot_run_is_not_reproduced(embedded, clock):
     memory = embedded.open()
     query = MemoryQuery(space="u", recorded_at=clock(), operation="dream", error="NotFound")
-    memory._engine.core.run(memory._engine.parts.queries.append([query]))
+    memory._engine.core.run(memory._engine.parts.backend.queries.append([query]))
     found = memory.explain(query.id)
     assert not found.reproduced and "not run again" in found.then.error

@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from mnemolog import MemoryConfig
-from mnemolog.client.context import reproduce
 from mnemolog.errors import ConfigError, MnemologWarning
 from mnemolog.models.external import ExternalHit
+from mnemolog.reads.context.record import reproduce
 
 
 class Shelf:
@@ -32,9 +32,9 @@ def recalled(space):
     return str(space.build_context("new", message="Anything?").messages)
 
 
-def test_hits_join_a_context_are_reproduced_and_follow_undo_and_erasure(profile):
+def test_hits_join_a_context_are_reproduced_and_follow_undo_and_erasure(backend):
     shelf = Shelf()
-    memory = profile.open(external=shelf)
+    memory = backend.open(external=shelf)
     user = memory.space("user")
     kayak = user.save("red kayak")
     user.short_term.add_message("chat", "assistant", "a guess")
@@ -46,7 +46,9 @@ def test_hits_join_a_context_are_reproduced_and_follow_undo_and_erasure(profile)
     assert 'external memory: "Noted: red kayak"' in built.messages[0]["content"]
     shelf.before = lambda: 1 / 0
     [query] = [q for _, q in memory.queries("user") if q.id == built.query_id]
-    assert memory._engine.core.run(reproduce(memory._engine, query)).messages == built.messages
+    assert (
+        memory._engine.core.run(reproduce(memory._engine.parts, query)).messages == built.messages
+    )
     shelf.before = lambda: None
 
     user.delete(kayak.id)

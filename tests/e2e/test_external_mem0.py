@@ -50,7 +50,7 @@ def test_mem0_is_fed_consulted_and_erased(embedded, options, server):
 
     user.erase(ids=[saved.id])
     memory.flush()
-    assert memory._engine.external.search("user", "red kayak", limit=5) == []
+    assert memory._engine.parts.models.external.search("user", "red kayak", limit=5) == []
     assert b"kayak" not in options["history_db_path"].read_bytes()
     server.requests.clear()
     user.save("Bought a paddle")

@@ -146,8 +146,8 @@ def test_names_resolve_across_case_and_aliases_whichever_comes_first(memory, use
     assert memory.verify()
 
 
-def test_losing_every_store_gives_the_same_facts_and_no_new_event(profile):
-    memory = profile.open()
+def test_losing_every_store_gives_the_same_facts_and_no_new_event(backend):
+    memory = backend.open()
     user = memory.space("user")
     user.save("A postcard of Oslo")
     user.save("I live in Oslo and work at Acme")
@@ -155,8 +155,8 @@ def test_losing_every_store_gives_the_same_facts_and_no_new_event(profile):
     memory.flush()
     before = user.semantic.facts(), user.semantic.graph(), memory.events("user")
 
-    profile.wipe()
-    memory = profile.open()
+    backend.wipe()
+    memory = backend.open()
     memory.flush()
     user = memory.space("user")
     assert (user.semantic.facts(), user.semantic.graph(), memory.events("user")) == before

@@ -20,15 +20,15 @@ each_way = pytest.mark.parametrize("how", ["inherited", "own"])
 
 
 @contextlib.contextmanager
-def running(profile, *arguments, pass_fds=(), **variables):
-    if profile.name == "cluster":
-        profile.open(embedder=WordEmbedder())  # Its workers.
-        variables["MNEMOLOG_CONFIG"] = str(profile.file())
+def running(backend, *arguments, pass_fds=(), **variables):
+    if backend.name == "cluster":
+        backend.open(embedder=WordEmbedder())  # Its workers.
+        variables["MNEMOLOG_CONFIG"] = str(backend.file())
     else:
-        variables["MNEMOLOG_DATA"] = os.path.relpath(profile.folder, profile.folder.parent)
+        variables["MNEMOLOG_DATA"] = os.path.relpath(backend.folder, backend.folder.parent)
     with subprocess.Popen(
         [sys.executable, "-m", *arguments],
-        cwd=profile.folder.parent,
+        cwd=backend.folder.parent,
         env=os.environ | variables | {"PYTHONPATH": str(Path(__file__).parents[2])},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -43,34 +43,34 @@ def running(profile, *arguments, pass_fds=(), **variables):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def acknowledged_by(profile, *program, **variables):
-    with running(profile, "tests.support.forking", *program, **variables) as process:
+def acknowledged_by(backend, *program, **variables):
+    with running(backend, "tests.support.forking", *program, **variables) as process:
         printed, errors = process.communicate(timeout=120)
     assert process.returncode == 0 and "Traceback" not in errors, errors
     return printed.split()
 
 
-def kept(profile):
-    memory = profile.open(embedder=WordEmbedder())
+def kept(backend):
+    memory = backend.open(embedder=WordEmbedder())
     assert memory.verify("long_term").ok
     return {record.id for record in memory.space("u").list()} - {"parent"}
 
 
 @each_way
-def test_a_child_that_outlives_its_parent_loses_nothing(profile, how):
-    saved = acknowledged_by(profile, "outliving", how)
-    assert len(saved) == SAVES + 1 and kept(profile) == set(saved)
+def test_a_child_that_outlives_its_parent_loses_nothing(backend, how):
+    saved = acknowledged_by(backend, "outliving", how)
+    assert len(saved) == SAVES + 1 and kept(backend) == set(saved)
 
 
 @each_way
-def test_a_pool_that_is_forked_during_writes_loses_nothing(profile, how):
-    saved = acknowledged_by(profile, "pool", how)
-    assert len(saved) == 5 and kept(profile) == set(saved)
+def test_a_pool_that_is_forked_during_writes_loses_nothing(backend, how):
+    saved = acknowledged_by(backend, "pool", how)
+    assert len(saved) == 5 and kept(backend) == set(saved)
 
 
-def test_a_child_that_closes_or_drops_the_memory_leaves_its_parents_alone(profile):
-    saved = acknowledged_by(profile, "leaving", "inherited")
-    assert len(saved) == 5 and kept(profile) == set(saved)
+def test_a_child_that_closes_or_drops_the_memory_leaves_its_parents_alone(backend):
+    saved = acknowledged_by(backend, "leaving", "inherited")
+    assert len(saved) == 5 and kept(backend) == set(saved)
 
 
 def test_the_default_embedder_works_in_a_child(embedded):
@@ -78,12 +78,12 @@ def test_the_default_embedder_works_in_a_child(embedded):
 
 
 @pytest.mark.parametrize(("how", "master"), [("inherited", "leaves last"), ("own", "leaves first")])
-def test_gunicorn_with_preload_loses_nothing(profile, how, master):
+def test_gunicorn_with_preload_loses_nothing(backend, how, master):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         number, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
         options = ["--preload", "--workers=2", "--max-requests=3", "--no-control-socket"]
         line = [*options, f"--bind=fd://{number}", f"tests.support.forking:application({how!r})"]
-        with running(profile, "gunicorn", *line, pass_fds=[number]) as server, client(url) as api:
+        with running(backend, "gunicorn", *line, pass_fds=[number]) as server, client(url) as api:
             answers = dict(api.get(f"/note{n}").raise_for_status().text.split() for n in range(8))
             workers = psutil.Process(server.pid).children()
             server.terminate() if master == "leaves last" else server.kill()
@@ -93,7 +93,7 @@ def test_gunicorn_with_preload_loses_nothing(profile, how, master):
                     orphan.terminate()
             until(lambda: not any(map(is_alive, workers)))
     assert len(set(answers.values())) > 2, "each worker is replaced after three requests"
-    assert kept(profile) == answers.keys()
+    assert kept(backend) == answers.keys()
 
 
 def is_alive(process):

@@ -11,10 +11,9 @@ from pathlib import Path
 import pytest
 
 from mnemolog.apps.access.keys import Keys
-from mnemolog.client.wiring import embedded as embedded_wiring
-from mnemolog.client.wiring import servers as server_wiring
 from mnemolog.errors import FormatTooNew
 from mnemolog.events.codec import save_types
+from mnemolog.projections.catalog import BUILT_IN
 from mnemolog.projections.working.fold import WORKING
 from tests.formats.make import KEY, START, reads
 from tests.support.cli import run
@@ -40,13 +39,13 @@ def test_the_samples_hold_every_event_type_at_its_present_version():
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
-def test_each_sample_opens_and_restores_to_the_reads_that_it_gave(sample, embedded, profile):
+def test_each_sample_opens_and_restores_to_the_reads_that_it_gave(sample, embedded, backend):
     expected = json.loads((sample / "reads.json").read_text(encoding="utf-8"))
     shutil.copytree(sample, embedded.folder)
     opened = embedded.open(clock=Clock(START))
     [search] = [query for _, query in opened.queries() if query.operation == "search"]
     assert opened.explain(search.id).returned[0].text == "Book the kayak"
-    restored = profile.open(clock=Clock(START))
+    restored = backend.open(clock=Clock(START))
     restored.restore(sample / "backup.gz")
     for memory in (opened, restored):
         assert reads(memory) == expected and memory.verify().ok
@@ -96,11 +95,10 @@ def test_a_newer_backup_is_refused_before_anything_is_written(embedded, tmp_path
     assert memory.events() == []
 
 
-def test_a_release_with_new_rules_keeps_the_generation_that_the_old_one_reads(profile, monkeypatch):
+def test_a_release_with_new_rules_keeps_the_generation_that_the_old_one_reads(backend, monkeypatch):
     def release(version):
-        for wiring in (embedded_wiring, server_wiring):
-            monkeypatch.setattr(wiring, "WORKING", replace(WORKING, version=version))
-        return profile.open()
+        monkeypatch.setitem(BUILT_IN, "working", replace(WORKING, version=version))
+        return backend.open()
 
     def use(version, task):
         with release(version) as memory:

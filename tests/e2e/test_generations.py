@@ -8,7 +8,7 @@ import pytest
 
 from mnemolog.errors import InvalidInput, ModelUnavailable, NotFound
 from mnemolog.projections.base import Address, Commit, Swap
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.record import Record
 from tests.support.fakes import WordEmbedder
 
 pytestmark = pytest.mark.filterwarnings("ignore::mnemolog.errors.MnemologWarning")
@@ -18,11 +18,11 @@ def notes(count):
     return [{"text": f"note w{n}", "id": f"n{n}"} for n in range(count)]
 
 
-def test_searches_and_saves_during_an_embedder_change_never_fail_and_lose_nothing(profile):
-    old = profile.open(embedder=WordEmbedder())
+def test_searches_and_saves_during_an_embedder_change_never_fail_and_lose_nothing(backend):
+    old = backend.open(embedder=WordEmbedder())
     old.space("u").save_many(notes(200))
     old.flush()
-    new = profile.open(embedder=WordEmbedder("wider", 96))
+    new = backend.open(embedder=WordEmbedder("wider", 96))
     assert new.space("u").search("w7").degraded
     saved, faults, stop = [], [], threading.Event()
     busy = [threading.Event(), threading.Event()]
@@ -112,7 +112,7 @@ def test_verify_finds_each_kind_of_drift_and_repair_mends_it(memory, user):
         Address("user", Record.key("n1")): whole[1].model_copy(update={"text": "tampered"}),
         Address("ghost", Record.key("n2")): whole[2].model_copy(update={"space": "ghost"}),
     }
-    store = memory._engine.projector("long_term").store
+    store = memory._engine.parts.workers.projector("long_term").store
     memory._engine.core.run(store.commit(Commit(1, 0, Swap("tamper", None, "done"), changes)))
 
     problems = {("n0", "missing"), ("n1", "different"), ("n2", "unexpected")}

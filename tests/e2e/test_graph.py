@@ -43,7 +43,7 @@ def test_walks_paths_and_batches_cross_declared_and_extracted_edges(memory, user
 
     # A repeat is answered from the cache, but not after a write.
     with monkeypatch.context() as patch:
-        patch.setattr(memory._engine.projector("semantic").store, "edges", None)
+        patch.setattr(memory._engine.parts.workers.projector("semantic").store, "edges", None)
         assert semantic.find_path("Person", "Ann", "Metric", "copper") == path
     user.save("Ann works at Globex")
     assert semantic.find_path("Person", "Ann", "Metric", "copper") is None

@@ -40,8 +40,8 @@ def ada(api):
     return SpaceApi(api, "ada")
 
 
-def test_a_keyed_round_trip_works_on_each_profile(profile):
-    memory = profile.open()
+def test_a_keyed_round_trip_works_on_each_backend(backend):
+    memory = backend.open()
     key = new_key(memory.config, "admin", "ada")
     with api_of(memory, key) as api:
         assert ok(api.get("/ready")) == {"status": "ok"}
@@ -67,7 +67,7 @@ def test_a_keyed_round_trip_works_on_each_profile(profile):
         assert ada.texts(as_of=saved["position"]) == []
 
         operator = bearer(new_key(memory.config, "read"))
-        assert ok(api.get("/v1/status", headers=operator))["profile"] == profile.name
+        assert ok(api.get("/v1/status", headers=operator))["profile"] == backend.name
         refused(api.get("/v1/records?space=bob"), 403, "Forbidden")
         revoke(memory.config, key)
         refused(api.get("/v1/records?space=ada"), 401, "Unauthorized")
@@ -285,7 +285,7 @@ def test_an_error_has_its_code_and_only_an_outage_invites_a_retry(error, code):
     assert (response.status_code, "Retry-After" in response.headers) == (code, code == 503)
 
 
-def test_health_waits_for_neither_the_core_nor_a_model(profile):
+def test_health_waits_for_neither_the_core_nor_a_model(backend):
     entered, release = threading.Event(), threading.Event()
 
     class Stuck(WordEmbedder):
@@ -294,7 +294,7 @@ def test_health_waits_for_neither_the_core_nor_a_model(profile):
             release.wait()
             return super().embed(texts)
 
-    memory = profile.open(embedder=Stuck())
+    memory = backend.open(embedder=Stuck())
     with api_of(memory) as api, ThreadPoolExecutor(1) as pool:
         try:
             SpaceApi(api, "ada").post("records", text="red kayak")

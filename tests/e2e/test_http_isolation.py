@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from mnemolog.apps.access.keys import ROLES
-from tests.support.embedded import EmbeddedProfile
+from tests.e2e.test_extensions import WORDS
+from tests.support.embedded import EmbeddedTestBackend
 from tests.support.serving import api_of, bearer, new_key, ok, refused
 
 SECRET = "zanzibar"
@@ -22,6 +23,7 @@ IN_A_SPACE = {
     "POST search": ("read", {"query": "lives"}),
     "POST search/batch": ("read", {"queries": ["lives"]}),
     "GET profile": ("read", {}),
+    "GET states": ("read", {"kind": "word"}),
     "POST context": ("read", CHAT | {"message": "lives"}),
     "GET short-term/conversation": ("read", CHAT),
     "GET working/task": ("read", TASK),
@@ -88,8 +90,8 @@ def fill(space, word):
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    profile = EmbeddedProfile(tmp_path_factory.mktemp("isolation"))
-    with profile.open() as memory, api_of(memory) as api:
+    backend = EmbeddedTestBackend(tmp_path_factory.mktemp("isolation"))
+    with backend.open(own={"projections": [WORDS]}) as memory, api_of(memory) as api:
         fill(memory.space("theirs"), SECRET)
         yield SimpleNamespace(
             api=api,

@@ -237,8 +237,8 @@ def test_a_shared_link_opens_once_a_key_is_given_and_the_key_limits_it(page, mem
     expect(page.get_by_role("main")).to_contain_text("needs a key for all spaces")
 
 
-def test_health_shows_a_parked_space_and_tries_it_again(browser, profile, monkeypatch):
-    memory = profile.open()
+def test_health_shows_a_parked_space_and_tries_it_again(browser, backend, monkeypatch):
+    memory = backend.open()
     monkeypatch.setattr(long_term, "_particulars", lambda event: {}["a bug"])
     memory.space("user").save("Likes tea")
     memory.flush()
@@ -246,7 +246,7 @@ def test_health_shows_a_parked_space_and_tries_it_again(browser, profile, monkey
         go(page, "health")
         expect(region(page, "Parked spaces")).to_contain_text("KeyError")
         history = region(page, "Workers").get_by_role("row", name="history")
-        expect(history).to_have_count(int(profile.name == "cluster"))
+        expect(history).to_have_count(int(backend.name == "cluster"))
         press(page, "Try them again")
         expect(page.locator(".notice")).to_contain_text("Still parked: 1 space")
         monkeypatch.undo()

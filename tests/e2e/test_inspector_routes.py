@@ -4,8 +4,9 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from mnemolog.apps.inspector import pages, routes
-from mnemolog.workers import folding
+from mnemolog.apps.http.routes import inspector as routes
+from mnemolog.apps.inspector import pages
+from mnemolog.history import folding
 from tests.support.serving import SpaceApi, api_of, bearer, new_key, ok, refused
 
 OF_A_QUERY = {f"/v1/inspector/{name}" for name in ("query", "prompt", "today")}
@@ -61,8 +62,8 @@ def test_the_files_need_no_key_and_name_no_other_host(embedded):
     assert len(pages.PATHS) == len(list(Path(pages.__file__).parent.glob("static/**/*.*")))
 
 
-def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(profile):
-    memory = profile.open()
+def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(backend):
+    memory = backend.open()
     user = memory.space("user")
     for batch in range(3):
         user.save_many({"text": f"Parcel {batch}-{n}", "source": f"job-{batch}"} for n in range(40))

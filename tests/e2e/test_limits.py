@@ -56,8 +56,8 @@ def largest_text():
 
 
 @pytest.mark.timeout(1800 if FULL else 600)
-def test_input_at_each_limit_is_saved_projected_searched_and_put_in_a_context(profile):
-    memory = profile.open(embedder=WordEmbedder(), timeout=120)
+def test_input_at_each_limit_is_saved_projected_searched_and_put_in_a_context(backend):
+    memory = backend.open(embedder=WordEmbedder(), timeout=120)
     space, chat, id, kind = map(longest_name, range(4))
     user, text, deep = memory.space(space), largest_text(), nested(64)
     graph, many = user.semantic, list(keys(1000))[0 if FULL else -20 :]
@@ -90,8 +90,8 @@ def test_input_at_each_limit_is_saved_projected_searched_and_put_in_a_context(pr
 
 
 @pytest.mark.timeout(3600 if FULL else 300)
-def test_a_batch_and_a_page_at_their_limits_lose_nothing(profile):
-    memory = profile.open(timeout=3000 if FULL else 120, facts=False, semantic=FULL)
+def test_a_batch_and_a_page_at_their_limits_lose_nothing(backend):
+    memory = backend.open(timeout=3000 if FULL else 120, facts=False, semantic=FULL)
     count = 100_000 if FULL else 1000
     user = memory.space("user")
     saved = user.save_many({"text": f"kayak {n}"} for n in range(count))

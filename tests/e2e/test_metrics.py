@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from mnemolog.client import figures
-from mnemolog.client.monitor import Monitor
+from mnemolog.admin import figures
+from mnemolog.admin.monitor import Monitor
 from mnemolog.errors import ConfigError, StoreUnavailable
 from mnemolog.projections.long_term import fold
 from mnemolog.telemetry import gauges
@@ -23,8 +23,8 @@ def read(monitor):
     return {" ".join([name, *labels.values()]): value for name, value, labels in monitor.samples()}
 
 
-def test_status_and_the_gauges_give_each_tiers_figures(profile, clock, monkeypatch):
-    memory = profile.open(clock=clock, embedder=WordEmbedder())
+def test_status_and_the_gauges_give_each_tiers_figures(backend, clock, monkeypatch):
+    memory = backend.open(clock=clock, embedder=WordEmbedder())
     user, other = memory.space("u"), memory.space("other")
     user.short_term.add_message("expired", "user", "ok")
     clock.advance(minutes=5)
@@ -89,7 +89,7 @@ def test_the_status_command_shows_the_reads_of_other_processes(embedded):
 
 def test_a_tier_that_is_behind_or_has_parked_a_space_shows(embedded, clock, monkeypatch):
     memory = embedded.open(clock=clock)
-    monkeypatch.setattr(memory._engine.runtime, "notify", lambda: None)
+    monkeypatch.setattr(memory._engine.parts.workers.runner, "notify", lambda: None)
     monkeypatch.setattr(fold, "_particulars", lambda event: 1 / 0)
     for text in ("one", "two"):
         memory.space("u").save(text)
@@ -108,14 +108,14 @@ def test_status_keeps_the_lag_of_a_store_that_is_too_large_to_count(embedded, mo
         raise StoreUnavailable("No answer in time.")
 
     memory = embedded.open()
-    monkeypatch.setattr(memory._engine.projector("long_term").store, "counts", slow)
+    monkeypatch.setattr(memory._engine.parts.workers.projector("long_term").store, "counts", slow)
     found = memory.status().projections["long_term"]
     assert (found.lag, found.counts, found.error) == (0, {}, "No answer in time.")
 
 
 def test_scrapes_share_one_count_of_a_store(embedded, monkeypatch):
     memory, asked = embedded.open(), []
-    store = memory._engine.projector("long_term").store
+    store = memory._engine.parts.workers.projector("long_term").store
     counts = store.counts
     monkeypatch.setattr(store, "counts", lambda number: asked.append(number) or counts(number))
     monitor = Monitor(memory._engine, None)
@@ -127,21 +127,21 @@ def test_scrapes_share_one_count_of_a_store(embedded, monkeypatch):
 
 @pytest.mark.cluster
 def test_a_store_that_hangs_hides_no_other_figure(tmp_path, monkeypatch):
-    from tests.support.cluster import ClusterProfile
+    from tests.support.cluster import ClusterTestBackend
 
     monkeypatch.setattr(gauges, "PATIENCE", 0.1)
-    profile = ClusterProfile(tmp_path)
+    backend = ClusterTestBackend(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"redis://127.0.0.1:{silent.getsockname()[1]}"
-        cluster = profile.cluster | {"redis": {"url": url}}
+        cluster = backend.cluster | {"redis": {"url": url}}
         try:
-            monitor = Monitor(profile.open(workers=False, cluster=cluster, timeout=3)._engine, None)
+            monitor = Monitor(backend.open(workers=False, cluster=cluster, timeout=3)._engine, None)
             assert "worker.readable working" not in read(monitor)
             until(lambda: read(monitor).get("worker.readable working") == 0)
             until(lambda: read(monitor).get("long_term.records") == 0)
             found = read(monitor)
         finally:
-            profile.close()
+            backend.close()
     assert found["log.readable"] == found["worker.readable long_term"] == 1
     assert not {"working.tasks", "worker.lag working"} & found.keys()
 

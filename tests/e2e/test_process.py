@@ -18,7 +18,7 @@ import pytest
 
 from mnemolog import AsyncMemory, Memory
 from mnemolog.errors import ConfigError, CorruptData, MemoryClosed, MnemologWarning
-from mnemolog.workers import journal
+from mnemolog.history import journal
 from tests.support.fakes import WordEmbedder
 from tests.support.workers import until
 
@@ -40,10 +40,10 @@ def python(code, *arguments):
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def test_every_acknowledged_save_survives_sigkill_once(profile, monkeypatch):
+def test_every_acknowledged_save_survives_sigkill_once(backend, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
-    acknowledged, where = [], profile.arguments()
-    for round in range(2 if profile.name == "embedded" else 1):
+    acknowledged, where = [], backend.arguments()
+    for round in range(2 if backend.name == "embedded" else 1):
         writers = [python(WRITER, f"{name}{round}", *where) for name in "ab"]
         for writer in writers:
             acknowledged += [writer.stdout.readline() for _ in range(40 + round)]
@@ -51,7 +51,7 @@ def test_every_acknowledged_save_survives_sigkill_once(profile, monkeypatch):
             acknowledged += writer.communicate()[0].splitlines(keepends=True)
             assert writer.returncode == -signal.SIGKILL
 
-    memory = profile.open()
+    memory = backend.open()
     saved, last = [], None
     while page := memory.space("u").list(limit=1000, after=last):
         saved, last = saved + [record.id for record in page], page[-1]
@@ -60,8 +60,8 @@ def test_every_acknowledged_save_survives_sigkill_once(profile, monkeypatch):
     assert memory.verify().drift == []
 
 
-def test_a_read_sees_another_clients_write(profile):
-    one, other = profile.open().space("u"), profile.open().space("u")
+def test_a_read_sees_another_clients_write(backend):
+    one, other = backend.open().space("u"), backend.open().space("u")
     for n in range(5):
         one.save(f"kayak {n}", id="n")
         assert [hit.text for hit in other.search("kayak")] == [f"kayak {n}"]
@@ -84,14 +84,14 @@ def everything(user):
     ]
 
 
-def test_every_tier_comes_back_from_the_log_alone(profile):
-    user = profile.open(embedder=WordEmbedder()).space("u")
+def test_every_tier_comes_back_from_the_log_alone(backend):
+    user = backend.open(embedder=WordEmbedder()).space("u")
     fill(user)
     before = everything(user)
     assert all(before)
 
-    profile.wipe()
-    memory = profile.open(embedder=WordEmbedder())
+    backend.wipe()
+    memory = backend.open(embedder=WordEmbedder())
     assert everything(memory.space("u")) == before
     assert memory.verify().drift == []
 
@@ -132,22 +132,22 @@ def test_tiers_never_outlive_their_log(embedded, tmp_path, replacement):
     assert [r.text for r in user.list()] == (["new"] if replacement == "none" else ["old", "new"])
 
 
-def test_opening_and_closing_leaks_no_thread_or_file(profile):
+def test_opening_and_closing_leaks_no_thread_or_file(backend):
     def cycle():
-        with profile.open(embedder=WordEmbedder()) as memory:
+        with backend.open(embedder=WordEmbedder()) as memory:
             memory.space("u").save("kayak", id="n")
             assert memory.space("u").search("kayak")
         return threading.active_count(), psutil.Process().num_fds()
 
     threads, files = cycle()
     # A cluster's client connects to five servers each time.
-    times = 200 if profile.name == "embedded" or os.environ.get("FULL_LIMITS") else 5
+    times = 200 if backend.name == "embedded" or os.environ.get("FULL_LIMITS") else 5
     counts = [cycle() for _ in range(times)]
     assert counts[-1][0] <= threads
     assert counts[-1][1] <= files
 
 
-async def test_a_blocking_embedder_holds_up_nothing_else(profile):
+async def test_a_blocking_embedder_holds_up_nothing_else(backend):
     entered, release = threading.Event(), threading.Event()
 
     class Stuck(WordEmbedder):
@@ -156,7 +156,7 @@ async def test_a_blocking_embedder_holds_up_nothing_else(profile):
             release.wait()
             return super().embed(texts)
 
-    memory = (await asyncio.to_thread(profile.open, embedder=Stuck())).aio
+    memory = (await asyncio.to_thread(backend.open, embedder=Stuck())).aio
     user = memory.space("u")
     try:
         await user.save("red kayak")
@@ -248,8 +248,8 @@ def test_a_model_that_hangs_does_not_keep_the_process_from_exiting(embedded, mod
     assert len(embedded.open().space("u").list()) == 1
 
 
-def test_a_memory_that_is_dropped_unclosed_leaks_no_thread_or_file(profile):
-    config = profile.config(embedder=WordEmbedder())
+def test_a_memory_that_is_dropped_unclosed_leaks_no_thread_or_file(backend):
+    config = backend.config(embedder=WordEmbedder())
 
     def handle(request):
         user = Memory(config).space("u")
@@ -267,9 +267,9 @@ def test_a_memory_that_is_dropped_unclosed_leaks_no_thread_or_file(profile):
     for request in "abcdefgh":
         handle(request)
     # A cluster's workers are in this process, and open more connections as they go.
-    spare = 0 if profile.name == "embedded" else 7
+    spare = 0 if backend.name == "embedded" else 7
     until(lambda: (now := used())[0] <= threads + spare and now[1] <= files + spare)
-    assert len(profile.open().queries()) == 9, "each wrote its records as it closed"
+    assert len(backend.open().queries()) == 9, "each wrote its records as it closed"
 
 
 async def test_opening_an_async_memory_does_not_hold_up_the_callers_loop(embedded):

@@ -67,8 +67,8 @@ def test_it_holds_what_lasts_in_the_users_words_and_stands_early_in_every_prompt
     assert memory.explain(profile.query_id).reproduced
 
 
-def test_it_is_rebuilt_undone_erased_and_seen_in_the_past_like_a_fact(profile):
-    memory = profile.open()
+def test_it_is_rebuilt_undone_erased_and_seen_in_the_past_like_a_fact(backend):
+    memory = backend.open()
     user = memory.space("user")
     [rule] = tell(user, CELSIUS)
     [home] = tell(user, "i live in delft")
@@ -89,8 +89,8 @@ def test_it_is_rebuilt_undone_erased_and_seen_in_the_past_like_a_fact(profile):
 
     memory.flush()
     events = len(memory.events("user", limit=1000))
-    profile.wipe()
-    memory = profile.open()
+    backend.wipe()
+    memory = backend.open()
     assert entries(memory.space("user")) == before
     memory.flush()
     assert len(memory.events("user", limit=1000)) == events
@@ -252,8 +252,8 @@ def test_only_the_spaces_own_user_or_operator_instructs_or_withdraws(memory, use
     assert ("instruction", order) in entries(user)
 
 
-def test_with_too_much_pins_and_instructions_come_first_and_tastes_compete_by_rank(profile):
-    user = profile.open(profile={"token_budget": 200}).space("user")
+def test_with_too_much_pins_and_instructions_come_first_and_tastes_compete_by_rank(backend):
+    user = backend.open(profile={"token_budget": 200}).space("user")
     user.save("Signs as Dr Reis", pinned=True)
     tell(user, CELSIUS, "I'm allergic to peanuts", "My name is Ana", "I love bassoons")
     user.save_many({"text": f"I love the band Echo{n}x"} for n in range(60))
@@ -349,8 +349,8 @@ def test_a_folder_of_format_1_gains_its_profile_and_keeps_its_recorded_prompts(e
         assert memory.explain(query).prompt.messages == messages
 
 
-def test_the_command_shows_it(profile):
-    where = ("--space", "user", *profile.arguments())
+def test_the_command_shows_it(backend):
+    where = ("--space", "user", *backend.arguments())
     run("save", "x", "--space", "other", *where[2:])
     assert "Nothing has been saved" in run("profile", *where).stdout
     first = run_json("save", "Signs as Dr Reis", "--pinned", *where)

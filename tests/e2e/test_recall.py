@@ -54,8 +54,8 @@ def recalled_tokens(built):
     return count_tokens([m for m in built.messages if is_recalled(m["content"])]) - 3
 
 
-def test_the_best_memories_fill_two_thousand_tokens_or_what_is_left(profile):
-    user = profile.open(embedder=WordEmbedder()).space("user")
+def test_the_best_memories_fill_two_thousand_tokens_or_what_is_left(backend):
+    user = backend.open(embedder=WordEmbedder()).space("user")
     crates(user)
     user.save("I work as a nurse")
 
@@ -146,8 +146,8 @@ def test_a_change_holds_when_it_was_logged_first_and_goes_when_it_is_deleted(mem
     assert "changed" not in block(user, "delft") and "delft" in str(user.profile())
 
 
-def test_the_passage_that_matched_is_quoted_by_its_words_or_by_its_meaning(profile):
-    memory = profile.open(embedder=MODEL)
+def test_the_passage_that_matched_is_quoted_by_its_words_or_by_its_meaning(backend):
+    memory = backend.open(embedder=MODEL)
     user = memory.space("user")
     hidden = "The physician prescribed antibiotics for the infection."
     chat(
@@ -167,8 +167,8 @@ def test_the_passage_that_matched_is_quoted_by_its_words_or_by_its_meaning(profi
 
 
 @pytest.mark.parametrize("repeat", ["Nightly backup job ran", "Nightly backup job {} ran"])
-def test_repeats_do_not_crowd_out_the_rest(profile, repeat):
-    user = profile.open().space("user")
+def test_repeats_do_not_crowd_out_the_rest(backend, repeat):
+    user = backend.open().space("user")
     user.save("The nightly backup failed once because the disk was full")
     user.save_many({"text": repeat.format(n)} for n in range(400))
     shown = block(user, "nightly backup")
@@ -221,8 +221,8 @@ def test_a_trade_is_a_standing_fact(embedded):
     assert 'fact: "user works as nurse"' in block(user, "write my linkedin bio")
 
 
-def test_explain_lists_the_near_misses_with_their_reasons(profile):
-    memory = profile.open()
+def test_explain_lists_the_near_misses_with_their_reasons(backend):
+    memory = backend.open()
     user = memory.space("user")
     crates(user)
     user.save("The harbour crane lifts a crate", id="weak")
@@ -234,7 +234,7 @@ def test_explain_lists_the_near_misses_with_their_reasons(profile):
     strict = user.build_context("new", message="harbour tides and moorings", score_threshold=0.99)
     [miss] = memory.explain(strict.query_id).near_misses
     assert (miss.id, miss.reason) == ("weak", "under the threshold")
-    assert "under the threshold" in run("explain", strict.query_id, *profile.arguments()).stdout
+    assert "under the threshold" in run("explain", strict.query_id, *backend.arguments()).stdout
     user.erase(ids=["weak"])
     assert memory.explain(strict.query_id).query.erased
 

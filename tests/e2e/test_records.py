@@ -73,8 +73,8 @@ def test_one_bad_item_refuses_the_batch_before_the_append(embedded, note, error,
     assert memory.events() == []
 
 
-def test_a_retry_changes_nothing_and_new_content_replaces(profile, clock):
-    user = profile.open(clock=clock).space("u")
+def test_a_retry_changes_nothing_and_new_content_replaces(backend, clock):
+    user = backend.open(clock=clock).space("u")
     user.save("Lives in Oslo", id="home", metadata={"sure": 1})
     user.save("Likes tea")
     first = user.get("home")
@@ -171,8 +171,8 @@ def test_the_past_cannot_be_written_to(embedded):
         past.short_term.add_message("chat", "user", "y")
 
 
-def test_a_position_can_be_handed_to_another_client(profile):
-    writer, reader = profile.open(), profile.open(reads="stale")
+def test_a_position_can_be_handed_to_another_client(backend):
+    writer, reader = backend.open(), backend.open(reads="stale")
     saved = writer.space("u").save("handed over")
     assert reader.space("u").after(saved.position).get(saved.id).text == "handed over"
     for client in (writer, reader):

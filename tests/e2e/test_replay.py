@@ -13,9 +13,9 @@ def outline(steps):
     return [(s.event.type, sorted((c.tier, c.id, c.action) for c in s.changes)) for s in steps]
 
 
-def test_a_replay_shows_each_change_and_can_fill_a_folder_that_explains_a_query(profile, tmp_path):
+def test_a_replay_shows_each_change_and_can_fill_a_folder_that_explains_a_query(backend, tmp_path):
     embedder = WordEmbedder()
-    memory = profile.open(embedder=embedder)
+    memory = backend.open(embedder=embedder)
     user = memory.space("u")
     first = user.save("red kayak", id="n")
     memory.space("other").save("private")

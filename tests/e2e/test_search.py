@@ -30,8 +30,8 @@ def lag(memory, name):
 
 
 @pytest.mark.parametrize("embedder", ["local", None])
-def test_scores_descend_and_a_rising_threshold_drops_the_best_hit_last(profile, embedder):
-    user = profile.open(embedder=embedder).space("user")
+def test_scores_descend_and_a_rising_threshold_drops_the_best_hit_last(backend, embedder):
+    user = backend.open(embedder=embedder).space("user")
     user.save_many({"text": text} for text in ("red kayak", "tax form", "a red apple"))
     hits = user.search("red kayak")
     scores = [hit.score for hit in hits]
@@ -71,10 +71,10 @@ def test_the_end_of_a_long_text_is_found_by_meaning_and_returned_once(embedded):
     assert (ids[0], ids.count("report")) == ("report", 1)
 
 
-def test_nothing_is_lost_while_the_embedder_fails(profile):
+def test_nothing_is_lost_while_the_embedder_fails(backend):
     embedder = WordEmbedder()
     embedder.fail_on = "second"
-    memory = profile.open(embedder=embedder)
+    memory = backend.open(embedder=embedder)
     user = memory.space("user")
     for word in ("first", "second", "third"):
         user.save(f"{word} kayak")
@@ -105,11 +105,11 @@ def test_a_query_that_could_not_be_embedded_is_not_remembered_as_whole(embedded)
 
 
 @pytest.mark.parametrize("dimensions", [64, 32])
-def test_a_changed_embedder_is_noticed_by_name_and_a_rebuild_keeps_the_ids(profile, dimensions):
-    with profile.open(embedder=WordEmbedder("old")) as memory:
+def test_a_changed_embedder_is_noticed_by_name_and_a_rebuild_keeps_the_ids(backend, dimensions):
+    with backend.open(embedder=WordEmbedder("old")) as memory:
         ids = memory.space("user").save_many([{"text": "red kayak"}, {"text": "tax form"}]).ids
         memory.flush()
-    memory = profile.open(embedder=WordEmbedder("new", dimensions))
+    memory = backend.open(embedder=WordEmbedder("new", dimensions))
     with pytest.warns(MnemologWarning, match="made by old.*now new.*rebuild"):
         assert memory.space("user").search("kayak").degraded
     assert memory.rebuild("vectors")[0].counts == {"passages": 2}
@@ -119,34 +119,34 @@ def test_a_changed_embedder_is_noticed_by_name_and_a_rebuild_keeps_the_ids(profi
 
 @pytest.mark.filterwarnings("ignore:Search is by keyword")
 @pytest.mark.parametrize("remedy", ["put it right", "rebuild"])
-def test_vectors_of_another_size_under_the_same_name_break_nothing(profile, remedy):
-    with profile.open(embedder=WordEmbedder("same", 64)) as memory:
+def test_vectors_of_another_size_under_the_same_name_break_nothing(backend, remedy):
+    with backend.open(embedder=WordEmbedder("same", 64)) as memory:
         memory.space("user").save("red kayak")
         memory.flush()
-    with profile.open(embedder=WordEmbedder("same", 32), timeout=3) as memory:
+    with backend.open(embedder=WordEmbedder("same", 32), timeout=3) as memory:
         memory.space("user").save("green canoe")
         with pytest.warns(MnemologWarning):
             hits = memory.space("user").search("canoe")
         assert (texts(hits), hits.degraded) == (["green canoe"], True)
         if remedy == "rebuild":
             memory.rebuild("vectors")
-    memory = profile.open(embedder=WordEmbedder("same", 32 if remedy == "rebuild" else 64))
+    memory = backend.open(embedder=WordEmbedder("same", 32 if remedy == "rebuild" else 64))
     hits = memory.space("user").search("canoe")
     assert (texts(hits), hits.degraded) == (["green canoe", "red kayak"], False)
     assert memory.verify().ok
 
 
-def test_a_query_vector_of_another_size_degrades_the_search_and_names_the_fix(profile):
-    with profile.open(embedder=WordEmbedder("same", 64)) as memory:
+def test_a_query_vector_of_another_size_degrades_the_search_and_names_the_fix(backend):
+    with backend.open(embedder=WordEmbedder("same", 64)) as memory:
         memory.space("user").save("red kayak")
         memory.flush()
     with pytest.warns(MnemologWarning, match="different size.*mnemolog rebuild vectors"):
-        hits = profile.open(embedder=WordEmbedder("same", 32)).space("user").search("kayak")
+        hits = backend.open(embedder=WordEmbedder("same", 32)).space("user").search("kayak")
     assert (texts(hits), hits.degraded) == (["red kayak"], True)
 
 
-def test_other_scripts_and_relative_dates_are_found_with_vectors_off(profile):
-    user = profile.open(clock=Clock(datetime(2031, 7, 9, tzinfo=UTC))).space("user")
+def test_other_scripts_and_relative_dates_are_found_with_vectors_off(backend):
+    user = backend.open(clock=Clock(datetime(2031, 7, 9, tzinfo=UTC))).space("user")
     user.save_many([{"text": "我住在杭州西湖边"}, {"text": "Живу в Казани"}])
     user.save("Fixed the gate yesterday", at="2021-03-01T00:30:00+09:00")
     user.save("Fixed the roof yesterday", at="2021-02-11T12:00:00Z")
@@ -160,8 +160,8 @@ def test_other_scripts_and_relative_dates_are_found_with_vectors_off(profile):
         assert user.search(query, score_threshold=0.6)[0].text == text
 
 
-def test_special_characters_work_or_are_refused_as_text_and_as_query(profile):
-    user = profile.open(embedder="local").space(str(uuid.uuid4()))
+def test_special_characters_work_or_are_refused_as_text_and_as_query(backend):
+    user = backend.open(embedder="local").space(str(uuid.uuid4()))
     awkward = ["C:\\tmp\\a-b", "'", '"', "NOT (", "<|endoftext|>", "[SEP]", "nul\0here", "%_*"]
     user.save_many({"text": text} for text in awkward)
     for text, hits in zip(awkward, user.search_many(awkward, limit=1), strict=True):
@@ -174,8 +174,8 @@ def test_special_characters_work_or_are_refused_as_text_and_as_query(profile):
     assert user.search(" ") == []
 
 
-def test_a_space_is_scored_by_its_own_data_and_several_are_merged(profile):
-    memory = profile.open(embedder=WordEmbedder())
+def test_a_space_is_scored_by_its_own_data_and_several_are_merged(backend):
+    memory = backend.open(embedder=WordEmbedder())
     memory.space("a").save_many([{"text": "red kayak", "id": "1"}, {"text": "red form", "id": "2"}])
     alone = memory.space("a").search("red kayak")
     for name in ("ab", "a_b", "a:b", "%"):
@@ -220,7 +220,7 @@ def test_decisions_are_found_by_query_and_context_with_their_latest_feedback(emb
     assert (hit.id, hit.query, hit.feedback) == (oslo.id, "Pick a supplier", "good")
 
 
-def test_a_batch_embeds_once_and_gives_what_single_searches_give(profile):
+def test_a_batch_embeds_once_and_gives_what_single_searches_give(backend):
     class Counting(WordEmbedder):
         calls = 0
 
@@ -229,7 +229,7 @@ def test_a_batch_embeds_once_and_gives_what_single_searches_give(profile):
             return super().embed(texts)
 
     embedder = Counting()
-    memory = profile.open(embedder=embedder, cache_size=0)
+    memory = backend.open(embedder=embedder, cache_size=0)
     user, queries = memory.space("user"), ["kayak", "", "Ana's tax", "kayak"]
     user.short_term.add_message("chat", "user", "tax form", name="Ana")
     user.save("red kayak")
@@ -241,9 +241,9 @@ def test_a_batch_embeds_once_and_gives_what_single_searches_give(profile):
     assert len({hits.query_id for hits in batch}) == 4
 
 
-def test_a_cached_result_is_never_stale_or_shared(profile):
+def test_a_cached_result_is_never_stale_or_shared(backend):
     embedder = WordEmbedder()
-    user = profile.open(embedder=embedder).space("user")
+    user = backend.open(embedder=embedder).space("user")
     user.save("red kayak", metadata={"tags": ["boat"]})
     first = user.search("kayak?")
     first[0].metadata["tags"].clear()
@@ -251,7 +251,7 @@ def test_a_cached_result_is_never_stale_or_shared(profile):
     (again,) = user.search("kayak?")
     assert again.metadata == {"tags": ["boat"]} and again.signals
     assert embedder.seen.count("kayak?") == 1
-    profile.open(embedder=embedder).space("user").save("blue kayak")
+    backend.open(embedder=embedder).space("user").save("blue kayak")
     assert len(user.search("kayak?")) == 2
 
 

@@ -6,21 +6,21 @@ import sys
 
 import pytest
 
-from mnemolog.client.wiring.servers import server_stores
 from mnemolog.drivers import weaviate
 from mnemolog.errors import StoreUnavailable
 from mnemolog.events.values import MAX_TTL_SECONDS
 from tests.support import servers
-from tests.support.cluster import ClusterProfile
+from tests.support.cluster import ClusterTestBackend
+from tests.support.servers import server_stores
 
 pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    profile = ClusterProfile(tmp_path_factory.mktemp("limits"), partitions=1)
-    yield profile
-    profile.close()
+    backend = ClusterTestBackend(tmp_path_factory.mktemp("limits"), partitions=1)
+    yield backend
+    backend.close()
 
 
 def test_the_longest_timeout_fits_every_server(cluster):

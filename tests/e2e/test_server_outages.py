@@ -17,12 +17,11 @@ from urllib.parse import urlsplit
 import certifi
 import pytest
 
-from mnemolog.client.cluster_config import ClusterConfig
-from mnemolog.client.wiring.servers import server_stores
+from mnemolog.config.cluster import ClusterConfig
 from mnemolog.errors import ConfigError, StoreUnavailable
 from mnemolog.projections.base import Scope
 from tests.support.fakes import WordEmbedder
-from tests.support.servers import TIMEOUT, new_cluster
+from tests.support.servers import TIMEOUT, new_cluster, server_stores
 from tests.support.stores import HOSTS, sample, write
 
 PROGRAM = Path(__file__).parents[2] / "infra" / "servers"

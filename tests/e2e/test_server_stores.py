@@ -7,17 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from mnemolog.client.wiring.servers import server_stores
 from mnemolog.errors import FormatTooNew, ModelUnavailable
 from mnemolog.models.embedder import unit_vectors
 from mnemolog.projections.base import Damaged, Scope, Swap
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.search.folds import Passages
 from mnemolog.projections.search.weaviate_objects import Objects
 from mnemolog.projections.short_term.fold import Slot
 from mnemolog.recall.filters import Filter
 from tests.support.fakes import WordEmbedder
-from tests.support.servers import SERVERS, TIMEOUT, destroy, new_cluster, wipe
+from tests.support.servers import SERVERS, TIMEOUT, destroy, new_cluster, server_stores, wipe
 from tests.support.states import AWKWARD_TEXT, edge, node, passages, record, slot
 from tests.support.stores import HOSTS, at, planned, sample, write
 
@@ -242,17 +241,17 @@ async def test_vectors_of_another_size_need_their_own_generation(cluster, stores
     await write(stores["vectors"], texts(a=["kayak"]))
     other = server_stores(cluster, WordEmbedder(dimensions=8), TIMEOUT)
     _, store = other.stores[-1]
-    with pytest.raises(ModelUnavailable, match="different sizes"):
+    with pytest.raises(ModelUnavailable, match="different size"):
         await write(store, texts(b=["canoe"]))
-    with pytest.raises(ModelUnavailable, match="different sizes"):
+    with pytest.raises(ModelUnavailable, match="different size"):
         await store.nearest(USER, unit_vectors(other.embeddings.embedder, ["x"])[0], Filter(), 1)
     await write(store, texts(b=["canoe"]), generation=2)
     await other.close()
 
 
-@pytest.mark.parametrize("new_profile", ["cluster"], indirect=True)
-async def test_queries_in_the_docs_find_a_stored_decision(profile):
-    memory = profile.open()
+@pytest.mark.parametrize("new_backend", ["cluster"], indirect=True)
+async def test_queries_in_the_docs_find_a_stored_decision(backend):
+    memory = backend.open()
     decisions = memory.space("user-42").long_term
     saved = decisions.store_decision(
         "Why did sales fall?", context={"region": "EU"}, skills_used=["sql"], metrics=["sales"]

@@ -1,7 +1,7 @@
 import pytest
 
-from mnemolog.client.context_record import reproduce
 from mnemolog.context import SlidingWindow
+from mnemolog.reads.context.record import reproduce
 from tests.support import chat
 
 SMALL = {"short_term": {"max_messages": 20}}
@@ -30,8 +30,8 @@ def shown(context):
     return [line for line in blocks if line.startswith("summary of earlier messages")]
 
 
-def test_a_summary_is_ready_before_the_window_fills_and_wipes_no_turn(profile):
-    memory = profile.open(**SMALL)
+def test_a_summary_is_ready_before_the_window_fills_and_wipes_no_turn(backend):
+    memory = backend.open(**SMALL)
     user = memory.space("user")
     user.short_term.add_messages("chat", turns(range(1, 6)))
     memory.flush()
@@ -54,7 +54,9 @@ def test_a_summary_is_ready_before_the_window_fills_and_wipes_no_turn(profile):
 
     memory.flush()
     query = memory.queries("user")[-1].event
-    assert memory._engine.core.run(reproduce(memory._engine, query)).messages == built.messages
+    assert (
+        memory._engine.core.run(reproduce(memory._engine.parts, query)).messages == built.messages
+    )
 
     user.erase(ids=["user1", "assistant1"])
     user.short_term.add_messages("chat", turns([7]))
@@ -67,10 +69,10 @@ def test_a_summary_is_ready_before_the_window_fills_and_wipes_no_turn(profile):
     assert memory.verify()
 
 
-def test_a_model_rolls_the_summary_on_and_is_never_asked_twice(profile):
+def test_a_model_rolls_the_summary_on_and_is_never_asked_twice(backend):
     with chat.ChatServer() as server:
         settings = SMALL | {"chat": server.settings, "facts": False}
-        memory = profile.open(**settings)
+        memory = backend.open(**settings)
         user = memory.space("user")
         for numbers in (range(1, 7), range(7, 11)):
             user.short_term.add_messages("chat", turns(numbers))
@@ -78,8 +80,8 @@ def test_a_model_rolls_the_summary_on_and_is_never_asked_twice(profile):
         assert "Start, then 8 messages, then 8 messages" in shown(prompt(user))[0]
         assert server.times_sent("T100") == 1
 
-        profile.wipe()
-        memory = profile.open(**settings)
+        backend.wipe()
+        memory = backend.open(**settings)
         memory.flush()
         assert (len(server.requests), len(summaries(memory))) == (2, 2)
         assert memory.status().enrichers["summaries"].usage.total_tokens == 200
@@ -114,16 +116,16 @@ def test_a_long_import_is_summarised_in_bounded_runs_and_a_clear_ends_them(embed
     assert built.dropped and shown(built) == []
 
 
-def test_a_message_that_the_model_scores_as_important_outlasts_newer_ones(profile):
+def test_a_message_that_the_model_scores_as_important_outlasts_newer_ones(backend):
     def is_kept(**settings):
-        with profile.open(summaries=False, **settings) as memory:
+        with backend.open(summaries=False, **settings) as memory:
             memory.flush()
             built = memory.space("user").build_context("chat", message="Next?", budget=1500)
         return "user20" in [entry.ref for entry in built.kept if entry.section == "conversation"]
 
     messages = turns(range(1, 61))
     messages[38]["content"] = "It is vital to keep the old logo."
-    with profile.open(summaries=False) as memory:
+    with backend.open(summaries=False) as memory:
         memory.space("user").short_term.add_messages("chat", messages)
     assert not is_kept()
     with chat.ChatServer() as server:

@@ -81,8 +81,8 @@ def test_context_and_preferences_merge_until_the_conversation_is_cleared(user):
     assert contents(user) == ["Hello", "Old", "New"]
 
 
-def test_a_conversation_expires_thirty_minutes_after_its_last_read_or_write(profile, clock):
-    memory = profile.open(clock=clock)
+def test_a_conversation_expires_thirty_minutes_after_its_last_read_or_write(backend, clock):
+    memory = backend.open(clock=clock)
     user = memory.space("u")
     user.short_term.add_message("chat", "user", "Hello")
     began = clock.now
@@ -107,14 +107,14 @@ def test_a_conversation_expires_thirty_minutes_after_its_last_read_or_write(prof
     assert memory.verify().drift == []
 
 
-def test_a_writer_whose_clock_is_far_behind_cannot_make_a_store_drift(profile, clock):
-    memory = profile.open(clock=clock)
+def test_a_writer_whose_clock_is_far_behind_cannot_make_a_store_drift(backend, clock):
+    memory = backend.open(clock=clock)
     memory.space("u").short_term.add_message("chat", "user", "Hello")
     clock.advance(hours=5)
     memory.space("u").save("collects the conversation")
     memory.flush()
 
-    late = profile.open(clock=lambda: clock.now - timedelta(hours=4.9), short_term={"ttl": 86400})
+    late = backend.open(clock=lambda: clock.now - timedelta(hours=4.9), short_term={"ttl": 86400})
     late.space("u").short_term.add_message("chat", "user", "Late")
     assert contents(memory.space("u")) == ["Hello", "Late"]
     assert memory.verify().drift == []
@@ -128,8 +128,8 @@ def test_changing_a_setting_does_not_change_a_rebuild(embedded):
     assert contents(embedded.open().space("u")) == ["b", "c"]
 
 
-def test_a_task_holds_enough_to_resume_and_expires_an_hour_after_its_last_write(profile, clock):
-    working = profile.open(clock=clock).space("u").working
+def test_a_task_holds_enough_to_resume_and_expires_an_hour_after_its_last_write(backend, clock):
+    working = backend.open(clock=clock).space("u").working
     working.create_task("report", id="t", conversation="chat")
     assert working.get_task("t").status == "pending"
     began = clock.now
@@ -142,7 +142,7 @@ def test_a_task_holds_enough_to_resume_and_expires_an_hour_after_its_last_write(
         working.create_task("report", id="t", conversation="chat")
     working.update_task_status("t", "retrying", intermediate_results={"b": 2})
 
-    task = profile.open(clock=clock).space("u").working.get_task("t")
+    task = backend.open(clock=clock).space("u").working.get_task("t")
     assert (task.conversation, task.status, task.current_step) == ("chat", "retrying", "fetch")
     assert task.intermediate_results == {"a": 1, "b": 2}
     assert [(s.skill, s.result, s.at) for s in task.executed_skills] == [
@@ -259,9 +259,9 @@ def test_decision_patterns_count_skills_against_metrics(user):
     assert user.semantic.get_entity("Skill", "survey") is None
 
 
-def test_a_tier_can_be_limited_and_one_that_is_off_says_how_to_turn_it_on(profile):
+def test_a_tier_can_be_limited_and_one_that_is_off_says_how_to_turn_it_on(backend):
     off = dict.fromkeys(("working", "long_term", "semantic"), False)
-    with profile.open(**off, short_term={"max_messages": 2}) as memory:
+    with backend.open(**off, short_term={"max_messages": 2}) as memory:
         user = memory.space("u")
         for text in "abc":
             user.short_term.add_message("chat", "user", text)
@@ -275,7 +275,7 @@ def test_a_tier_can_be_limited_and_one_that_is_off_says_how_to_turn_it_on(profil
         ]:
             with pytest.raises(TierDisabled, match=f"{tier}=True"):
                 use()
-    user = profile.open(short_term=False).space("u")
+    user = backend.open(short_term=False).space("u")
     assert len(user.list()) == 3
     for use in (lambda: user.short_term.add_message("chat", "user", "Hi"), lambda: contents(user)):
         with pytest.raises(TierDisabled, match="short_term=True"):

@@ -27,8 +27,8 @@ def every_read(user):
     }
 
 
-def test_every_read_of_every_tier_is_as_it_was(profile, clock):
-    user = profile.open(clock=clock, embedder=WordEmbedder()).space("u")
+def test_every_read_of_every_tier_is_as_it_was(backend, clock):
+    user = backend.open(clock=clock, embedder=WordEmbedder()).space("u")
     user.save("red kayak", id="boat")
     user.short_term.add_message("chat", "user", "I live in Oslo", id="m")
     user.working.create_task("booking", id="task", conversation="chat")

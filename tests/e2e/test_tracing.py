@@ -94,7 +94,7 @@ def test_a_batch_of_many_traces_reaches_a_bounded_number_of_them_and_links_the_r
 ):
     memory, turns = embedded.open(), []
     with monkeypatch.context() as paused:
-        paused.setattr(memory._engine.runtime, "notify", lambda: None)
+        paused.setattr(memory._engine.parts.workers.runner, "notify", lambda: None)
         for number in range(MAX_FOLLOWED + 5):
             with host.turn() as turn:
                 memory.space("u").save(f"note {number}")

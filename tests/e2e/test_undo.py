@@ -116,9 +116,9 @@ def test_the_undo_position_covers_a_write_that_races_the_rollback(embedded):
     assert texts(user) == ["first", "raced"]
 
 
-def test_the_commands_take_times_as_people_type_them(profile, clock, monkeypatch):
+def test_the_commands_take_times_as_people_type_them(backend, clock, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
-    user, where = profile.open(clock=clock).space("u"), [*profile.arguments(), "--space", "u"]
+    user, where = backend.open(clock=clock).space("u"), [*backend.arguments(), "--space", "u"]
     clock.advance(hours=-3)
     user.save("old", source="import")
     stamp = (clock() + timedelta(minutes=5)).astimezone().strftime("%Y-%m-%d %H:%M")
@@ -129,7 +129,7 @@ def test_the_commands_take_times_as_people_type_them(profile, clock, monkeypatch
     assert texts(user) == ["old", "new"]
     shown = run("rollback", "--to", stamp, *where).stdout
     assert "removed" in shown and "new" in shown and texts(user) == ["old"]
-    run(*shown.split("To undo: mnemolog ")[1].split(), *profile.arguments())
+    run(*shown.split("To undo: mnemolog ")[1].split(), *backend.arguments())
     reverted = run_json("revert", "--source", "import", *where)
     assert [change["summary"] for change in reverted["changes"]] == ["old"]
     assert run_json("rollback", "--to", 999, *where, exit_code=1)["error"] == "NotFound"

@@ -13,7 +13,7 @@ from unittest import mock
 
 from mnemolog import Memory, MemoryConfig
 from mnemolog.events.base import Origin
-from mnemolog.events.derived import SummaryMade
+from mnemolog.events.derived import RecordAnnotated, SummaryMade
 from tests.support.cli import run_json
 from tests.support.fakes import Clock
 
@@ -49,7 +49,9 @@ def fill(memory, clock):
     summary = SummaryMade(
         space="user", recorded_at=clock(), origins=[origin], conversation="chat", text="A booking."
     )
-    memory._engine.core.run(memory._engine.append([summary]))
+    stamp = {"space": "user", "recorded_at": clock(), "origins": [origin]}
+    annotation = RecordAnnotated(enricher="mood", data={"mood": "calm"}, **stamp)
+    memory._engine.core.run(memory._engine.parts.writer.append([summary, annotation]))
     user.save("Signs as Dr Reis", id="pin", pinned=True)
     user.short_term.add_message("gym", "user", "From now on, answer in French", id="m2")
     user.short_term.add_message("gym", "user", "Scratch that", id="m3")

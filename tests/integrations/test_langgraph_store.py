@@ -28,9 +28,9 @@ def plain(item):
 
 
 @pytest.mark.parametrize("depth", [1, 2])
-def test_results_are_those_of_the_in_memory_store(profile, depth):
+def test_results_are_those_of_the_in_memory_store(backend, depth):
     rng = random.Random(depth)
-    ours, theirs = MnemologStore(profile.open(), depth=depth), InMemoryStore()
+    ours, theirs = MnemologStore(backend.open(), depth=depth), InMemoryStore()
     namespaces = [tuple(rng.choices(LABELS[: 2 + n], k=1 + n % 3)) for n in range(9)]
 
     def put():

@@ -41,8 +41,8 @@ def every_type(rng):
     return [sample(hint, rng) for hint in typing.get_args(ResponseInputItemParam)]
 
 
-async def test_results_are_those_of_the_sqlite_session(profile):
-    rng, user = random.Random(8), profile.open().space("ada")
+async def test_results_are_those_of_the_sqlite_session(backend):
+    rng, user = random.Random(8), backend.open().space("ada")
     pairs = [
         (
             MnemologSession(user, name, session_settings=settings),

@@ -4,7 +4,6 @@ import dataclasses
 import sys
 from itertools import takewhile
 
-from mnemolog.client.engine import Engine
 from mnemolog.errors import Unavailable
 from mnemolog.events import survival
 from mnemolog.events.base import Derived, Logged
@@ -12,9 +11,9 @@ from mnemolog.events.postgres import PostgresHistory
 from mnemolog.events.saves import RolledBack
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.projections import sqlite
+from mnemolog.runtime.writer import Writer
 from mnemolog.workers.projector import Projector
 from tests.simulation import deployment
-from tests.simulation.deployment import Deployment
 from tests.simulation.scheduler import replaced
 
 
@@ -33,7 +32,7 @@ def stale_workers_may_write():
 
 def checkpoint_moves_before_its_data():
     """Two writes in place of one, which only a fault between them shows."""
-    wire = Deployment._wire
+    make = deployment._Backend.store
 
     def in_two_steps(store):
         commit, swap = store.commit, store.swap
@@ -45,14 +44,9 @@ def checkpoint_moves_before_its_data():
             )
 
         store.commit = split
+        return store
 
-    def wired(*arguments):
-        parts = wire(*arguments)
-        for projector in parts.projectors.values():
-            in_two_steps(projector.store)
-        return parts
-
-    return replaced((Deployment, "_wire", wired))
+    return replaced((deployment._Backend, "store", lambda *given: in_two_steps(make(*given))))
 
 
 def rollbacks_cannot_be_undone():
@@ -106,7 +100,7 @@ def old_generations_keep_what_is_erased():
 
 
 def saves_are_acknowledged_in_an_outage():
-    append = Engine.append
+    append = Writer.append
 
     async def hopeful(self, events):
         try:
@@ -114,7 +108,7 @@ def saves_are_acknowledged_in_an_outage():
         except Unavailable:
             return [Logged(0, event) for event in events]
 
-    return replaced((Engine, "append", hopeful))
+    return replaced((Writer, "append", hopeful))
 
 
 def a_time_ends_at_the_first_later_stamp():

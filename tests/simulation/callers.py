@@ -6,9 +6,9 @@ from datetime import timedelta
 from functools import partial
 from itertools import count
 
-from mnemolog.client.views import Live
 from mnemolog.errors import NotFound, ProjectionBehind, SpaceParked, Unavailable
 from mnemolog.events.base import Control
+from mnemolog.reads.views import Live
 from tests.simulation.history_oracle import said_at
 from tests.simulation.tier_oracle import Write, marks, records
 from tests.simulation.witness import POISON
@@ -182,11 +182,11 @@ class Caller(Actor):
         last = [e for e in writes[-1:] if e is self.story.events[-1] and e.type == "memory.saved"]
         if events := erased + last:
             self.world.counts["events sent twice"] += 1
-            await memory._engine.log.append([self.rng.choice(events)])
+            await memory._engine.parts.log.append([self.rng.choice(events)])
 
     async def do_read(self, memory):
         """Any client must find all that was written before, or be told that the tier is behind."""
-        tier, view = self.rng.choice(self.plan.tiers), Live(memory._engine, self.space)
+        tier, view = self.rng.choice(self.plan.tiers), Live(memory._engine.parts, self.space)
         wipes = self.world.counts["stores wiped"], self.world.counts["rebuilds"]
         opened = await view.open(tier, await view.target())
         if wipes == (self.world.counts["stores wiped"], self.world.counts["rebuilds"]):
@@ -270,7 +270,7 @@ class Operator(Actor):
             self.world.note("there is no earlier generation")
 
     async def do_repair(self, memory):
-        projector = memory._engine.projector(self.rng.choice(self.plan.tiers))
+        projector = memory._engine.parts.workers.projector(self.rng.choice(self.plan.tiers))
         await projector.repair(self.rng.choice(list(self.witness.stories)))
 
     async def do_verify(self, memory):

@@ -9,23 +9,22 @@ import re
 from functools import partial
 
 from mnemolog import AsyncMemory, MemoryConfig
-from mnemolog.client import engine, machinery, purging
-from mnemolog.client.wiring.embedded import sqlite_stores
-from mnemolog.client.wiring.parts import Parts
+from mnemolog.backends.base import Backend
+from mnemolog.backends.cluster.history import HistoryWorker
+from mnemolog.backends.cluster.lanes import Lanes
+from mnemolog.backends.sqlite_stores import sqlite_store
 from mnemolog.errors import MnemologError
 from mnemolog.events import postgres
 from mnemolog.events.kafka import wire
 from mnemolog.events.postgres import PostgresHistory
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.sqlite_queries import SqliteQueryLog
+from mnemolog.history import folding, journal
 from mnemolog.models.chat import Reply
-from mnemolog.projections.search.embeddings import Embeddings
+from mnemolog.projections.catalog import BUILT_IN
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache
-from mnemolog.workers import folding, journal
-from mnemolog.workers.history import HistoryWorker
-from mnemolog.workers.lanes import Lanes
-from mnemolog.workers.projector import Projector
-from mnemolog.workers.runtime import EmbeddedRuntime, RemoteRuntime
+from mnemolog.runtime import engine, parts, workers
+from mnemolog.workers.runners import RemoteRunner
 from tests.simulation.scheduler import replaced
 from tests.simulation.servers import HistoryTables, Postgres, Topic
 from tests.simulation.world import Port, Process
@@ -37,7 +36,6 @@ TTL = 600
 _CONFIG = MemoryConfig(
     embedder=None, timeout=4, short_term={"ttl": TTL, "token_budget": 0}, working={"ttl": TTL}
 )
-_CLUSTER = MemoryConfig(cluster={}).cluster
 # Emptied after each seed, which is much cheaper than making them anew.
 _DATABASES = {}
 _KEPT = {"facts": "WHERE name != 'identity'"}
@@ -47,13 +45,13 @@ _began = contextvars.ContextVar("began", default=0)
 
 
 class Deployment:
-    """`plan` says which profile, tiers and models. `witness` is told of all that is written."""
+    """`plan` says which backend, tiers and models. `witness` is told of all that is written."""
 
     def __init__(self, world, plan, witness):
         self.world, self.plan, self.witness = world, plan, witness
         self.running = []
         self.cache = _shared("cache", SqliteEmbeddingCache(None))
-        self._queries = _shared("queries", SqliteQueryLog(None))
+        self.queries = _shared("queries", SqliteQueryLog(None))
         if plan.cluster:
             self.log = Topic(world.rng, plan.partitions)
             self.log.on_records = self.push
@@ -69,8 +67,9 @@ class Deployment:
     def patches(self):
         return replaced(
             (engine, "CoreLoop", _Core),
-            (machinery, "wire", self._wire),
-            (purging, "TIERS", dict.fromkeys(self.plan.tiers)),
+            (parts, "backend_for", lambda config: _Backend(self, self._starting)),
+            (workers, "RemoteRunner", _Watching),
+            (workers, "BUILT_IN", self._projections()),
             (postgres, "_SHORT_LOG", self.world.rng.choice([0, 1000])),
             # What is kept for large spaces alone would otherwise never be used.
             (journal, "WORTH_KEEPING", self.world.rng.choice([0, 2000])),
@@ -81,7 +80,9 @@ class Deployment:
         process = self._starting = Process(self.world, role)
         models = _Models(process, self.witness)
         settings = {
-            "cluster": _CLUSTER if self.plan.cluster else None,
+            "embedder": _Embedder(self.witness)
+            if "vectors" in self.plan.tiers
+            else _CONFIG.embedder,
             "chat": models if self.plan.chat else _CONFIG.chat,
             "external": _CONFIG.external.model_copy(
                 update={"provider": models if self.plan.external else "none"}
@@ -89,10 +90,10 @@ class Deployment:
         }
         process.memory = AsyncMemory(_CONFIG.model_copy(update=settings), clock=process.clock)
         process.lanes = []
-        for worker in process.memory._engine.workers.values():
+        for worker in _followers(process):
             if self.plan.cluster:
                 worker.deliver = self._noting(worker.deliver)
-            worker.step = self._noting(worker.step)
+            worker.step_from = self._noting(worker.step_from)
         process.opened = process.start(self._open(process))
         return process
 
@@ -121,7 +122,6 @@ class Deployment:
             _empty(database._open()[1])
 
     async def _open(self, process):
-        parts = process.memory._engine.parts
         try:
             if opening := process.memory._engine.core.opening:
                 await opening()
@@ -131,10 +131,9 @@ class Deployment:
             return
         self.running.append(process)
         if process.role == "worker":
-            history = HistoryWorker(parts.history)
+            history = process.memory._engine.parts.backend.indexer
             process.lanes = [Lanes(history, partial(self._index, history), 4)] + [
-                Lanes(worker, partial(self._deliver, worker), 4)
-                for worker in process.memory._engine.workers.values()
+                Lanes(worker, partial(self._deliver, worker), 4) for worker in _followers(process)
             ]
             for lanes in process.lanes:
                 lanes.open(range(self.log.partitions))
@@ -142,7 +141,7 @@ class Deployment:
     async def _index(self, worker, fetched):
         if self.world.odds.delay:
             await asyncio.sleep(self.plan.history_lag)
-        await worker.deliver_records(fetched)
+        await worker.deliver(fetched)
 
     async def _deliver(self, worker, fetched):
         await worker.deliver(wire.batch_of(fetched, self.log.partitions))
@@ -160,47 +159,14 @@ class Deployment:
 
         return noted
 
-    def _wire(self, config, embedder, clock):
-        process, plan = self._starting, self.plan
-        log = history = Port(process, self.log)
-        if plan.cluster:
-            tables = Postgres(self.world, Port(process, self.tables))
-            history = PostgresHistory(log, tables, timeout=config.timeout)
-        embedder = _Embedder(self.witness)
-        makers = sqlite_stores(Embeddings(embedder, Port(process, self.cache)))
-        projectors = {}
-        for name in plan.tiers:
-            projection, make = makers[name]
-            projectors[name] = Projector(
-                dataclasses.replace(projection, batch_size=plan.batch_size),
-                Port(process, self._store(name, make)),
-                log,
-                history,
-                clock=clock,
-                model=embedder.name if name == "vectors" else None,
-            )
-        return Parts(
-            log=log,
-            history=history,
-            queries=self._queries,
-            projectors=projectors,
-            runtime=partial(self._runtime, process),
-            scratch=lambda name: makers[name][1](None),
-            indexer=HistoryWorker(history) if plan.cluster else None,
-        )
+    def _projections(self):
+        size = self.plan.batch_size
+        return {n: dataclasses.replace(BUILT_IN[n], batch_size=size) for n in self.plan.tiers}
 
-    def _runtime(self, process, jobs):
-        async def job(name):
-            worker = process.memory._engine.workers.get(name)
-            return await (worker.step(0) if worker else jobs[name]())
-
-        if self.plan.cluster:
-            return _Watching()
-        return EmbeddedRuntime({name: partial(job, name) for name in jobs})
-
-    def _store(self, name, make):
+    def store(self, projection, embeddings):
         """One process's own adapter, on the database that all share."""
-        store, witness = _shared(name, make(None)), self.witness
+        name, witness = projection.name, self.witness
+        store = _shared(name, sqlite_store(projection, None, embeddings))
         store._lasting = True
         commit = store.commit
 
@@ -213,6 +179,38 @@ class Deployment:
         for method in ("scrub", "drop"):
             _watch(store, method, lambda *_: witness.scrubbed(name, self.dump(name)))
         return store
+
+
+class _Backend(Backend):
+    """The shared log and stores, as one process reaches them."""
+
+    log = history = queries = None
+
+    def __init__(self, deployment, process):
+        self._deployment, self._process = deployment, process
+        self.log = self.history = Port(process, deployment.log)
+        self.queries = deployment.queries
+        if deployment.plan.cluster:
+            tables = Postgres(deployment.world, Port(process, deployment.tables))
+            self.history = PostgresHistory(self.log, tables, timeout=_CONFIG.timeout)
+            self.indexer, self.has_worker_processes = HistoryWorker(self.history), True
+            self.lingering = dict.fromkeys(("log", "queries"), "Until compaction.")
+
+    def store(self, projection, embeddings):
+        return Port(self._process, self._deployment.store(projection, embeddings))
+
+    def embedding_cache(self):
+        return Port(self._process, self._deployment.cache)
+
+    async def stored(self, built_in):
+        return built_in
+
+    table = close = init = None
+
+
+def _followers(process):
+    own = process.memory._engine.parts.workers
+    return [*own.projectors.values(), *own.enrichers.values()]
 
 
 class _Core:
@@ -238,7 +236,7 @@ class _Core:
         return await call
 
 
-class _Watching(RemoteRuntime):
+class _Watching(RemoteRunner):
     """It looks less often than the real one, whose polling would be much of a run."""
 
     async def nudge(self, name, waited, timeout):

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from mnemolog.errors import ProjectionBehind
+from mnemolog.events.log import heads_of
 from tests.simulation.callers import actors
 from tests.simulation.deployment import Deployment
 from tests.simulation.scheduler import Loop, seeded
@@ -134,7 +135,7 @@ async def _settle(memory, deployment):
     engine, witness, world = memory._engine, deployment.witness, deployment.world
     while not await _is_at_rest(engine):
         await asyncio.sleep(0.6)
-    for tier, projector in engine.parts.projectors.items():
+    for tier, projector in engine.parts.workers.projectors.items():
         for space, story in witness.stories.items():
             generation = (await projector.ledger.cursor(0)).generation
             witness.compare(tier, generation, space, max(story.oracle.states), "at rest")
@@ -143,21 +144,21 @@ async def _settle(memory, deployment):
 
 
 async def _is_at_rest(engine):
-    engine.runtime.notify()
-    rests, indexer = True, engine.parts.indexer
-    for partition, head in enumerate(await engine.heads()):
+    engine.parts.workers.runner.notify()
+    rests, indexer = True, engine.parts.backend.indexer
+    for partition, head in enumerate(await heads_of(engine.parts.log)):
         if indexer:
-            rests &= await indexer._checkpoint(partition) == (head, False)
-        for projector in engine.parts.projectors.values():
+            rests &= await indexer.checkpoint(partition) == (partition, head, False)
+        for projector in engine.parts.workers.projectors.values():
             checkpoint = (await projector.ledger.cursor(partition)).checkpoint
             rests &= checkpoint.position == head
             rests &= not (checkpoint.parked or checkpoint.dirty or checkpoint.unscrubbed)
             for space in checkpoint.parked if checkpoint.position == head else ():
                 with contextlib.suppress(ProjectionBehind):
                     await projector.repair(space)
-        for enricher in engine.enrichers.values():
-            place = await enricher.place(partition)
-            rests &= place.position == head and not place.waiting
+        for enricher in engine.parts.workers.enrichers.values():
+            seen = await enricher.checkpoint(partition)
+            rests &= seen.position == head and not seen.has_work
     return rests
 
 

@@ -57,9 +57,9 @@ def reads(space):
     )
 
 
-def check(profile, seed):
+def check(backend, seed):
     rng, clock = random.Random(seed), Clock()
-    memory = profile.open(clock=clock, embedder=WordEmbedder(), **SETTINGS)
+    memory = backend.open(clock=clock, embedder=WordEmbedder(), **SETTINGS)
     for _ in range(150):
         act(memory, clock, rng)
     clock.advance(seconds=200)
@@ -71,8 +71,8 @@ def check(profile, seed):
     assert [reads(memory.space(name).as_of(clock.now)) for name in SPACES] == live
     memory.rebuild()
     assert memory.verify().drift == []
-    profile.wipe()
-    rebuilt = profile.open(clock=clock, embedder=WordEmbedder())
+    backend.wipe()
+    rebuilt = backend.open(clock=clock, embedder=WordEmbedder())
     assert [reads(rebuilt.space(name)) for name in SPACES] == live
 
 
@@ -81,5 +81,5 @@ def test_live_equals_rebuilt_equals_refolded(embedded, seed):
     check(embedded, seed)
 
 
-def test_live_equals_rebuilt_equals_refolded_on_each_profile(profile):
-    check(profile, seed=0)
+def test_live_equals_rebuilt_equals_refolded_on_each_backend(backend):
+    check(backend, seed=0)

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from mnemolog.client import erasure
 from mnemolog.events.base import Logged
 from mnemolog.events.log import Batch
 from mnemolog.events.saves import MemorySaved
 from mnemolog.events.survival import recorded_by
 from mnemolog.projections.long_term.sqlite import SqliteRecordStore
+from mnemolog.runtime import purging
 from tests.e2e.test_erase import SECRET, residue, texts
 from tests.e2e.test_external import Shelf
 
@@ -34,7 +34,7 @@ def test_conversations_work_again_once_a_clock_that_jumped_forward_is_put_right(
     memory.close()
     memory = embedded.open(clock=clock)
     assert window(memory.space("u"), "chat") == ["hello"]
-    cursor = run(memory, memory._engine.projector("short_term").ledger.cursor(0))
+    cursor = run(memory, memory._engine.parts.workers.projector("short_term").ledger.cursor(0))
     assert cursor.checkpoint.horizon < clock(), "or every write would cost a refold"
 
 
@@ -54,7 +54,7 @@ def test_a_retry_that_arrives_after_a_revert_counts_alike_live_and_refolded(embe
     [(_, event)] = memory.events("u")
     user.revert(ids=["n"])
     assert texts(user) == []
-    run(memory, memory._engine.append([event]))
+    run(memory, memory._engine.parts.writer.append([event]))
     assert texts(user) == ["again"] and memory.verify().ok
 
 
@@ -67,12 +67,12 @@ def test_a_retry_of_an_erased_event_is_dropped_whatever_its_date(embedded, clock
     position = user.erase(ids=["n"]).position
     memory.flush()
     retry = Batch(0, position, position + 1, [Logged(position + 1, event)])
-    run(memory, memory._engine.projector("long_term").deliver(retry))
+    run(memory, memory._engine.parts.workers.projector("long_term").deliver(retry))
     assert texts(user) == []
 
 
 def test_an_erase_does_not_mark_another_that_was_cut_short_as_finished(embedded, monkeypatch):
-    async def crash(engine, erasures, redaction):
+    async def crash(purger, erasures, redaction):
         raise OSError("killed")
 
     with embedded.open() as memory:
@@ -80,7 +80,7 @@ def test_an_erase_does_not_mark_another_that_was_cut_short_as_finished(embedded,
         memory.flush()
     with embedded.open(working=False) as memory:
         with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
-            patch.setattr(erasure, "finish", crash)
+            patch.setattr(purging.Purger, "finish", crash)
             memory.space("u").erase_all()
         memory.space("other").save("small")
         memory.space("other").erase_all()
@@ -91,13 +91,13 @@ def test_an_erase_does_not_mark_another_that_was_cut_short_as_finished(embedded,
 
 def test_a_worker_that_stalled_before_its_first_commit_cannot_fill_a_dropped_generation(embedded):
     memory = embedded.open()
-    projector = memory._engine.projector("long_term")
+    projector = memory._engine.parts.workers.projector("long_term")
     stale = run(memory, projector.ledger.cursor(0))
     memory.space("u").save(SECRET)
     batch = run(memory, projector.log.read(0, 0, 10))
     memory.rebuild("long_term")
     memory.rebuild("long_term")
-    run(memory, projector._apply(stale, batch))
+    run(memory, projector.apply(stale, batch))
     assert run(memory, projector.store.counts(stale.generation)) == {}
 
 
@@ -131,8 +131,8 @@ def test_a_version_that_is_undone_and_brought_back_reaches_the_external_memory(e
         user.rollback(to=0)
     shelf = Shelf()
     with embedded.open(external=shelf) as memory:
-        first = run(memory, memory._engine.log.read(0, 0, 1))
-        run(memory, memory._engine.enrichers["external"].deliver(first))
+        first = run(memory, memory._engine.parts.log.read(0, 0, 1))
+        run(memory, memory._engine.parts.workers.enrichers["external"].deliver(first))
     with embedded.open() as memory:
         memory.space("u").rollback(to=saved.position)
     embedded.open(external=shelf).flush()
@@ -144,7 +144,7 @@ def test_a_copy_that_lands_after_its_erasure_is_taken_back(embedded):
     eraser.space("u").save(SECRET, id="n")
     shelf.before = lambda: eraser.space("u").erase(ids=["n"])
     memory = embedded.open(external=shelf)
-    run(memory, memory._engine.enrichers["external"].step(0))
+    run(memory, memory._engine.parts.workers.enrichers["external"].step(0))
     assert shelf.kept == {} and texts(memory.space("u")) == []
 
 

@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
+from mnemolog.enrichers.rules import extract
 from mnemolog.events.base import Origin
 from mnemolog.events.derived import FactsExtracted, SummaryMade
-from mnemolog.workers.enrichers.rules import extract
 from tests.simulation.history_oracle import Oracle, Write, expected, said_at
 from tests.support.fakes import WordEmbedder
 
@@ -54,15 +54,15 @@ class Run:
     UNDOING = {"rollback": 4, "revert": 3, "erase": 2, "erase_all": 0.2}
     UNDOING |= {"rebuild": 1, "restore": 0.3, "late": 1}
 
-    def __init__(self, new_profile, clock, folder, seed):
+    def __init__(self, new_backend, clock, folder, seed):
         self.random = random.Random(seed)
-        self.new_profile, self.clock, self.folder = new_profile, clock, folder
+        self.new_backend, self.clock, self.folder = new_backend, clock, folder
         self.oracles = {name: Oracle() for name in SPACES}
         self.numbers = count()
         self.memory = self.open()
 
     def open(self):
-        return self.new_profile().open(clock=self.clock, embedder=WordEmbedder())
+        return self.new_backend().open(clock=self.clock, embedder=WordEmbedder())
 
     def step(self, kind):
         name = self.random.choice([*SPACES, SPACES[0]])
@@ -165,7 +165,7 @@ class Run:
         facts = FactsExtracted(claims=extract(write.text), model="slow", **late)
         summary = SummaryMade(conversation="c0", text=write.text, model="slow", **late)
         engine = self.memory._engine
-        engine.core.run(engine.append([facts, summary]))
+        engine.core.run(engine.parts.writer.append([facts, summary]))
         assert observed(self.space) == expected(self.oracle.now)
         assert self.memory.verify("long_term", spaces=[self.space.name]).drift == []
         if self.random.random() < 0.5:
@@ -230,11 +230,11 @@ def play(run, steps):
     assert run.memory.verify().drift == []
 
 
-def test_every_state_agrees_with_the_oracle_on_both_profiles(new_profile, clock, tmp_path):
-    play(Run(new_profile, clock, tmp_path, seed=0), steps=70)
+def test_every_state_agrees_with_the_oracle_on_both_backends(new_backend, clock, tmp_path):
+    play(Run(new_backend, clock, tmp_path, seed=0), steps=70)
 
 
-@pytest.mark.parametrize("new_profile", ["embedded"], indirect=True)
+@pytest.mark.parametrize("new_backend", ["embedded"], indirect=True)
 @pytest.mark.parametrize("seed", [1, 2])
-def test_longer_histories_agree_with_the_oracle(new_profile, clock, tmp_path, seed):
-    play(Run(new_profile, clock, tmp_path, seed), steps=100)
+def test_longer_histories_agree_with_the_oracle(new_backend, clock, tmp_path, seed):
+    play(Run(new_backend, clock, tmp_path, seed), steps=100)

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from mnemolog.client.changes import Folded
 from mnemolog.client.explain import prompt_of
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Logged
-from mnemolog.workers import folding, journal
+from mnemolog.history import folding, journal
+from mnemolog.history.changes import Folded
 from tests.simulation.test_equivalence import CHATS, IDS, SETTINGS, TASKS, act
 from tests.support.fakes import WordEmbedder
 
@@ -28,7 +28,9 @@ def by_folding_everything(memory, start, end, *, then, now):
     engine = memory.aio._engine
     history = [Logged(each.position, each.event) for each in memory.space("a").history()]
     before, after = (
-        engine.core.run(Folded.of(engine.parts, [e for e in history if e.position <= point]))
+        engine.core.run(
+            Folded.of(engine.parts.workers.projections, [e for e in history if e.position <= point])
+        )
         for point in (start, end)
     )
     return ordered(before.changes_to(after, then=then, now=now))
@@ -103,7 +105,9 @@ def test_a_revert_or_a_past_prompt_folds_only_what_it_concerns(embedded, monkeyp
     monkeypatch.setattr(folding, "fold_one", watched)
     assert [change.id for change in user.revert(ids=["parcel-7"]).changes] == ["parcel-7"]
     [(_, query)] = memory.queries()
-    assert memory._engine.core.run(prompt_of(memory._engine, query)).messages == built.messages
+    assert (
+        memory._engine.core.run(prompt_of(memory._engine.parts, query)).messages == built.messages
+    )
     memory.flush()
     assert folded == {"parcel-7", "hello"}
     assert user.get("parcel-7") is None

@@ -1,4 +1,4 @@
-"""The cluster profile, as the tests see a profile: a fresh namespace on the real servers.
+"""The cluster backend, as the tests see a backend: a fresh namespace on the real servers.
 
 Its workers are the real ones, stepping through the real log, but as tasks of this process.
 tests/e2e/test_cluster_workers.py runs them as processes, on Faust.
@@ -15,13 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mnemolog import Memory, MemoryConfig, MnemologError
-from mnemolog.client.cluster import cluster_workers, init_topics
-from mnemolog.client.wiring.cluster import kafka_topics
+from mnemolog.backends.cluster.topics import init_topics, kafka_topics
+from mnemolog.events.log import heads_of
 from tests.support import servers
 
 
-class ClusterProfile:
-    """One empty deployment, with the methods of `tests.support.embedded.EmbeddedProfile`."""
+class ClusterTestBackend:
+    """One empty deployment, with the methods of `tests.support.embedded.EmbeddedTestBackend`."""
 
     name = "cluster"
 
@@ -44,9 +44,11 @@ class ClusterProfile:
         """Settings to open a client with. Workers are running for them."""
         return self.open(**settings).config
 
-    def open(self, *, clock=None, workers=True, **settings):
+    def open(self, *, clock=None, own=None, workers=True, **settings):
         """A client, with workers running for its settings. By default it has no embedder."""
-        memory = Memory(self.settings(**settings), **({"clock": clock} if clock else {}))
+        memory = Memory(
+            self.settings(**settings), **({"clock": clock} if clock else {}), **own or {}
+        )
         self._opened.append(memory)
         if workers:
             start_workers(memory)
@@ -117,7 +119,7 @@ class _Workers:
         self._tasks = []
 
     async def start(self):
-        runtime = self._engine.runtime
+        runtime = self._engine.parts.workers.runner
         runtime.notify, runtime.close = self._appended.set, self._stop
         self._tasks.append(asyncio.create_task(self._watch()))
 
@@ -131,7 +133,7 @@ class _Workers:
         while True:
             self._appended.clear()
             with contextlib.suppress(MnemologError):
-                for partition, head in enumerate(await self._engine.heads()):
+                for partition, head in enumerate(await heads_of(self._engine.parts.log)):
                     if seen.get(partition, 0) != head:
                         seen[partition] = head
                         for woken in self._lanes_of(partition):
@@ -141,7 +143,7 @@ class _Workers:
     def _lanes_of(self, partition):
         if partition not in self._lanes:
             self._lanes[partition] = []
-            for worker in cluster_workers(self._engine).values():
+            for worker in self._engine.parts.workers.all.values():
                 self._lanes[partition].append(woken := asyncio.Event())
                 self._tasks.append(asyncio.create_task(_work(worker, partition, woken)))
         return self._lanes[partition]

@@ -1,10 +1,10 @@
-"""The embedded profile, as the tests see a profile."""
+"""The embedded backend, as the tests see a backend."""
 
 from mnemolog import Memory, MemoryConfig
 
 
-class EmbeddedProfile:
-    """One empty deployment. `tests.support.cluster.ClusterProfile` has the same methods."""
+class EmbeddedTestBackend:
+    """One empty deployment. `tests.support.cluster.ClusterTestBackend` has the same methods."""
 
     name = "embedded"
 
@@ -15,9 +15,9 @@ class EmbeddedProfile:
     def config(self, **settings):
         return MemoryConfig(**{"data": self.folder, "embedder": None} | settings)
 
-    def open(self, *, clock=None, **settings):
+    def open(self, *, clock=None, own=None, **settings):
         """A client, with workers running for its settings. By default it has no embedder."""
-        memory = Memory(self.config(**settings), **({"clock": clock} if clock else {}))
+        memory = Memory(self.config(**settings), **({"clock": clock} if clock else {}), **own or {})
         self._opened.append(memory)
         return memory
 

@@ -73,12 +73,12 @@ class KafkaBackend:
         self._feeders = []
 
     async def init(self):
-        from mnemolog.client.cluster import init_topics
+        from mnemolog.backends.cluster.topics import init_topics
 
         return await init_topics(self._config, self.cluster)
 
     async def open(self, *, indexing=True, timeout=20):
-        from mnemolog.client.wiring.cluster import kafka_topics
+        from mnemolog.backends.cluster.topics import kafka_topics
         from mnemolog.events.kafka.log import KafkaLog
         from mnemolog.events.kafka.queries import KafkaQueryLog
         from mnemolog.events.postgres import PostgresHistory
@@ -120,7 +120,7 @@ class KafkaBackend:
 
 
 async def index(history, partition):
-    from mnemolog.workers.history import HistoryWorker
+    from mnemolog.backends.cluster.history import HistoryWorker
 
     while await HistoryWorker(history).step(partition):
         pass

@@ -5,10 +5,13 @@ import os
 import tomllib
 from pathlib import Path
 
-from mnemolog.client.cluster_config import ClusterConfig
-from mnemolog.client.wiring.servers import server_stores
+from mnemolog.backends.cluster.servers import Servers, init_stores
+from mnemolog.config.cluster import ClusterConfig
 from mnemolog.errors import StoreUnavailable
 from mnemolog.events.values import new_id
+from mnemolog.projections.catalog import BUILT_IN
+from mnemolog.projections.search.embeddings import Embeddings
+from mnemolog.projections.search.postgres import PostgresEmbeddingCache
 
 SERVERS = ("redis", "postgres", "neo4j", "weaviate")
 TIMEOUT = 60
@@ -67,3 +70,16 @@ async def _wipe_weaviate(servers, namespace):
 
 
 _WIPES = dict(zip(SERVERS, (_wipe_redis, _wipe_postgres, _wipe_neo4j, _wipe_weaviate), strict=True))
+
+
+def server_stores(cluster, embedder, timeout):
+    """A cluster's connections, with a store for each built-in projection."""
+    servers = Servers(cluster, timeout)
+    embeddings = embedder and Embeddings(embedder, PostgresEmbeddingCache(servers.postgres))
+    wanted = [each for each in BUILT_IN.values() if embedder or not each.embeds]
+    servers.embeddings = embeddings
+    servers.stores = [(each, servers.store(each, embeddings)) for each in wanted]
+    servers.init = lambda names=BUILT_IN: init_stores(
+        store for projection, store in servers.stores if projection.name in names
+    )
+    return servers

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from mnemolog.events.values import digest
-from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.search.folds import Document, Passages
 from mnemolog.projections.semantic.fold import Implied
 from mnemolog.projections.semantic.graph import Edge, Link, Node, Ref

@@ -4,14 +4,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from mnemolog.client.wiring.embedded import sqlite_stores
-from mnemolog.client.wiring.servers import server_stores
+from mnemolog.backends.sqlite_stores import sqlite_store
 from mnemolog.events.values import new_id
 from mnemolog.projections.base import Address, Commit, Swap
+from mnemolog.projections.catalog import BUILT_IN
 from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache
 from tests.support.fakes import WordEmbedder
-from tests.support.servers import TIMEOUT, new_cluster, wipe
+from tests.support.servers import TIMEOUT, new_cluster, server_stores, wipe
 from tests.support.states import SAMPLES
 
 BACK_ENDS = ["memory", "file", pytest.param("servers", marks=pytest.mark.cluster)]
@@ -39,8 +39,8 @@ async def open_store(back_end, name, folder, embedder=None):
             await wipe(cluster, *HOSTS[name])
     else:
         embeddings = Embeddings(embedder, SqliteEmbeddingCache(None))
-        _, make = sqlite_stores(embeddings)[name]
-        store = make(folder / f"{name}.db" if back_end == "file" else None)
+        path = folder / f"{name}.db" if back_end == "file" else None
+        store = sqlite_store(BUILT_IN[name], path, embeddings)
         try:
             yield store
         finally:

@@ -19,6 +19,7 @@ from mnemolog.apps.http.app import create_app
 from mnemolog.projections.base import State
 
 INTERNAL = ("fingerprint", "envelope", "handle", "of")
+ALSO_AT_THE_TOP = ("Context", "Window", "fit", *(n for n in context.__all__ if "Window" in n))
 TIERS = ("short_term", "working", "long_term", "semantic")
 
 
@@ -72,7 +73,7 @@ def _parameter(parameter):
 def _exports(module):
     for name in sorted(module.__all__):
         value = getattr(module, name)
-        if module is not mnemolog and name in mnemolog.__all__:
+        if module is not mnemolog and name in ALSO_AT_THE_TOP:
             continue
         is_made_by_callers = name.endswith(("Window", "Memory")) and name != "Window"
         if inspect.isfunction(value) or is_made_by_callers:
@@ -132,7 +133,11 @@ def _hints(cls):
 
 
 def _results(handles):
-    """The attributes of whatever a method returns, and of what those hold."""
+    return sorted(f"{cls.__name__}: {_attributes(cls)}" for cls in result_classes(handles))
+
+
+def result_classes(handles):
+    """Whatever a method returns, and what those hold."""
     methods = (getattr(handle.aio, name) for handle in handles for name in _public(handle.aio))
     returns = (inspect.signature(m).return_annotation for m in methods if inspect.ismethod(m))
     pending, found = [cls for each in returns for cls in _classes(each)], set()
@@ -143,7 +148,7 @@ def _results(handles):
             found.add(cls)
             parts = [*_hints(cls).values(), *getattr(cls, "__orig_bases__", ())]
             pending += [inner for part in parts for inner in _classes(part)]
-    return sorted(f"{cls.__name__}: {_attributes(cls)}" for cls in found)
+    return found
 
 
 def _commands(command, path):

@@ -9,7 +9,6 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler
 
-from mnemolog.client.cluster import cluster_status
 from tests.support.fakes import WordEmbedder
 from tests.support.loopback import LoopbackServer
 
@@ -24,20 +23,21 @@ def until(condition, seconds=90):
 
 
 def status_of(memory):
-    return memory._engine.core.run(cluster_status(memory._engine))
+    parts = memory._engine.parts
+    return memory._engine.core.run(parts.backend.status(list(parts.workers.all)))
 
 
 class WorkerProcess:
     """`settings` are MNEMOLOG_* variables, in lower case and without that prefix."""
 
-    def __init__(self, profile, *names, **settings):
+    def __init__(self, backend, *names, **settings):
         own = {f"MNEMOLOG_{name.upper()}": str(value) for name, value in settings.items()}
         if not any(name.startswith("embedder") for name in settings):
             own["MNEMOLOG_EMBEDDER"] = "none"
-        self._log = profile.folder / f"worker-{os.urandom(4).hex()}.log"
+        self._log = backend.folder / f"worker-{os.urandom(4).hex()}.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "mnemolog", "worker", *names, "--config", profile.file()],
+                [sys.executable, "-m", "mnemolog", "worker", *names, "--config", backend.file()],
                 env={k: v for k, v in os.environ.items() if not k.startswith("MNEMOLOG_")} | own,
                 stdout=log,
                 stderr=log,

@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from mnemolog.client.wiring.parts import TIERS
+from mnemolog.projections.catalog import BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SERVICES = COMPOSE["services"]
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 SERVERS = ["kafka", "redis", "postgres", "weaviate", "neo4j"]
-WORKERS = ["history", *TIERS, "facts", "summaries"]
+WORKERS = ["history", *BUILT_IN, "facts", "summaries"]
 
 
 def test_every_port_is_published_on_loopback_only():

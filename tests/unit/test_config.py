@@ -1,10 +1,14 @@
+import subprocess
+import sys
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from mnemolog import Memory, MemoryConfig
-from mnemolog.errors import ConfigError
+from mnemolog.config.settings import Settings
+from mnemolog.errors import ConfigError, MnemologWarning
+from tests.support.cli import run
 
 TOML = """
 # Réglages
@@ -25,7 +29,7 @@ def test_the_defaults_are_the_documented_ones():
     assert MemoryConfig(working={"ttl": timedelta(minutes=2)}).working.ttl == 120
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_a_file_reads_the_same_however_it_was_saved_and_from_any_folder(tmp_path, encoding):
     file = tmp_path / "settings.toml"
     file.write_text(TOML, encoding=encoding, newline="\r\n")
@@ -82,3 +86,96 @@ def test_a_missing_or_malformed_file_is_a_clear_error(tmp_path):
 
 def test_false_turns_a_model_off_as_it_does_a_tier():
     assert MemoryConfig(embedder=False) == MemoryConfig(embedder=None) != MemoryConfig()
+
+
+def test_a_file_in_a_code_page_is_refused_as_a_guess_could_change_a_path(tmp_path):
+    (tmp_path / "s.toml").write_text('timeout = 1\ndata = "Łódź"', encoding="cp1250")
+    with pytest.raises(ConfigError, match=r"not Unicode text \(line 2\).*Save it as UTF-8"):
+        MemoryConfig.load(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize("empty", ["", "  "])
+def test_an_empty_path_is_refused_and_fills_no_folder(tmp_path, monkeypatch, empty):
+    monkeypatch.chdir(tmp_path)
+    Path("s.toml").write_text(f'data = "{empty}"')
+    for attempt in (
+        lambda: Memory(empty),
+        lambda: MemoryConfig(data=empty),
+        lambda: MemoryConfig.load("s.toml"),
+        lambda: MemoryConfig(cluster={"redis": {"ca_file": empty}}),
+        lambda: MemoryConfig(embedder={"path": empty}),
+    ):
+        with pytest.raises(ConfigError, match="is empty"):
+            attempt()
+    assert "is empty" in run("save", "x", "-s", "u", "--data", empty, exit_code=1).output
+    assert [file.name for file in tmp_path.iterdir()] == ["s.toml"]
+
+
+def test_mem0s_paths_follow_the_file_unless_they_name_no_file(tmp_path):
+    text = '[external.options]\na = {path = ":memory:"}\nb = {path = "mem0"}'
+    (tmp_path / "s.toml").write_text(text)
+    options = MemoryConfig.load(tmp_path / "s.toml").external.options
+    assert options == {"a": {"path": ":memory:"}, "b": {"path": tmp_path / "mem0"}}
+
+
+@pytest.mark.parametrize(
+    ("variable", "meant"),
+    [
+        ("MNEMOLOG_EMBEDER", "MNEMOLOG_EMBEDDER"),
+        ("MNEMOLOG_SHORT_TERM_TTL", "MNEMOLOG_SHORT_TERM__TTL"),
+        ("MNEMOLOG_CLUSTR__NAMESPACE", "MNEMOLOG_CLUSTER__NAMESPACE"),
+    ],
+)
+def test_a_mistyped_variable_is_warned_of_without_its_value(monkeypatch, variable, meant):
+    monkeypatch.setenv(variable, "hunter2")
+    with pytest.warns(MnemologWarning, match=f"^{variable} is no setting.*mean {meant}\\?$"):
+        assert MemoryConfig.load() == MemoryConfig()
+
+
+@pytest.mark.parametrize("value", ['["owns", "drives"]', "owns,drives", "owns, drives,"])
+def test_a_variable_sets_a_list(monkeypatch, value):
+    monkeypatch.setenv("MNEMOLOG_FACTS__SINGLE_VALUED", value)
+    monkeypatch.setenv("MNEMOLOG_PROJECTIONS", value)
+    config = MemoryConfig.load()
+    assert config.facts.single_valued == config.projections == ("owns", "drives")
+
+
+def test_variables_stay_text_and_a_section_may_be_given_both_ways(monkeypatch):
+    for name, value in {
+        "EMBEDDER": "openai",
+        "EMBEDDER__MODEL": "123",
+        "EMBEDDER__API_KEY": "[1]",
+        "CHAT": "gpt-4.1-mini",
+        "WORKING": "false",
+        "WORKING__TTL": "5",
+        "CLUSTER__NEO4J__PASSWORD": "007",
+        "CLUSTER__KAFKA__BOOTSTRAP_SERVERS": '["a:1", "b:2"]',
+        "EXTERNAL__OPTIONS__LLM__PROVIDER": "ollama",
+        "DATA": "",
+    }.items():
+        monkeypatch.setenv(f"MNEMOLOG_{name}", value)
+    config = MemoryConfig.load()
+    embedder, cluster = config.embedder, config.cluster
+    assert (embedder.provider, embedder.model, config.chat.model) == (
+        "openai",
+        "123",
+        "gpt-4.1-mini",
+    )
+    secrets = (embedder.api_key, cluster.neo4j.password)
+    assert [each.get_secret_value() for each in secrets] == ["[1]", "007"]
+    assert (config.working.enabled, config.working.ttl) == (False, 5)
+    assert (cluster.kafka.bootstrap_servers, config.data) == ("a:1,b:2", Path(".mnemolog"))
+    assert config.external.options == {"llm": {"provider": "ollama"}}
+
+
+def test_a_type_checker_knows_every_setting_and_refuses_a_mistyped_one(tmp_path):
+    assert list(Settings.__annotations__) == list(MemoryConfig.model_fields)
+    (program := tmp_path / "program.py").write_text(
+        "from mnemolog import MemoryConfig\n"
+        "MemoryConfig(data='m', short_term=False, working={'ttl': 5}, embedder=None, chat='gpt')\n"
+        "MemoryConfig(short_trem=False)\n"
+    )
+    command = [sys.executable, "-m", "mypy", program]
+    found = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    [error] = [line for line in found.stdout.splitlines() if ": error:" in line]
+    assert ":3:" in error and 'did you mean "short_term"' in error

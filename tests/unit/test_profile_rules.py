@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from mnemolog.enrichers.profile.reading import Reading
 from mnemolog.recall.requests import is_follow_up, is_greeting
-from mnemolog.workers.enrichers.profile.reading import Reading
 from training import statements
 
 

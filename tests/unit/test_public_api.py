@@ -1,4 +1,5 @@
 import inspect
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -53,3 +54,35 @@ def test_every_error_is_a_mnemolog_error():
     assert [c for c in classes if not issubclass(c, mnemolog.MnemologError)] == [
         errors.MnemologWarning
     ]
+
+
+def test_all_that_a_call_returns_is_exported(embedded):
+    exported = [getattr(mnemolog, name) for name in mnemolog.__all__]
+    returned = surface.result_classes(surface.handles_of(embedded.open()).values())
+    assert len(returned) > 40 and [cls for cls in returned if cls not in exported] == []
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("client.handle:Saved", "client.config:MemoryConfig", "client.hits:Hits"),
+        *("client.erasure:Erasure", "client.timeline:Undone", "client.operations:Status"),
+        *("client.operations:Verification", "client.backup:Backup", "client.replay:Step"),
+        *("client.changes:Change", "client.lifecycle:MemorySaveCompleted"),
+        *("projections.long_term.fold:Record", "projections.semantic.book:Fact"),
+        *("projections.semantic.queries:Entity", "workers.enrichers.base:EnricherStatus"),
+    ],
+)
+def test_a_class_is_still_found_where_the_first_release_had_it(path):
+    assert pkgutil.resolve_name(f"mnemolog.{path}") is getattr(mnemolog, path.partition(":")[2])
+
+
+def test_only_the_settings_and_the_backends_ask_which_backend_it_is_and_no_app_has_the_engine():
+    def files(text, *folders):
+        found = (
+            file for file in Path(mnemolog.__path__[0]).rglob("*.py") if text in file.read_text()
+        )
+        return {file.relative_to(mnemolog.__path__[0]).parts[0] for file in found} - set(folders)
+
+    assert files("config.cluster", "config", "backends", "moved.py") == set()
+    assert files("._engine", "client") == set()

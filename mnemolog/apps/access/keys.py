@@ -6,11 +6,10 @@ import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
-from mnemolog.apps.access.tables import open_table
-from mnemolog.client.config import MemoryConfig
-from mnemolog.drivers.sqlite import Row, Worth
+from mnemolog import MemoryConfig
+from mnemolog.client.deployment import Deployment
 from mnemolog.errors import InvalidInput, MnemologError, NotFound
 from mnemolog.producers.drafts import check_name, check_names
 
@@ -76,7 +75,7 @@ class Keys:
     """Each call asks the database, so a revocation holds at once in every server process."""
 
     def __init__(self, config: MemoryConfig) -> None:
-        self._table = open_table(config, "keys", _DDL, Worth.TRUTH)
+        self._table = Deployment(config).table("keys", _DDL, durable=True)
 
     async def create(
         self, *, role: Role, spaces: Sequence[str] | None, name: str | None = None
@@ -145,7 +144,7 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _key(row: Row) -> Key:
+def _key(row: tuple[Any, ...]) -> Key:
     id, name, role, spaces, created_at, revoked_at = row
     return Key(
         id=id,

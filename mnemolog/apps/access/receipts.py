@@ -5,9 +5,8 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable
 
-from mnemolog.apps.access.tables import open_table
-from mnemolog.client.config import MemoryConfig
-from mnemolog.drivers.sqlite import Worth
+from mnemolog import MemoryConfig
+from mnemolog.client.deployment import Deployment
 from mnemolog.errors import MnemologError, Unavailable
 from mnemolog.events.values import new_id
 
@@ -47,7 +46,7 @@ class Receipts:
     """A receipt holds digests of the key and the request, and the answer: ids and positions."""
 
     def __init__(self, config: MemoryConfig) -> None:
-        self._table = open_table(config, "receipts", _DDL, Worth.DERIVED)
+        self._table = Deployment(config).table("receipts", _DDL, durable=False)
         self._patience = max(config.timeout, 2 * _LEASE)
         self._swept = 0.0
 

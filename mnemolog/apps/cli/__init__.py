@@ -21,6 +21,7 @@ _SECTIONS = {
         "profile": "use",
         "context": "context",
         "graph": "graph",
+        "states": "use",
     },
     "Debug": {
         "log": "log",

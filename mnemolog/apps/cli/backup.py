@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
+from mnemolog import Backup, Memory, MemoryConfig
 from mnemolog.apps.cli.options import settle, with_config, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json
-from mnemolog.client.backup import Backup, verified
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
+from mnemolog.client.archive import check_backup
 
 
 @click.command()
@@ -29,7 +28,7 @@ def backup(memory: Memory, file: Path, overwrite: bool) -> None:
 def restore(config: MemoryConfig, file: Path, dry_run: bool) -> None:
     """Fill an empty folder or cluster from a backup."""
     # Before the memory is opened, so that a bad file leaves not even an empty folder.
-    found = verified(file.expanduser())
+    found = check_backup(file)
     if dry_run:
         _report(found, "Found {} in {}, which is whole. Nothing was restored.")
         return

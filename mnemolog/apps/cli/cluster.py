@@ -1,22 +1,19 @@
 """`init` and `worker`."""
 
-import asyncio
 import gc
 import logging
 import os
 import signal
 import threading
 from collections.abc import Sequence
-from concurrent.futures import wait
 from typing import Any
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import with_config
 from mnemolog.apps.cli.output import plural, print_json, safe, say, wants_json
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.engine import Engine
-from mnemolog.client.memory import Memory
+from mnemolog.client.deployment import NO_WORKERS, Deployment
 from mnemolog.errors import ConfigError
 from mnemolog.telemetry.export import exporting, serve_metrics
 
@@ -39,22 +36,19 @@ def init(config: MemoryConfig) -> None:
 
     It is safe to run again, and refuses server settings that would lose data.
     """
-    made: dict[str, Any]
-    if config.cluster is None:
-        Memory(config).close()
-        made = {"profile": "embedded", "data": str(config.data)}
-        text = f"The memory in {config.data} is ready. It needs no workers."
-    else:
-        from mnemolog.client.cluster import init_cluster
-
-        topic, partitions = asyncio.run(init_cluster(config, config.cluster))
-        namespace = config.cluster.namespace
-        made = {"profile": "cluster", "namespace": namespace, "topic": topic.name}
-        made["partitions"] = partitions
+    deployment = Deployment(config)
+    made: dict[str, Any] = {
+        "profile": deployment.name,
+        "backend": deployment.name,
+    } | deployment.init()
+    if deployment.has_worker_processes:
         text = (
-            f"The namespace {namespace} is ready, with {plural(partitions, 'partition')}. "
+            f"The {deployment.place} is ready, with {plural(made['partitions'], 'partition')}. "
             "Start its workers with `mnemolog worker all`."
         )
+    else:
+        made["data"] = str(config.data)
+        text = f"The memory in {config.data} is ready. It needs no workers."
     if wants_json():
         print_json(made)
     else:
@@ -85,28 +79,24 @@ def worker(
     """Run a cluster's workers: one tier's, several, or `all`.
 
     NAME is history, a projection (short_term, working, long_term, semantic, keywords, vectors) or
-    an enricher (facts, summaries, external). Processes with the same name share its partitions.
+    an enricher (facts, summaries, profile, external), or one of your own. Processes with the same
+    name share its partitions.
     SIGTERM or Ctrl-C lets the batches in hand finish. A worker that stalls exits with status 1.
     The standard OTEL_ variables turn on the export of traces and metrics.
     """
-    if config.cluster is None:
-        raise ConfigError(
-            "Workers are for a cluster: an embedded memory runs its own. Name a file with a "
-            "[cluster] section in --config or MNEMOLOG_CONFIG."
-        )
-    from mnemolog.client.cluster import choose_workers
-
+    if not (deployment := Deployment(config)).has_worker_processes:
+        raise ConfigError(NO_WORKERS)
     before, status = set(threading.enumerate()), 1
     try:
         telemetry = exporting("mnemolog-worker", scraped=metrics_port is not None)
         with telemetry, Memory(config) as memory:
-            chosen = choose_workers(memory._engine, names)
+            chosen = memory.workers(names)
             _log_to_stderr()
             memory.monitor(chosen)
             if metrics_port is not None:
                 logger.info("Metrics are at %s", serve_metrics(metrics_host, metrics_port))
             gc.set_threshold(GC_THRESHOLD)
-            _serve(memory._engine, chosen, config.cluster.worker.stall_timeout)
+            _serve(memory, chosen, deployment.stall_timeout)
         status = 0
         if wants_json():
             print_json({"stopped": chosen})
@@ -117,33 +107,34 @@ def worker(
         threading._register_atexit(_abandon, left, status)  # type: ignore[attr-defined]
 
 
-def _serve(engine: Engine, names: Sequence[str], stall_timeout: float) -> None:
-    """The workers run on the engine's loop. This thread takes signals, and watches that loop."""
-    from mnemolog.client.cluster import run_workers
-
-    stop = asyncio.Event()
-    asked: list[int] = []
+def _serve(memory: Memory, names: Sequence[str], stall_timeout: float) -> None:
+    """The workers run on the memory's own loop. This thread takes signals, and another watches."""
+    asked, beat, ended = threading.Event(), threading.Event(), threading.Event()
 
     def on_signal(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
-        asked.append(number)
+        asked.set()
 
-    async def beat() -> None:
-        if asked:
-            stop.set()
+    def is_asked_to_stop() -> bool:
+        beat.set()
+        return asked.is_set()
 
-    before = {number: signal.signal(number, on_signal) for number in _ENDING}
-    try:
-        running, beating, missed = engine.core.submit(run_workers(engine, names, stop)), None, 0
-        while not wait([running], timeout=_BEAT).done:
-            missed += 1
-            if beating is None or beating.done():
-                beating, missed = engine.core.submit(beat()), 0
+    def watch() -> None:
+        # Checks are counted, not seconds, so that a process which was paused is not condemned.
+        missed = 0
+        while not ended.wait(_BEAT):
+            missed = 0 if beat.is_set() else missed + 1
+            beat.clear()
             if missed * _BEAT > max(stall_timeout, _LOADING):
                 click.echo("Error: The worker's event loop has stalled. Start it again.", err=True)
                 os._exit(1)
-        running.result()
+
+    before = {number: signal.signal(number, on_signal) for number in _ENDING}
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        memory.run_workers(names, until=is_asked_to_stop)
     finally:
+        ended.set()
         for number, handler in before.items():
             signal.signal(number, handler)
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import Point, existing, with_config
 from mnemolog.apps.cli.output import brief, plural, print_json, say, table, wants_json
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
 from mnemolog.context import (
     Context,
     Message,

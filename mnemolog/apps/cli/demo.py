@@ -10,14 +10,13 @@ from typing import Any
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import with_config
 from mnemolog.apps.cli.output import print_json, say, wants_json
 from mnemolog.apps.cli.serve import port_option, require_extra, serve_api
 from mnemolog.apps.demo.tour import SPACE, tour
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.inspector.puzzle import QUESTION, mislead
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
 from mnemolog.errors import InvalidInput
 
 
@@ -32,7 +31,7 @@ def demo(config: MemoryConfig, serve: bool, port: int) -> None:
     """
     if serve:
         require_extra("server", "fastapi", "uvicorn")
-    kept = click.get_current_context().params["data"]
+    kept = config.data if click.get_current_context().params["data"] else None
     found: dict[str, Any] = {}
     with _new_folder(kept) as folder:
         # Of the user's settings only the embedder applies: the tour must not reach their servers.

@@ -4,10 +4,10 @@ from datetime import datetime
 
 import click
 
+from mnemolog import Graph, Memory
 from mnemolog.apps.cli.options import Point, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, say, table, wants_json, warn
-from mnemolog.client.memory import Memory
-from mnemolog.projections.semantic.queries import Direction, Graph
+from mnemolog.projections.semantic.queries import Direction
 
 
 @click.command()

@@ -10,12 +10,10 @@ from typing import Any
 
 import click
 
+from mnemolog import Explanation, Item, Memory, Step
 from mnemolog.apps.cli.options import Point, space_option, with_memory
 from mnemolog.apps.cli.output import brief, local, plural, print_json, say, table, wants_json
 from mnemolog.apps.cli.reports import content, show_changes, what
-from mnemolog.client.explain import Explanation, Item
-from mnemolog.client.memory import Memory
-from mnemolog.client.replay import Step
 from mnemolog.context.messages import text_of
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Write

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.access.keys import ROLES, Key, Keys, Role
 from mnemolog.apps.cli.options import existing, with_config
 from mnemolog.apps.cli.output import local, print_json, safe, say, table, wants_json
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
+from mnemolog.client.deployment import Deployment
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def create_key(
         print_json(asdict(key) | {"key": secret})
         return
     say(secret)
-    where = f"namespace {config.cluster.namespace}" if config.cluster else safe(config.data)
+    where = safe(Deployment(config).place.removeprefix("folder "))
     click.echo(
         f"Key {key.id} was made. Keep it now: only its hash is stored. "
         f"From here on, every HTTP request to the memory in {where} needs a key.",
@@ -57,7 +57,7 @@ def create_key(
 def list_keys(config: MemoryConfig) -> None:
     """Show the keys, without their secrets."""
     found = _on_keys(existing(config), Keys.list)
-    if not found and config.cluster:
+    if not found and Deployment(config).has_worker_processes:
         with Memory(config) as memory:
             memory.heads()  # A namespace that was never made is not one without keys.
     if wants_json():

@@ -13,11 +13,11 @@ from typing import Any
 
 import click
 
+from mnemolog import Memory
 from mnemolog.apps.cli.options import Time, with_memory
 from mnemolog.apps.cli.output import brief, local, print_json, say, table, wants_json
 from mnemolog.apps.cli.reports import content
 from mnemolog.client.handle import MAX_PAGE
-from mnemolog.client.memory import Memory
 from mnemolog.events.base import Entry, Event, Logged, MemorySave, Write
 from mnemolog.events.codec import save_types
 from mnemolog.events.queries import MemoryQuery

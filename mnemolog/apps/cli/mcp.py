@@ -5,11 +5,10 @@ import contextlib
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import space_option, with_config
 from mnemolog.apps.cli.serve import announce, host_options, port_option, require_extra
 from mnemolog.apps.http.address import Address
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
 from mnemolog.telemetry.export import exporting
 
 

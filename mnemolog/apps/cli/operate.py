@@ -6,6 +6,7 @@ from dataclasses import asdict
 import click
 from rich.filesize import decimal
 
+from mnemolog import EnricherStatus, Memory, ParkedSpace, Status
 from mnemolog.apps.cli.options import with_memory
 from mnemolog.apps.cli.output import (
     plural,
@@ -16,10 +17,7 @@ from mnemolog.apps.cli.output import (
     wants_json,
     warn,
 )
-from mnemolog.client.memory import Memory
-from mnemolog.client.operations import Status
-from mnemolog.workers.enrichers.base import EnricherStatus
-from mnemolog.workers.status import ParkedSpace
+from mnemolog.client.deployment import Deployment
 
 _SHOWN = 20
 _SEE_PARKED = "see `mnemolog parked`"
@@ -33,8 +31,8 @@ def status(memory: Memory) -> None:
     if wants_json():
         print_json(found)
         return
-    config = memory.config
-    where = f"Cluster {config.cluster.namespace}" if config.cluster else f"Folder {config.data}"
+    place = Deployment(memory.config).place
+    where = place[0].upper() + place[1:]
     say(f"{where}: {plural(sum(found.heads), 'position')} in the log\n")
     rows: list[Sequence[object]] = [
         *([p.name, p.lag, p.generation, _counts(p.counts)] for p in found.projections.values()),
@@ -171,7 +169,7 @@ def verify(memory: Memory, name: str, spaces: tuple[str, ...], repair: bool) -> 
 def parked(memory: Memory, retry: bool) -> None:
     """List the spaces that a tier has stopped at a bad event."""
     found = memory.parked(retry=retry)
-    cluster = memory.status().cluster if memory.config.cluster else None
+    cluster = memory.status().cluster if Deployment(memory.config).has_worker_processes else None
     malformed = cluster.malformed if cluster else []
     if wants_json():
         print_json({"parked": found} | ({"malformed": malformed} if cluster else {}))

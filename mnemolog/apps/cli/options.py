@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.output import progress_bars, use_json
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
+from mnemolog.client.deployment import Deployment
+from mnemolog.config.settings import Settings
 from mnemolog.errors import NotFound
 from mnemolog.producers.importers.items import Fault, shown
 from mnemolog.producers.importers.times import aware, written_time
@@ -25,13 +26,13 @@ space_option = click.option("--space", "-s", required=True, help="The user, agen
 def with_config(callback: Callback) -> Callback:
     """Add --data, --config and --json. The callback gets the settings as its first argument."""
 
-    @click.option("--data", type=Path, metavar="FOLDER", help="The memory's folder.")
+    @click.option("--data", metavar="FOLDER", help="The memory's folder.")
     @click.option("--config", type=Path, metavar="FILE", help="A mnemolog.toml.")
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
     @functools.wraps(callback)
-    def wrapped(data: Path | None, config: Path | None, as_json: bool, **options: Any) -> Any:
+    def wrapped(data: str | None, config: Path | None, as_json: bool, **options: Any) -> Any:
         use_json(as_json)
-        folder = {} if data is None else {"data": data, "cluster": None}
+        folder: Settings = {} if data is None else {"data": data, "cluster": None}
         return callback(MemoryConfig.load(config, **folder), **options)
 
     return wrapped
@@ -54,7 +55,7 @@ def with_memory(*, create: bool = False) -> Callable[[Callback], Callback]:
 
 def existing(config: MemoryConfig) -> MemoryConfig:
     """The same settings, unless they name a folder with no memory, which opening would make."""
-    if not (config.cluster or any(config.data.expanduser().glob("log.db*"))):
+    if not Deployment(config).exists():
         raise NotFound(
             f"There is no memory in {config.data}. Name its folder with --data, or start one with "
             "`mnemolog save` or `mnemolog import`."
@@ -64,7 +65,7 @@ def existing(config: MemoryConfig) -> MemoryConfig:
 
 def settle(memory: Memory) -> None:
     """Embedded, no worker outlives this process, so its work is finished here."""
-    if memory.config.cluster is None:
+    if not Deployment(memory.config).has_worker_processes:
         with progress_bars() as progress:
             memory.flush(progress=progress)
 

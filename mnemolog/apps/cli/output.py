@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 import click
 from pydantic_core import to_jsonable_python
 
+from mnemolog import Progress
 from mnemolog.errors import MnemologError
-from mnemolog.workers.rebuild import Progress
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 JSON = "mnemolog.json"

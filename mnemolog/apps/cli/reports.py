@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from mnemolog import Change
 from mnemolog.apps.cli.output import brief, say, table
-from mnemolog.client.changes import Change
 from mnemolog.events.base import MemorySave
 from mnemolog.events.derived import ChangeFound, FactsExtracted, StatementsFound, SummaryMade
 from mnemolog.events.saves import Erased, RecordSaved, Reverted, RolledBack

@@ -6,11 +6,10 @@ from importlib.util import find_spec
 
 import click
 
+from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import Callback, with_config
 from mnemolog.apps.cli.output import print_json, say, wants_json
 from mnemolog.apps.http.address import Address
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.memory import Memory
 from mnemolog.extras import missing_extra
 from mnemolog.telemetry.export import exporting
 

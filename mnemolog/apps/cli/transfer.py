@@ -11,12 +11,11 @@ from typing import Any, TextIO
 
 import click
 
+from mnemolog import Memory, Space
 from mnemolog.apps.cli.options import settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
-from mnemolog.client.backup import check_destination
+from mnemolog.client.deployment import Deployment
 from mnemolog.client.handle import MAX_PAGE
-from mnemolog.client.memory import Memory
-from mnemolog.client.space import Space
 from mnemolog.client.transfer import exported
 from mnemolog.errors import InvalidInput, NotFound
 from mnemolog.producers.importers import FORMATS
@@ -95,7 +94,7 @@ def export(memory: Memory, file: Path | None, space: str, overwrite: bool) -> No
         _write(rows, sys.stdout, array=wants_json(), ascii=True)
         return
     try:
-        check_destination(memory.config, file, overwrite=overwrite)
+        Deployment(memory.config).check_destination(file, overwrite=overwrite)
         # The file appears only once it is whole.
         with tempfile.TemporaryDirectory(dir=file.absolute().parent) as folder:
             with Path(folder, "export").open("w", encoding="utf-8") as output:

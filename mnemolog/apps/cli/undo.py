@@ -7,12 +7,10 @@ from typing import Any
 
 import click
 
+from mnemolog import Erasure, Memory, Undone
 from mnemolog.apps.cli.options import Callback, Point, settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, safe, say, table, wants_json
 from mnemolog.apps.cli.reports import show_changes
-from mnemolog.client.erasure import Erasure
-from mnemolog.client.memory import Memory
-from mnemolog.client.timeline import Undone
 from mnemolog.errors import InvalidInput
 
 _SHOWN = 30

@@ -1,5 +1,6 @@
 """`save`, `search` and `profile`."""
 
+import json
 import sys
 from dataclasses import asdict
 from datetime import datetime
@@ -7,6 +8,7 @@ from typing import Any
 
 import click
 
+from mnemolog import Memory, State
 from mnemolog.apps.cli.options import Point, Time, pairs, settle, space_option, with_memory
 from mnemolog.apps.cli.output import (
     brief,
@@ -16,7 +18,6 @@ from mnemolog.apps.cli.output import (
     table,
     wants_json,
 )
-from mnemolog.client.memory import Memory
 from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.values import MAX_EVENT_BYTES
 
@@ -138,3 +139,29 @@ def profile(
     else:
         rows = ([e.kind, local(e.at), e.sources[-1].id, brief(e.text, 300)] for e in found)
         table(["Kind", "When", "Source", "Text"], rows)
+
+
+@click.command()
+@click.argument("kind")
+@click.argument("names", nargs=-1)
+@space_option
+@click.option("--as-of", type=Point(), help="Show them as they were then.")
+@with_memory()
+def states(
+    memory: Memory, kind: str, names: tuple[str, ...], space: str, as_of: int | datetime | None
+) -> None:
+    """Show what a projection of your own holds: its states of one KIND."""
+    settle(memory)
+    user = memory.space(space)
+    found: dict[str, State] = (user if as_of is None else user.as_of(as_of)).states(
+        kind, names or None
+    )
+    fields = {name: state.model_dump(mode="json") for name, state in found.items()}
+    if wants_json():
+        print_json({"states": fields})
+    elif fields:
+        table(
+            ["Name", "State"], ([n, json.dumps(f, ensure_ascii=False)] for n, f in fields.items())
+        )
+    else:
+        say("There are none.")

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from importlib.resources import as_file, files
 from typing import Any
 
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.hits import Hit
-from mnemolog.client.memory import Memory
-from mnemolog.client.space import Space
+from mnemolog import Hit, Memory, MemoryConfig, Space
 
 SPACE = "ines"
 QUESTIONS = ["What am I allergic to?", "Which instrument do I play?", "What happened to the dog?"]
@@ -23,34 +20,34 @@ MISLED = "What seats do I prefer on flights?"
 
 
 @dataclass(frozen=True)
-class Step:
+class TourStep:
     title: str
     lines: list[str]
     # The same, for a program.
     found: dict[str, Any]
 
 
-def tour(config: MemoryConfig) -> Iterator[Step]:
+def tour(config: MemoryConfig) -> Iterator[TourStep]:
     """`config` names an empty folder."""
     with Memory(config) as memory:
         user = memory.space(SPACE)
         with as_file(files(__package__) / "conversation.jsonl") as file:
             added = user.import_file(file).added
         memory.flush()
-        yield Step(
+        yield TourStep(
             "Import a conversation",
             [f"{added} messages over six months, between a fictional user and her assistant."],
             {"imported": added},
         )
         yield from _change_of_mind(user)
         before = _answers(user)
-        yield Step(
+        yield TourStep(
             "Search",
             [line for asked, hit in before.items() for line in (asked, _shown(hit))],
             {"answers": {asked: hit and hit.id for asked, hit in before.items()}},
         )
         facts = [f"{f.subject} {f.predicate} {f.object}" for f in user.semantic.facts()]
-        yield Step("See the facts that were drawn from it", facts, {"facts": facts})
+        yield TourStep("See the facts that were drawn from it", facts, {"facts": facts})
         yield from _bad_memory(memory, user)
         before = _answers(user)
 
@@ -60,7 +57,7 @@ def tour(config: MemoryConfig) -> Iterator[Step]:
     with Memory(config) as memory:
         memory.flush()
         same, verified = _answers(memory.space(SPACE)) == before, memory.verify().ok
-    yield Step(
+    yield TourStep(
         "Delete every tier, and get it back from the log",
         [
             f"Deleted {', '.join(tier.name for tier in tiers)}.",
@@ -71,15 +68,15 @@ def tour(config: MemoryConfig) -> Iterator[Step]:
     )
 
 
-def _change_of_mind(user: Space) -> Iterator[Step]:
+def _change_of_mind(user: Space) -> Iterator[TourStep]:
     first = _prompt(user, "july")
-    yield Step(
+    yield TourStep(
         "A new conversation: this is what the assistant's model is sent", first, {"prompt": first}
     )
     for words in CHANGES:
         user.short_term.add_message("july", "user", words, at="2026-07-06T18:30:00Z")
     second = _prompt(user, "august")
-    yield Step(
+    yield TourStep(
         "She changes her mind, and in the next conversation the prompt knows",
         [*(f"Ines: {words}" for words in CHANGES), "", *second],
         {"later_prompt": second},
@@ -91,10 +88,10 @@ def _prompt(user: Space, conversation: str) -> list[str]:
     return [line for message in context.messages for line in message["content"].splitlines()]
 
 
-def _bad_memory(memory: Memory, user: Space) -> Iterator[Step]:
+def _bad_memory(memory: Memory, user: Space) -> Iterator[TourStep]:
     user.save("Ines prefers aisle seats on flights.", id="seat", source="crm-sync")
     wrong = user.search(MISLED)
-    yield Step(
+    yield TourStep(
         "A faulty sync saves a wrong memory",
         [MISLED, _shown(wrong[0])],
         {"wrong_answer": wrong[0].id},
@@ -102,7 +99,7 @@ def _bad_memory(memory: Memory, user: Space) -> Iterator[Step]:
 
     culprit = memory.explain(wrong.query_id).returned[0]
     signals = ", ".join(f"{name} {value:+.2f}" for name, value in culprit.signals.items() if value)
-    yield Step(
+    yield TourStep(
         "Explain that answer",
         [
             f"Written by {culprit.source} at position {culprit.position}.",
@@ -113,7 +110,7 @@ def _bad_memory(memory: Memory, user: Space) -> Iterator[Step]:
 
     undone = user.revert(source="crm-sync")
     right = user.search(MISLED)[0]
-    yield Step(
+    yield TourStep(
         "Revert all that it wrote",
         [MISLED, _shown(right), f"To undo the revert, roll back to position {undone.undo}."],
         {"right_answer": right.id},

@@ -6,11 +6,10 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from mnemolog import AsyncMemory, AsyncSpace, AsyncSpaces
 from mnemolog.apps.access.keys import Grant, Role
 from mnemolog.apps.http.guard import grant_of
 from mnemolog.apps.http.routing import Ids
-from mnemolog.client.memory import AsyncMemory
-from mnemolog.client.space import AsyncSpace, AsyncSpaces
 from mnemolog.errors import InvalidInput
 from mnemolog.events.queries import MemoryQuery
 

@@ -3,8 +3,8 @@
 import ipaddress
 from dataclasses import dataclass
 
+from mnemolog import MemoryConfig
 from mnemolog.apps.access.keys import Keys
-from mnemolog.client.config import MemoryConfig
 from mnemolog.errors import ConfigError
 
 

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from mnemolog import AsyncMemory
 from mnemolog.apps.access.keys import Keys
 from mnemolog.apps.access.receipts import Receipts
 from mnemolog.apps.http.address import Address
@@ -20,6 +21,7 @@ from mnemolog.apps.http.observing import Observed
 from mnemolog.apps.http.routes import (
     context,
     health,
+    inspector,
     log,
     long_term,
     metrics,
@@ -28,12 +30,11 @@ from mnemolog.apps.http.routes import (
     search,
     semantic,
     short_term,
+    states,
     timeline,
     working,
 )
 from mnemolog.apps.inspector import pages
-from mnemolog.apps.inspector import routes as inspector
-from mnemolog.client.memory import AsyncMemory
 from mnemolog.errors import InvalidInput, LimitExceeded, MnemologError
 
 ROUTERS = [
@@ -45,6 +46,7 @@ ROUTERS = [
     working.router,
     long_term.router,
     semantic.router,
+    states.router,
     context.router,
     log.router,
     timeline.router,

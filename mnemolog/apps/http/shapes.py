@@ -8,8 +8,8 @@ from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
-from mnemolog.client.handle import MAX_PAGE, SavedBatch
-from mnemolog.client.hits import Hits
+from mnemolog import Hits, SavedBatch
+from mnemolog.client.handle import MAX_PAGE
 from mnemolog.errors import NotFound
 from mnemolog.events.saves import Kind
 

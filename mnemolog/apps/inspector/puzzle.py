@@ -1,6 +1,6 @@
 """What `demo --serve` leaves for its visitor to find: a wrong memory, and the reads it misled."""
 
-from mnemolog.client.space import Space
+from mnemolog import Space
 
 QUESTION = "Do I have any food allergies?"
 

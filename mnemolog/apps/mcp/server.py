@@ -15,13 +15,12 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.routing import Mount
 
+from mnemolog import AsyncSpace, MemoryConfig
 from mnemolog.apps.access.keys import Keys
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.guard import MAX_BODY_BYTES, Guard
 from mnemolog.apps.http.observing import Observed
 from mnemolog.apps.mcp.tools import Tools
-from mnemolog.client.config import MemoryConfig
-from mnemolog.client.space import AsyncSpace
 from mnemolog.errors import MnemologError
 
 Tool = Callable[..., Awaitable[Any]]

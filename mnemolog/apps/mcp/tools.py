@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from mcp.server.mcpserver import Context
 from pydantic import BaseModel, Field
 
+from mnemolog import AsyncSpace
 from mnemolog.apps.http.guard import grant_of
-from mnemolog.client.space import AsyncSpace
 from mnemolog.errors import NotFound, TierDisabled
 from mnemolog.events.base import Derived
 

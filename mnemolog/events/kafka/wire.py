@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
@@ -14,7 +14,7 @@ from mnemolog.drivers.kafka import Fetched, Record
 from mnemolog.errors import CorruptData, FormatTooNew
 from mnemolog.events.base import Logged, MemorySave
 from mnemolog.events.codec import Unreadable, decode, decode_any, save_types
-from mnemolog.events.log import Batch
+from mnemolog.events.log import Batch, Malformed
 from mnemolog.events.values import MAX_EVENT_BYTES
 from mnemolog.telemetry.messaging import remember
 from mnemolog.telemetry.spans import is_tracing
@@ -27,14 +27,6 @@ _OURS = re.compile(rb"mnemolog/[0-9a-f]{24}/[0-9a-f]+")
 _TRACED_FOR = timedelta(hours=1)
 _TRACE_HEADERS = ("traceparent", "tracestate")
 _MAX_HEADER_BYTES = 512
-
-
-class Malformed(NamedTuple):
-    """A record that is no event, and that every reader skips. The reason quotes no content."""
-
-    partition: int
-    position: int
-    reason: str
 
 
 def partition_of(space: str, partitions: int) -> int:

@@ -19,16 +19,14 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from mnemolog import AsyncMemory, Memory, Space
+from mnemolog import AsyncMemory, Memory, Record, Space, Spaces
 from mnemolog.client.handle import MAX_PAGE
-from mnemolog.client.space import Spaces
 from mnemolog.context.windows import whole_number
 from mnemolog.errors import InvalidInput
 from mnemolog.events.values import digest
 from mnemolog.integrations._spaces import records
 from mnemolog.integrations.langgraph.matching import fits, passes
 from mnemolog.producers.drafts import check_object
-from mnemolog.projections.long_term.fold import Record
 
 Namespace = tuple[str, ...]
 

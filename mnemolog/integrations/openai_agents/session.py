@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from agents import SessionSettings, TResponseInputItem
 
+from mnemolog import Record
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.context import Message
 from mnemolog.context.messages import text_of
@@ -14,7 +15,6 @@ from mnemolog.errors import InvalidInput
 from mnemolog.integrations._spaces import AnySpace, blocking_face
 from mnemolog.integrations.openai_agents.items import Item, answers, call, content, is_message
 from mnemolog.producers.drafts import check_name
-from mnemolog.projections.long_term.fold import Record
 
 SOURCE = "openai-agents"
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
+
+from mnemolog.caches import memoized
 
 # Where a row has two names for a field, the earlier one wins and the other is metadata.
 _SYNONYMS = {
@@ -41,7 +42,7 @@ def plain(name: str) -> str:
     return _plain(name[:_LONGEST])
 
 
-@lru_cache(maxsize=4096)
+@memoized(4096)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 

@@ -8,15 +8,25 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from mnemolog.errors import MnemologWarning
-from mnemolog.producers.importers.encodings import detect
 from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Fault
 
 MAX_FILE_BYTES = 4_000_000_000
 
 _DETECTED_BYTES = 32_000_000
+_ASCII, _LEAD = bytes(range(128)), 200
+_DETECTION: dict[str, Any] = {
+    "max_bytes": _DETECTED_BYTES,
+    "compat_names": False,
+    # What editors and spreadsheets save in. Each further one makes short files easier to mistake.
+    "include_encodings": (
+        *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+        *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r"),
+        *("big5hkscs", "cp932", "cp949", "euc_jis_2004", "gb18030"),
+    ),
+}
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json")
 _SPREADSHEET = 'it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.'
@@ -47,11 +57,19 @@ def is_archive(path: Path) -> bool:
 def codec_of(path: Path, encoding: str | None) -> str:
     """The codec to read with. A code page can only be guessed, so that is said."""
     if encoding is None:
+        import chardet
+
         with path.open("rb") as file:
-            encoding = detect(file.read(_DETECTED_BYTES))
+            data = file.read(_DETECTED_BYTES)
+        # chardet weighs only the start of its sample, so that begins where the ASCII ends.
+        first = len(data) - len(data.lstrip(_ASCII))
+        start = max(0, data.rfind(b"\n", 0, first), first - _LEAD) // 4 * 4
+        encoding = chardet.detect(data if data.isascii() else data[start:], **_DETECTION)[
+            "encoding"
+        ]
         if encoding is None:
             raise Fault("it is binary, not text. Save it as UTF-8 text, or give --encoding.")
-        if not encoding.startswith("utf"):
+        if not encoding.startswith(("utf", "ascii")):
             warnings.warn(
                 f"{path} is not UTF-8, and is read as {encoding}. If its text looks wrong, roll "
                 "the import back and give --encoding.",
@@ -59,7 +77,7 @@ def codec_of(path: Path, encoding: str | None) -> str:
                 stacklevel=1,
             )
     name = codecs.lookup(encoding).name
-    return "utf-8-sig" if name == "utf-8" else name
+    return "utf-8-sig" if name in ("utf-8", "ascii") else name
 
 
 def open_text(path: Path, codec: str) -> TextIO:

@@ -1,10 +1,7 @@
 """Each note, message and decision is one record."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any, ClassVar
-
-from pydantic import Field
 
 from mnemolog.events.base import Derived, Entry, MemorySave
 from mnemolog.events.derived import ChangeFound, StatementsFound, SummaryMade, may_be_pinned
@@ -12,73 +9,18 @@ from mnemolog.events.saves import (
     ConversationCleared,
     DecisionStored,
     FeedbackGiven,
-    Kind,
     MemoryDeleted,
     MemoryPinned,
     MessageAdded,
     RecordSaved,
 )
 from mnemolog.events.values import digest
-from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.base import Key, Projection, State, States, TierWording
 from mnemolog.projections.long_term import statements, summaries
+from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.long_term.statements import Annotation, Shelved
 from mnemolog.projections.long_term.summaries import Span, Spans, Summary
-from mnemolog.projections.message import Message
 from mnemolog.recall.reasoning import reply_span
-
-
-class Record(State):
-    """A note, message or decision. The fields of the other kinds are empty."""
-
-    KIND: ClassVar[str] = "record"
-
-    space: str
-    id: str
-    kind: Kind
-    text: str
-    metadata: dict[str, Any]
-    at: datetime
-    source: str | None
-    conversation: str | None = None
-    created_at: datetime
-    updated_at: datetime
-    # Where it was first saved, which orders lists and transcripts.
-    position: int
-    # The event that gave it its present content.
-    event_id: str
-    fingerprint: str
-    pinned: bool = False
-
-    # A message with "" for content that is a string, so that its text is stored once.
-    envelope: dict[str, Any] | None = None
-
-    context: dict[str, Any] = Field(default_factory=dict)
-    skills_used: list[str] = Field(default_factory=list)
-    result: Any = None
-    decision_type: str | None = None
-    metrics: list[str] = Field(default_factory=list)
-    feedback: Any = None
-    outcome: Any = None
-
-    @property
-    def query(self) -> str:
-        """What a decision was asked: its text."""
-        return self.text
-
-    @property
-    def role(self) -> str | None:
-        return self.envelope["role"] if self.envelope else None
-
-    @property
-    def name(self) -> str | None:
-        return self.envelope.get("name") if self.envelope else None
-
-    @property
-    def message(self) -> Message | None:
-        if self.envelope is None:
-            return None
-        content = {"content": self.text} if self.envelope.get("content") == "" else {}
-        return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)
 
 
 def recallable(record: Record) -> tuple[int, int]:
@@ -225,6 +167,24 @@ def _retract_derived(states: States, record: Record | None) -> None:
         summaries.retract(states, record.conversation, record.id, record.position)
 
 
+class _Wording(TierWording):
+    order = 0
+
+    def label(self, key: Key, state: State) -> tuple[str, str, str]:
+        assert isinstance(state, Record | Summary)
+        return state.kind if isinstance(state, Record) else key.kind, key.name, state.text
+
+    def fields(self, state: State) -> dict[str, Any]:
+        return {k: v for k, v in super().fields(state).items() if (k, v) != ("pinned", False)}
+
+
 LONG_TERM = Projection(
-    "long_term", (Record, Cleared, Summary, Spans, Annotation, Shelved), keys, fold
+    "long_term",
+    (Record, Cleared, Summary, Spans, Annotation, Shelved),
+    keys,
+    fold,
+    tier="long_term",
+    by_item=True,
+    wording=_Wording(Record, Summary),
+    gauges={"record": "long_term.records"},
 )

@@ -6,7 +6,8 @@ from mnemolog.drivers.postgres import Postgres
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
-from mnemolog.projections.long_term.fold import LONG_TERM, Record
+from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.postgres import PostgresStore
 

@@ -6,7 +6,8 @@ from typing import Protocol
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, Store, load
-from mnemolog.projections.long_term.fold import Cleared, Record
+from mnemolog.projections.long_term.fold import Cleared
+from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.long_term.statements import Shelved
 
 

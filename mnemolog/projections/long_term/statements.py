@@ -9,14 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple, get_args
 
 from mnemolog.events.derived import ChangeFound, Effect, StatementsFound, Topic
 from mnemolog.events.values import digest
 from mnemolog.projections.base import State, States
-
-if TYPE_CHECKING:
-    from mnemolog.projections.long_term.fold import Record
+from mnemolog.projections.long_term.record import Record
 
 PIN, CHANGE = "pin", "change"
 SHELVES: tuple[str, ...] = (PIN, *get_args(Topic), CHANGE)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mnemolog.events.base import Entry, MemorySave
 from mnemolog.events.saves import DecisionStored, Kind, MemoryDeleted, MessageAdded, RecordSaved
@@ -177,5 +177,11 @@ def _speaker_marks(event: RecordSaved) -> Iterator[str]:
             yield marks.ASSISTANT
 
 
-KEYWORDS = Projection("keywords", (Document, Thread), _keyword_keys, _fold_keywords, version=2)
-VECTORS = Projection("vectors", (Passages,), _vector_keys, _fold_vectors, batch_size=128)
+_AN_INDEX: dict[str, Any] = {"tier": "long_term", "by_item": True, "wording": None}
+
+KEYWORDS = Projection(
+    "keywords", (Document, Thread), _keyword_keys, _fold_keywords, version=2, **_AN_INDEX
+)
+VECTORS = Projection(
+    "vectors", (Passages,), _vector_keys, _fold_vectors, batch_size=128, embeds=True, **_AN_INDEX
+)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mnemolog.caches import memoized
 from mnemolog.recall.candidates import Scores
 
 Places = NDArray[np.int64]
 
 
-@lru_cache(maxsize=50_000)
+@memoized(50_000)
 def key_of(term: str) -> bytes:
     return hashlib.blake2b(term.encode(), digest_size=8).digest()
 

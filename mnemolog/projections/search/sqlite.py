@@ -3,11 +3,12 @@
 import asyncio
 import json
 import sqlite3
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mnemolog.caches import Cache
 from mnemolog.drivers.sqlite import Database
 from mnemolog.events.values import new_id
 from mnemolog.models.embedder import Vectors
@@ -34,7 +35,6 @@ class _Copy:
     epoch: str
     seq: int = 0
     table: Table = field(default_factory=Table)
-    nbytes: int = 0
 
     def is_worn(self, last: int) -> bool:
         """Whether to load it anew. A repair may have changed the size that its vectors have."""
@@ -62,8 +62,7 @@ class _FeedStore(SqliteStore):
 
     def __init__(self, projection: Projection, path: Path | None) -> None:
         super().__init__(projection, path)
-        self._copies: OrderedDict[Scope, _Copy] = OrderedDict()
-        self._nbytes = 0
+        self._copies = Cache[Scope, _Copy](_MEMORY_BYTES, space_of=lambda scope: scope.space)
 
     async def scrub(self, spaces: Collection[str]) -> None:
         def restart(db: sqlite3.Connection) -> None:
@@ -77,8 +76,7 @@ class _FeedStore(SqliteStore):
 
         generations = self._generations()
         await self.db.write(restart)
-        for scope in [scope for scope in self._copies if scope.space in spaces]:
-            self._evict(scope)
+        self._copies.discard(lambda scope: scope.space in spaces)
         await super().scrub(spaces)
 
     async def drop(self, generation: int) -> None:
@@ -87,8 +85,7 @@ class _FeedStore(SqliteStore):
             db.execute("DELETE FROM heads WHERE generation = ?", [generation])
 
         await self.db.write(forget)
-        for scope in [scope for scope in self._copies if scope.generation == generation]:
-            self._evict(scope)
+        self._copies.discard(lambda scope: scope.generation == generation)
         await super().drop(generation)
 
     async def close(self) -> None:
@@ -133,7 +130,7 @@ class _FeedStore(SqliteStore):
             epoch, last = heads[0]
             if copy is None or copy.epoch != epoch or (not goal and copy.is_worn(last)):
                 copy = _Copy(epoch)
-            self._keep(scope, copy)
+            self._copies.put(scope, copy, copy.table.nbytes)
             if copy.seq >= last:
                 return copy.table
             # No await between reading a page and applying it, so readers can share the work.
@@ -146,23 +143,11 @@ class _FeedStore(SqliteStore):
             goal, copy.seq = last, page[-1][1] if page else last
             if len(page) < _PAGE:
                 copy.seq = max(copy.seq, last)
-                self._keep(scope, copy)
+                self._copies.put(scope, copy, copy.table.nbytes)
                 return copy.table
             await asyncio.sleep(0)
-        self._evict(scope)
+        self._copies.pop(scope)
         return Table()
-
-    def _keep(self, scope: Scope, copy: _Copy) -> None:
-        self._evict(scope)
-        copy.nbytes = copy.table.nbytes
-        self._copies[scope] = copy
-        self._nbytes += copy.nbytes
-        while self._nbytes > _MEMORY_BYTES and len(self._copies) > 1:
-            self._evict(next(iter(self._copies)))
-
-    def _evict(self, scope: Scope) -> None:
-        if copy := self._copies.pop(scope, None):
-            self._nbytes -= copy.nbytes
 
 
 _HEAD = "SELECT epoch, seq FROM heads WHERE generation = ? AND space = ?"

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
 from hashlib import blake2b
 from uuid import UUID
 
 import numpy as np
 
+from mnemolog.caches import memoized_call
 from mnemolog.drivers.postgres import Postgres
 from mnemolog.drivers.weaviate import Weaviate
 from mnemolog.models.embedder import Vectors
@@ -212,7 +212,7 @@ def _parts(vectors: Mapping[Address, Vectors]) -> Parts:
     return {a: [Part(vector=row) for row in rows.tolist()] for a, rows in vectors.items()}
 
 
-@lru_cache(maxsize=50_000)
+@memoized_call(50_000)
 def _token(space: str, term: str) -> str:
     """Spelled for one space alone, so that a term's count of holders is that space's."""
     return blake2b(f"{space}\0{term}".encode(), digest_size=8).hexdigest()

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from mnemolog.projections.semantic.queries import Graph
+from mnemolog.projections.semantic.entities import Entity, Relationship
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _KEYS = ("type", "name", "label", "properties")
 
 
-def mermaid(graph: Graph) -> str:
+class Drawable(Protocol):
+    @property
+    def entities(self) -> Sequence[Entity]: ...
+
+    @property
+    def relationships(self) -> Sequence[Relationship]: ...
+
+
+def mermaid(graph: Drawable) -> str:
     numbers = _numbers(graph)
     lines = ["flowchart LR"]
     for number, entity in enumerate(graph.entities):
@@ -25,7 +32,7 @@ def mermaid(graph: Graph) -> str:
     return "\n".join(lines) + "\n"
 
 
-def graphml(graph: Graph) -> str:
+def graphml(graph: Drawable) -> str:
     """Properties are one JSON text, because GraphML's own values cannot nest."""
     from xml.etree import ElementTree as Xml
 
@@ -54,7 +61,7 @@ def graphml(graph: Graph) -> str:
     return str(Xml.tostring(root, encoding="us-ascii", xml_declaration=True), "ascii") + "\n"
 
 
-def _numbers(graph: Graph) -> dict[tuple[str, str], int]:
+def _numbers(graph: Drawable) -> dict[tuple[str, str], int]:
     return {(entity.type, entity.id): number for number, entity in enumerate(graph.entities)}
 
 

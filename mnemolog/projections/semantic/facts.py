@@ -44,7 +44,7 @@ class Statement(NamedTuple):
     link: Link
 
 
-class Testimony(State):
+class RecordClaims(State):
     """What one record, or one call of `state_fact`, says."""
 
     KIND: ClassVar[str] = "testimony"
@@ -106,7 +106,7 @@ class Tally(State):
 
 
 TALLY = "facts"
-STATES = (Source, Testimony, Uses, Slot, Tally, Naming)
+STATES = (Source, RecordClaims, Uses, Slot, Tally, Naming)
 
 
 def testimony_name(item: str, *, stated: bool) -> str:
@@ -134,7 +134,7 @@ def proper_names(claims: Iterable[Claim]) -> set[str]:
 
 def likely_keys(name: str, claims: Sequence[Claim]) -> Iterator[Key]:
     """What `replace` reads if no name has another spelling or an alias."""
-    yield from (Testimony.key(name), Tally.key(TALLY))
+    yield from (RecordClaims.key(name), Tally.key(TALLY))
     for claim in claims:
         for folded, _ in _spellings(claim):
             yield from (Naming.key(name_key(folded)), Uses.key(_uses_name(folded, _shard(name))))
@@ -144,9 +144,9 @@ def likely_keys(name: str, claims: Sequence[Claim]) -> Iterator[Key]:
         yield Slot.key(_slot_name(line_of(claim, link)))
 
 
-def replace(states: States, name: str, new: Testimony | None) -> None:
+def replace(states: States, name: str, new: RecordClaims | None) -> None:
     """Put a testimony in the place of another. Either may be absent."""
-    old = states.get(Testimony, name)
+    old = states.get(RecordClaims, name)
     if old is None and new is None:
         return
     spellings: dict[str, Counter[Spelling]] = defaultdict(Counter)
@@ -183,7 +183,7 @@ def declare(states: States, ref: Ref, position: int, old: set[str], new: set[str
         _relink(states, affected)
 
 
-Revision = tuple[Testimony | None, Testimony | None]
+Revision = tuple[RecordClaims | None, RecordClaims | None]
 
 
 def _spellings(claim: Claim) -> Iterator[tuple[str, Spelling]]:
@@ -221,8 +221,8 @@ def _affected(states: States, moved: dict[str, Naming]) -> dict[str, Revision]:
     states.need(map(Uses.key, shards))
     found = (states.get(Uses, shard) for shard in shards)
     names = {name for uses in found if uses for name, _ in uses.testimonies}
-    states.need(map(Testimony.key, names))
-    return {name: (known := states.get(Testimony, name), known) for name in names}
+    states.need(map(RecordClaims.key, names))
+    return {name: (known := states.get(RecordClaims, name), known) for name in names}
 
 
 def _relink(states: States, revisions: dict[str, Revision]) -> None:
@@ -241,7 +241,7 @@ def _relink(states: States, revisions: dict[str, Revision]) -> None:
         if new:
             states.put(name, new)
         else:
-            states.delete(Testimony, name)
+            states.delete(RecordClaims, name)
     if left := {shelf: marks[shelf] for shelf in sorted(marks) if marks[shelf]}:
         states.put(TALLY, Tally(marks=left))
     else:
@@ -250,7 +250,7 @@ def _relink(states: States, revisions: dict[str, Revision]) -> None:
     _draw(states, linked.values())
 
 
-def _linked(testimony: Testimony, namings: dict[str, Naming]) -> Testimony:
+def _linked(testimony: RecordClaims, namings: dict[str, Naming]) -> RecordClaims:
     links: list[Link] = []
     names: set[str] = set()
     for claim in testimony.claims:

@@ -1,20 +1,33 @@
 """Entities and relationships: declared by a caller, or implied by a decision or a fact."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any, ClassVar
 
 from mnemolog.events.base import Entry, MemorySave
-from mnemolog.events.derived import FactsExtracted, FactStated, bears_facts
+from mnemolog.events.derived import (
+    ChangeFound,
+    FactsExtracted,
+    FactStated,
+    RecordAnnotated,
+    StatementsFound,
+    SummaryMade,
+    bears_facts,
+)
 from mnemolog.events.saves import (
     DecisionStored,
     EntityCreated,
     MemoryDeleted,
+    MemoryPinned,
+    MemorySaved,
+    MessageAdded,
     RecordSaved,
     RelationshipCreated,
 )
-from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.base import Key, Projection, Shared, State, States, TierWording
 from mnemolog.projections.semantic import facts
-from mnemolog.projections.semantic.facts import Source, Testimony, testimony_name
+from mnemolog.projections.semantic.facts import RecordClaims, Source, testimony_name
 from mnemolog.projections.semantic.graph import Edge, Link, Node, Part, Ref, edge_of, imply, node_of
 from mnemolog.projections.semantic.names import Naming, declared_names, name_key
 
@@ -35,7 +48,7 @@ def keys(event: MemorySave) -> Iterator[Key]:
                 yield from _part_keys(event.item, _decision_links(event))
         case MemoryDeleted():
             yield from (Implied.key(event.item), Source.key(event.item))
-            yield Testimony.key(testimony_name(event.item, stated=True))
+            yield RecordClaims.key(testimony_name(event.item, stated=True))
         case EntityCreated():
             ref = Ref(event.entity_type, event.entity_id)
             yield Node.key(ref.name)
@@ -105,9 +118,9 @@ def _track_source(states: States, position: int, event: RecordSaved | MemoryDele
 
 def _state(states: States, position: int, event: FactStated) -> None:
     name, version = testimony_name(event.item, stated=True), event.fingerprint()
-    known = states.get(Testimony, name)
+    known = states.get(RecordClaims, name)
     if known is None or known.version != version:
-        testimony = Testimony(
+        testimony = RecordClaims(
             item=event.item,
             at=event.happened_at,
             position=position,
@@ -127,7 +140,7 @@ def _extract(states: States, event: FactsExtracted) -> None:
         return
     read = {"read_by": "model" if event.model else "rules", "importance": event.importance}
     states.put(origin.item, source.model_copy(update=read))
-    testimony = Testimony(
+    testimony = RecordClaims(
         item=origin.item,
         at=source.at,
         position=source.position,
@@ -178,4 +191,41 @@ def _imply_decision(
         imply(states, node_of(states, link.end), by)
 
 
-SEMANTIC = Projection("semantic", (Node, Edge, Implied, *facts.STATES), keys, fold)
+class _Wording(TierWording):
+    def shows(self, state: State, states: Mapping[Key, State | None], at: datetime) -> bool:
+        if isinstance(state, facts.RecordClaims):
+            return bool(state.claims)
+        return super().shows(state, states, at)
+
+    def label(self, key: Key, state: State) -> tuple[str, str, str]:
+        if isinstance(state, facts.RecordClaims):
+            return "facts", state.item, "; ".join(map(str, state.claims))
+        if isinstance(state, Edge):
+            name = f"{':'.join(state.link.start)} {state.link.type} {':'.join(state.link.end)}"
+        else:
+            assert isinstance(state, Node)
+            name = ":".join(state.ref)
+        return key.kind, name, json.dumps(state.properties, ensure_ascii=False)
+
+
+SEMANTIC = Projection(
+    "semantic",
+    (Node, Edge, Implied, *facts.STATES),
+    keys,
+    fold,
+    tier="semantic",
+    shared=Shared(
+        made_by=frozenset(
+            {FactsExtracted, FactStated, DecisionStored, EntityCreated, RelationshipCreated}
+        ),
+        undone_by_a_delete=frozenset(
+            {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted}
+        ),
+        ignored=frozenset({SummaryMade, StatementsFound, ChangeFound, RecordAnnotated}),
+    ),
+    # An event of the graph takes far longer to fold than any other.
+    snapshot_every=1,
+    wording=_Wording(Node, Edge),
+    enriched_by="facts",
+    gauges={"entity": "semantic.entities", "relationship": "semantic.relationships"},
+)

@@ -7,10 +7,10 @@ for people. Labels, types and properties are parameters, and never part of a sta
 
 import json
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
+from mnemolog.caches import memoized
 from mnemolog.drivers.neo4j import Neo4j
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Address, Commit, Damaged, Key, Scope, State, Swap, intact
@@ -244,7 +244,7 @@ class Neo4jGraphStore:
         return self._key(scope, Node.key(ref.name))
 
 
-@lru_cache(maxsize=1024)
+@memoized(1024)
 def _token(space: str) -> str:
     return digest(space)
 

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
 from mnemolog.events.values import canonical
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic import drawing
+from mnemolog.projections.semantic.entities import Entity, Relationship
 from mnemolog.projections.semantic.graph import Edge, Node, Ref
 from mnemolog.projections.semantic.names import (
     UNTYPED,
@@ -25,32 +26,6 @@ Direction = Literal["out", "in", "both"]
 _PATTERNS = 10
 # How much of a long message's end is looked through for names.
 _SCANNED = 2_000
-
-
-@dataclass(frozen=True)
-class Entity:
-    type: str
-    id: str
-    properties: dict[str, Any]
-    # False for one that only facts or decisions imply.
-    declared: bool = field(default=True, kw_only=True, compare=False, repr=False)
-
-    @classmethod
-    def of(cls, node: Node) -> "Entity":
-        return Entity(*node.ref, node.properties, declared=node.declared is not None)
-
-    @property
-    def handle(self) -> str:
-        """What a query record calls it. An implied entity's id is a piece of some memory's text."""
-        return self.id if self.declared or self.type == "Decision" else Ref(self.type, self.id).name
-
-
-@dataclass(frozen=True)
-class Relationship:
-    start: Ref
-    type: str
-    end: Ref
-    properties: dict[str, Any]
 
 
 @dataclass(frozen=True)

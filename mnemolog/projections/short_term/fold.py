@@ -3,7 +3,7 @@
 So an event writes one message and not fifty, and a delete can find its conversation by id alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from mnemolog.events.saves import (
     MessageAdded,
     RecordSaved,
 )
-from mnemolog.projections.base import Expiring, Key, Projection, State, States
+from mnemolog.projections.base import Expiring, Key, Projection, State, States, TierWording
 
 _RETRY_WITHIN = timedelta(days=1)
 
@@ -188,4 +188,31 @@ def _slot(conversation: Conversation, held: Held | None) -> Slot:
     )
 
 
-SHORT_TERM = Projection("short_term", (Conversation, Slot, Clearing), keys, fold)
+class _Wording(TierWording):
+    def shows(self, state: State, states: Mapping[Key, State | None], at: datetime) -> bool:
+        if isinstance(state, Slot):
+            home = states.get(Conversation.key(state.conversation))
+            return state.held is not None and (not home or home.is_live(at))
+        return super().shows(state, states, at)
+
+    def label(self, key: Key, state: State) -> tuple[str, str, str]:
+        if isinstance(state, Slot):
+            return *key, f"in the window of {state.conversation}"
+        assert isinstance(state, Conversation)
+        return *key, f"{len(state.window)} in the window"
+
+    def fields(self, state: State) -> dict[str, Any]:
+        if isinstance(state, Slot) and state.held:
+            return {"conversation": state.conversation, **self.fields(state.held)}
+        return super().fields(state)
+
+
+SHORT_TERM = Projection(
+    "short_term",
+    (Conversation, Slot, Clearing),
+    keys,
+    fold,
+    tier="short_term",
+    by_item=True,
+    wording=_Wording(Conversation),
+)

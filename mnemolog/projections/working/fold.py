@@ -13,21 +13,21 @@ from mnemolog.events.saves import (
     TaskCreated,
     TaskStatusUpdated,
 )
-from mnemolog.projections.base import Expiring, Key, Projection, State, States
+from mnemolog.projections.base import Expiring, Key, Projection, State, States, TierWording
 
 
-class Step(State):
+class TaskStep(State):
     id: str
     at: datetime
     fingerprint: str
 
 
-class SkillExecution(Step):
+class SkillExecution(TaskStep):
     skill: str
     result: Any
 
 
-class TaskError(Step):
+class TaskError(TaskStep):
     error: str
     step: str | int | None
 
@@ -128,7 +128,7 @@ def _changes(task: Task, event: TaskChanged) -> dict[str, Any]:
     return {}
 
 
-T = TypeVar("T", bound=Step)
+T = TypeVar("T", bound=TaskStep)
 
 
 def _with(steps: list[T], new: T) -> list[T] | None:
@@ -141,4 +141,12 @@ def _with(steps: list[T], new: T) -> list[T] | None:
     return [new if step is known else step for step in steps]
 
 
-WORKING = Projection("working", (Task, Latest), keys, fold)
+class _Wording(TierWording):
+    def label(self, key: Key, state: State) -> tuple[str, str, str]:
+        assert isinstance(state, Task)
+        return *key, f"{state.task_type}: {state.status}"
+
+
+WORKING = Projection(
+    "working", (Task, Latest), keys, fold, tier="working", by_item=True, wording=_Wording(Task)
+)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from mnemolog.events.base import Logged
 from mnemolog.events.derived import Claim, FactStated
+from mnemolog.history.folding import fold_onto
 from mnemolog.projections.base import Address, Commit, Scope, Swap
-from mnemolog.projections.semantic.book import read_book
+from mnemolog.projections.semantic.fact_index import read_fact_index
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.sqlite import SqliteGraphStore
-from mnemolog.workers.folding import fold_onto
 from tests.unit.facts.test_fact_fold import STAMP, events_of, steps
 
 SCOPE = Scope(1, "s")
@@ -43,8 +43,8 @@ def test_book_that_follows_every_change_equals_a_fresh_one(script):
         store, book = SqliteGraphStore(None), None
         for entry in map(Logged._make, enumerate(events_of(script), 1)):
             await apply(store, [entry])
-            book = await read_book(store, SCOPE, book)
-            assert contents(book) == contents(await read_book(store, SCOPE, None))
+            book = await read_fact_index(store, SCOPE, book)
+            assert contents(book) == contents(await read_fact_index(store, SCOPE, None))
         await store.close()
 
     asyncio.run(follow())
@@ -57,10 +57,10 @@ async def test_one_more_fact_loads_few_of_the_others():
 
     store = Counting(None)
     await apply(store, [stated(number) for number in range(300)])
-    before = await read_book(store, SCOPE, None)
+    before = await read_fact_index(store, SCOPE, None)
     await apply(store, [stated(300)])
     store.listed = 0
-    after = await read_book(store, SCOPE, before)
+    after = await read_fact_index(store, SCOPE, before)
     assert (len(before.facts), len(after.facts)) == (300, 301)
     assert 0 < store.listed < 10
     await store.close()

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from mnemolog.events.base import Logged, Origin
 from mnemolog.events.derived import Claim, FactsExtracted, FactStated, SummaryMade
 from mnemolog.events.saves import EntityCreated, MemoryDeleted, MessageAdded
+from mnemolog.history.folding import difference, refold
 from mnemolog.projections.base import States
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.semantic import facts
-from mnemolog.projections.semantic.book import Book
+from mnemolog.projections.semantic.fact_index import FactIndex
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.graph import Edge, Link
-from mnemolog.workers.folding import difference, refold
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 STAMP = {"space": "s", "recorded_at": START}
@@ -86,7 +86,7 @@ def test_live_equals_refolded_and_the_edges_are_the_current_facts(script):
         states = live(projection, history)
         assert difference(states, asyncio.run(refold(projection, history))) == {}
 
-    book = Book(state for state in states.values() if isinstance(state, facts.Testimony))
+    book = FactIndex(state for state in states.values() if isinstance(state, facts.RecordClaims))
     assert {state.link for state in states.values() if isinstance(state, Edge)} == {
         Link(fact.subject_ref, fact.predicate.upper(), fact.object_ref)
         for fact in book.facts

@@ -1,6 +1,6 @@
 import pytest
 
-from mnemolog.workers.enrichers.rules import extract, may_go_stale
+from mnemolog.enrichers.rules import extract, may_go_stale
 
 
 def found(text, **options):

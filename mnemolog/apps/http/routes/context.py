@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import Field
 
-from mnemolog import context
+from mnemolog import ProfileEntry, context
 from mnemolog.apps.http.access import Caller, ReadSpace
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import Answer, Body, Name, Object
-from mnemolog.client.profile import ProfileEntry
 from mnemolog.events.values import JsonObject, Text
 
 router = api_router("context")

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request
 from pydantic import Field
 
+from mnemolog import Change, Explanation
 from mnemolog.apps.http.access import Caller, LiveSpace, may_see, memory_of, point
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import (
@@ -16,8 +17,6 @@ from mnemolog.apps.http.shapes import (
     Page,
     next_after,
 )
-from mnemolog.client.changes import Change
-from mnemolog.client.explain import Explanation
 from mnemolog.errors import NotFound
 from mnemolog.events.queries import MemoryQuery
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import Field
 
+from mnemolog import Saved
 from mnemolog.apps.http.access import ReadSpace, ReadSpaces, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
@@ -20,7 +21,7 @@ from mnemolog.apps.http.shapes import (
     Record,
     Time,
 )
-from mnemolog.client.handle import MAX_PAGE, Saved
+from mnemolog.client.handle import MAX_PAGE
 
 router = api_router("long_term")
 

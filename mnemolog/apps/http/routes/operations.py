@@ -3,17 +3,23 @@
 from typing import Annotated, Literal
 
 from fastapi import Query, Request
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 
+from mnemolog import (
+    Drift,
+    EnricherStatus,
+    ParkedSpace,
+    ProjectionStatus,
+    ReadFigures,
+    Rebuilt,
+    ShortTermFigures,
+    WorkingFigures,
+)
 from mnemolog.apps.http.access import AdminMemory, ReadMemory, readable_spaces
 from mnemolog.apps.http.routes.health import Health
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import Answer, Body, Items, Limit, Name, Object, Page
-from mnemolog.client.figures import ReadFigures, ShortTermFigures, WorkingFigures
-from mnemolog.workers.enrichers.base import EnricherStatus
-from mnemolog.workers.rebuild import Rebuilt
-from mnemolog.workers.status import ParkedSpace, ProjectionStatus
-from mnemolog.workers.verify import Drift
 
 router = api_router("operations")
 
@@ -35,7 +41,8 @@ class Verify(Body):
 class Status(Answer, extra="allow"):
     """`heads` is the last position in each partition of the log."""
 
-    profile: Literal["embedded", "cluster"]
+    backend: str
+    profile: Literal["embedded", "cluster"] = Field(description="The same as `backend`.")
     heads: list[int]
     projections: dict[str, ProjectionStatus]
     enrichers: dict[str, EnricherStatus]

@@ -5,6 +5,8 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
+import mnemolog
+from mnemolog import Saved
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
@@ -19,9 +21,7 @@ from mnemolog.apps.http.shapes import (
     Time,
     present,
 )
-from mnemolog.client.handle import Saved
 from mnemolog.events.saves import Kind
-from mnemolog.projections.long_term import fold
 
 router = api_router("records")
 
@@ -68,7 +68,7 @@ async def list_records(
     if after is not None:
         # With its position, a cursor holds even if its record is erased or saved anew.
         position, _, id = after.partition(":")
-        last = fold.Record.model_construct(id=id, position=int(position))
+        last = mnemolog.Record.model_construct(id=id, position=int(position))
     page = await space.list(limit=limit, after=last, kinds=kinds)
     cursor = f"{page[-1].position}:{page[-1].id}" if len(page) == limit else None
     return Page[Record].model_validate({"items": page, "next": cursor})

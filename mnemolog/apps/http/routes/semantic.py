@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
+from mnemolog import DecisionPattern, Saved
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
@@ -22,9 +23,8 @@ from mnemolog.apps.http.shapes import (
     Time,
     present,
 )
-from mnemolog.client.handle import Saved
 from mnemolog.client.semantic import MAX_DEPTH, MAX_GRAPH
-from mnemolog.projections.semantic.queries import DecisionPattern, Direction
+from mnemolog.projections.semantic.queries import Direction
 
 router = api_router("semantic")
 

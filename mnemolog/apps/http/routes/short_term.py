@@ -4,10 +4,10 @@ from datetime import datetime
 
 from pydantic import Field
 
+from mnemolog import Saved
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import Answer, Batch, Body, Name, NameParam, Object, Time, present
-from mnemolog.client.handle import Saved
 
 router = api_router("short_term")
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
+from mnemolog import Change, Erasure
 from mnemolog.apps.http.access import AdminSpace, LiveSpace, ReadSpace, WriteSpace, point
 from mnemolog.apps.http.routing import api_router
 from mnemolog.apps.http.shapes import (
@@ -20,8 +21,6 @@ from mnemolog.apps.http.shapes import (
     Time,
     next_after,
 )
-from mnemolog.client.changes import Change
-from mnemolog.client.erasure import Erasure
 
 router = api_router("timeline")
 

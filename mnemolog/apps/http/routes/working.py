@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any
 
+from mnemolog import Saved
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import Answer, Body, Name, NameParam, Object, present
-from mnemolog.client.handle import Saved
 
 router = api_router("working")
 

@@ -1,0 +1,1 @@
+"""Work on a whole memory, or on a whole space's history."""

@@ -1,0 +1,64 @@
+"""A note, message or decision, as the long-term tier holds it and reads return it."""
+
+from datetime import datetime
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from mnemolog.events.saves import Kind
+from mnemolog.projections.base import State
+from mnemolog.projections.message import Message
+
+
+class Record(State):
+    """A note, message or decision. The fields of the other kinds are empty."""
+
+    KIND: ClassVar[str] = "record"
+
+    space: str
+    id: str
+    kind: Kind
+    text: str
+    metadata: dict[str, Any]
+    at: datetime
+    source: str | None
+    conversation: str | None = None
+    created_at: datetime
+    updated_at: datetime
+    # Where it was first saved, which orders lists and transcripts.
+    position: int
+    # The event that gave it its present content.
+    event_id: str
+    fingerprint: str
+    pinned: bool = False
+
+    # A message with "" for content that is a string, so that its text is stored once.
+    envelope: dict[str, Any] | None = None
+
+    context: dict[str, Any] = Field(default_factory=dict)
+    skills_used: list[str] = Field(default_factory=list)
+    result: Any = None
+    decision_type: str | None = None
+    metrics: list[str] = Field(default_factory=list)
+    feedback: Any = None
+    outcome: Any = None
+
+    @property
+    def query(self) -> str:
+        """What a decision was asked: its text."""
+        return self.text
+
+    @property
+    def role(self) -> str | None:
+        return self.envelope["role"] if self.envelope else None
+
+    @property
+    def name(self) -> str | None:
+        return self.envelope.get("name") if self.envelope else None
+
+    @property
+    def message(self) -> Message | None:
+        if self.envelope is None:
+            return None
+        content = {"content": self.text} if self.envelope.get("content") == "" else {}
+        return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)

@@ -1,0 +1,1 @@
+"""How a read finds and assembles its answer."""

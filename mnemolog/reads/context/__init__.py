@@ -1,0 +1,1 @@
+"""Building a context from a space's tiers, and its query record."""

@@ -1,0 +1,167 @@
+"""One context, from the stored conversation and what is recalled, to its query record."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mnemolog.context.assembly import CONVERSATION, Conversation, assemble
+from mnemolog.context.fitting import Budget
+from mnemolog.context.memory_block import Ceiling
+from mnemolog.context.messages import copies
+from mnemolog.context.recalled import Recalled
+from mnemolog.context.result import Context
+from mnemolog.context.windows import TokenAwareWindow, Window
+from mnemolog.errors import NotFound
+from mnemolog.reads.context.derived import SOURCES, Summaries, importance
+from mnemolog.reads.context.memories import find_memories
+from mnemolog.reads.context.record import ALL_MESSAGES, OPERATION, record
+from mnemolog.reads.context.sources import Turn
+from mnemolog.reads.external import Consultation
+from mnemolog.reads.profile import read_shelves
+from mnemolog.reads.quoting import Quoter, open_statements
+from mnemolog.reads.reading import Reading
+from mnemolog.reads.renewal import renew
+from mnemolog.reads.searching import retrieve
+from mnemolog.reads.views import Live, View
+from mnemolog.recall.requests import is_greeting, leaned_on
+
+_TIERS = ("short_term", "working", "long_term", "semantic")
+# How far back the default window reads a transcript.
+_RECENT_MESSAGES = 2_000
+_SCORED_TURNS = 50
+# All that is recalled, the profile included, unless the long-term tier is given a budget.
+_RECALLED_TOKENS = 2_000
+
+
+class ContextBuilder:
+    def __init__(self, view: View) -> None:
+        self._view, self._space, self._parts = view, view.space, view.parts
+
+    async def build(
+        self,
+        asked: dict[str, Any],
+        limits: Budget,
+        window: Window | None,
+        history: Iterable[Mapping[str, Any]] | None,
+    ) -> Context:
+        """`asked` has the checked arguments of `build_context`."""
+        conversation, task, threshold = (
+            asked[k] for k in ("conversation", "task", "score_threshold")
+        )
+        system, message, spoken = asked["system"], asked["message"], None
+        if history is not None:
+            spoken = Conversation.given(copies(history), system=system, message=message)
+            asked |= _asked_of(spoken)
+        views = [self._view, *[await self._view.beside(name) for name in asked["shared"]]]
+        async with Reading(self._parts, views, OPERATION, asked) as reading:
+            turn = Turn(reading, views, conversation, task, fills=threshold is None)
+            adaptive = window is None or isinstance(window, TokenAwareWindow)
+            stored = []
+            if spoken is None:
+                stored = await turn.messages(_RECENT_MESSAGES if adaptive else ALL_MESSAGES)
+                spoken = Conversation.of(
+                    [(m.id, m) for m in stored], system=system, message=message
+                )
+            ceiling = self._ceiling() if threshold is None else None
+            room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
+            recalled = await self._recall(turn, spoken, threshold, room)
+            if not adaptive:  # Filling must not bring back what the caller's window leaves out.
+                own = (self._space, conversation)
+                recalled = [each for each in recalled if each.related or each.thread != own]
+            tiers = self._budgets(recalled)
+            if history is not None and limits.total is None:
+                tiers[CONVERSATION] += await asyncio.to_thread(spoken.size, limits.count)
+            if adaptive and stored and await asyncio.to_thread(spoken.may_overflow, limits, tiers):
+                spoken = await self._weighed(turn, spoken)
+            rest = (limits, tiers, window, turn.full_query, ceiling)
+            built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
+            if adaptive and stored and (summaries := await _summaries(turn, built)):
+                tiers["summaries"] = self._parts.config.summaries.token_budget
+                recalled = summaries + recalled
+                built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
+            await asyncio.to_thread(record, turn, built, asked, stored, recalled, shown)
+            if hot := await turn.hot():
+                await renew(self._view, hot)
+            return replace(built, query_id=reading.id, degraded=reading.degraded)
+
+    def _ceiling(self) -> Ceiling:
+        settings = self._parts.config.long_term
+        if "token_budget" in settings.model_fields_set:
+            return Ceiling(settings.token_budget, is_overall=False)
+        return Ceiling(_RECALLED_TOKENS, is_overall=True)
+
+    def _shows_profile(self) -> bool:
+        """Whoever keeps long-term memory out of prompts has not asked for its profile there."""
+        config = self._parts.config
+        is_asked_for = "token_budget" in config.profile.model_fields_set
+        return config.profile.enabled and (is_asked_for or config.long_term.token_budget > 0)
+
+    def _budgets(self, recalled: Sequence[Recalled]) -> dict[str, int]:
+        offered = {item.tier for item in recalled}
+        names = [*_TIERS, *(name for name in ("profile", "external") if name in offered)]
+        return {name: getattr(self._parts.config, name).token_budget for name in names}
+
+    async def _recall(
+        self, turn: Turn, spoken: Conversation, threshold: float | None, room: int
+    ) -> list[Recalled]:
+        request = _storable(spoken.last_request)
+        if request.strip() and not (threshold is None and is_greeting(request)):
+            turn.query, turn.earlier = request, _leaned_on(spoken)
+        users = (each for each in spoken.messages[::-1] if each.get("role") == "user")
+        turn.speaker = next((name for each in users if (name := each.get("name"))), None)
+        # A provider has no past to look at.
+        if self._parts.models.external and turn.query and isinstance(self._view, Live):
+            turn.consultation = Consultation(self._parts.models.external, self._view, turn.query)
+        recalled: list[Recalled] = []
+        if turn.has("long_term"):
+            for view in turn.views if turn.query else [turn.view]:
+                opened = await open_statements(turn.reading, view)
+                turn.quoters[view.space] = Quoter(opened, turn.label("", view.space))
+            if self._shows_profile():
+                budget = self._parts.config.profile.token_budget
+                turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
+                recalled += turn.shelves.statements
+            if turn.query:
+                turns = sum(each.get("role") in ("user", "assistant") for each in spoken.messages)
+                recalled += await find_memories(turn, threshold, room, turns - 1)
+        recalled += [item for source in SOURCES for item in await source.find(turn)]
+        if turn.task is not None and not any(item.section == "task" for item in recalled):
+            raise NotFound(f"Task {turn.task!r} is unknown, cleared or expired.")
+        return recalled
+
+    async def _weighed(self, turn: Turn, spoken: Conversation) -> Conversation:
+        """Score the conversation's messages against the request, by search and by the model."""
+        if not turn.has("long_term"):
+            return spoken
+        options = {"conversation": turn.conversation, "limit": _SCORED_TURNS}
+        hits = await retrieve(
+            self._parts, turn.reading, [turn.view], spoken.last_request, **options
+        )
+        scores = {hit.id: hit.score for hit in hits}
+        for id, scored in (await importance(turn, spoken.refs)).items():
+            scores[id] = max(scored, scores.get(id, 0.0))
+        return replace(spoken, importance=[scores.get(ref or "", 0.0) for ref in spoken.refs])
+
+
+async def _summaries(turn: Turn, built: Context) -> list[Recalled]:
+    spoken = [entry for entry in built.report if entry.section in ("conversation", "message")]
+    if any(entry.action == "dropped" for entry in spoken):
+        turn.kept = {entry.ref for entry in spoken if entry.action != "dropped"}
+    return await Summaries().find(turn)
+
+
+def _asked_of(given: Conversation) -> dict[str, Any]:
+    """What the query record keeps of a caller's own history: no more than was searched for."""
+    earlier = [{"role": role, "content": text} for role, text in _leaned_on(given)]
+    return {"message": _storable(given.last_request) or None, "history": earlier}
+
+
+def _leaned_on(spoken: Conversation) -> list[tuple[str, str]]:
+    turns = leaned_on(spoken.last_request, spoken.turns_before)
+    return [(role, _storable(text)) for role, text in turns]
+
+
+def _storable(text: str) -> str:
+    """A framework's history may hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,163 @@
+"""One read, from its start to its MemoryQuery event."""
+
+import time
+from collections.abc import Iterable, Sequence
+from types import TracebackType
+from typing import Any, Self, cast
+
+from pydantic_core import to_jsonable_python
+
+from mnemolog.events.queries import MemoryQuery, Returned
+from mnemolog.events.values import new_id
+from mnemolog.history.folding import describe
+from mnemolog.reads.views import Opened, Past, View
+from mnemolog.runtime.lifecycle import (
+    MemoryQueryCompleted,
+    MemoryQueryFailed,
+    MemoryQueryStarted,
+    ms,
+)
+from mnemolog.runtime.parts import Parts
+from mnemolog.runtime.waiting import NO_VECTORS
+from mnemolog.telemetry import metrics
+from mnemolog.telemetry.calls import read_span, tier_of
+from mnemolog.telemetry.spans import Traced, is_tracing
+from mnemolog.telemetry.stores import TracedStore
+
+
+class Reading:
+    """Use it with `async with`. Open the stores through it, and tell it what was returned.
+
+    `asked` holds the call's arguments, already checked, so that the read can be run again.
+    """
+
+    def __init__(
+        self, parts: Parts, views: Sequence[View], operation: str, asked: dict[str, Any]
+    ) -> None:
+        self.id = new_id()
+        self.returned: list[Returned] = []
+        self.details: dict[str, Any] = {}
+        self.degraded = False
+        # Whether the short-term tier had the conversation, if it was asked.
+        self.window_found: bool | None = None
+        self._parts = parts
+        self._views = views
+        self._operation = operation
+        self._asked = {name: value for name, value in asked.items() if value is not None}
+        self._call = {"call_id": self.id, "operation": operation, "space": ""}
+        self._targets: dict[View, int] = {}
+        self._positions: dict[str, int] = {}
+        self._reached: dict[str, int] = {}
+        self._measured: dict[str, float] = {}
+        self._traced: Traced | None = None
+        self._began = time.monotonic()
+        self._at = parts.clock()
+        if views:
+            self._call["space"] = views[0].space
+
+    async def open(self, view: View, name: str, timeout: float | None = None) -> Opened[Any]:
+        """Wait until a projection has what this read must see."""
+        self._parts.workers.projector(name)
+        if view not in self._targets:
+            self._targets[view] = await view.target()
+        if self._traced and self._traced.span.is_recording():
+            with Traced(f"wait {name}"):
+                opened = await view.open(name, self._targets[view], timeout)
+            opened = opened._replace(store=cast(Any, TracedStore(opened.store, name)))
+        else:
+            opened = await view.open(name, self._targets[view], timeout)
+        seen = self._positions.get(view.space, opened.position)
+        self._positions[view.space] = min(seen, opened.position)
+        self._reached[view.space] = max(self._reached.get(view.space, 0), opened.position)
+        return opened
+
+    async def open_vectors(self, view: View, timeout: float | None = None) -> Opened[Any] | None:
+        """The same for the vectors, which a read can do without."""
+        if "vectors" not in self._parts.workers.projectors:
+            return None
+        try:
+            return await self.open(view, "vectors", timeout)
+        except NO_VECTORS as reason:
+            self.degrade(reason)
+            return None
+
+    def degrade(self, reason: Exception) -> None:
+        self.degraded = True
+        self._parts.workers.waiter.warn_degraded(reason)
+
+    def found(self, space: str, ids: Iterable[str]) -> None:
+        self.returned += [Returned(space=space, id=id) for id in ids]
+
+    async def __aenter__(self) -> Self:
+        if self._parts.lifecycle:
+            await self._parts.lifecycle.emit(
+                MemoryQueryStarted(asked=dict(self._asked), **self._call)
+            )
+        self._measuring = metrics.measured.set(self._measured)
+        if is_tracing() and not self._parts.recorder.is_diverted:
+            query = self._asked.get("query", self._asked.get("message"))
+            self._traced = read_span(self._operation, self._call["space"], self.id, query)
+            self._traced.__enter__()
+        return self
+
+    async def __aexit__(
+        self,
+        cls: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        duration, lifecycle = ms(self._began), self._parts.lifecycle
+        self._report(duration, error)
+        if self._views:
+            self._record(duration, error)
+        if lifecycle and isinstance(error, Exception):
+            await lifecycle.emit(MemoryQueryFailed(error=error, duration_ms=duration, **self._call))
+        elif lifecycle and error is None:
+            await lifecycle.emit(
+                MemoryQueryCompleted(
+                    ids=tuple(item.id for item in self.returned),
+                    degraded=self.degraded,
+                    duration_ms=duration,
+                    **self._call,
+                )
+            )
+
+    def _report(self, duration: float, error: BaseException | None) -> None:
+        if self.window_found is not None and not isinstance(self._views[0], Past):
+            metrics.SHORT_TERM.count(self.window_found)
+        metrics.measured.reset(self._measuring)
+        if self._measured:
+            self.details["measured"] = self._measured
+        operation = self._operation
+        outcome = "degraded" if self.degraded and not error else metrics.outcome(error)
+        if not self._parts.recorder.is_diverted:  # A read that is run again is not an agent's.
+            metrics.READS.record(duration / 1000, (tier_of(operation), operation, outcome))
+        if self._traced:
+            self._traced.span.set_attributes(
+                {"gen_ai.memory.record.count": len(self.returned), "mnemolog.outcome": outcome}
+            )
+            self._traced.__exit__(None, error, None)
+
+    def _record(self, duration: float, error: BaseException | None) -> None:
+        first = self._views[0]
+        if isinstance(first, Past):
+            self.details["as_of"] = first.now()
+        if odd := [v.space for v in self._views if isinstance(v, Past) and v.dated_later]:
+            self.details["out_of_order"] = odd
+        if self._reached != self._positions:  # The log grew between two of its stores.
+            self.details["reached"] = self._reached
+        self._parts.recorder.record(
+            MemoryQuery(
+                id=self.id,
+                space=first.space,
+                recorded_at=self._at,
+                operation=self._operation,
+                asked=to_jsonable_python(self._asked),
+                positions=self._positions,
+                returned=self.returned,
+                details=to_jsonable_python(self.details),
+                degraded=self.degraded,
+                duration_ms=duration,
+                error=describe(error) if error else None,
+            )
+        )

@@ -1,0 +1,49 @@
+"""The models of one memory, and the external memory that it may consult."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from mnemolog.config.settings import MemoryConfig
+from mnemolog.enrichers.spending import Metered
+from mnemolog.models.chat import ChatSettings
+from mnemolog.models.chat_openai import OpenAIChat
+from mnemolog.models.embedder import Embedder
+from mnemolog.models.meter import Meter
+from mnemolog.models.settings import EmbedderSettings, RerankerSettings
+
+
+class Models:
+    """Making them loads nothing and connects to nothing."""
+
+    def __init__(self, config: MemoryConfig, meter: Meter) -> None:
+        reranker, chat = config.reranker, config.chat
+        self.embedder = _embedder(config, meter)
+        self.reranker = reranker.build() if isinstance(reranker, RerankerSettings) else reranker
+        self.chat = chat.build() if isinstance(chat, ChatSettings) else chat
+        self._owns_chat = self.chat is not chat
+        # The chat model as the enrichers use it, within the day's cap.
+        self.metered = self.chat and Metered(
+            self.chat,
+            cap=config.daily_token_cap,
+            on_usage=partial(meter.count_chat, self.chat.name),
+        )
+        self.external = config.external.build()
+        # Searches of the external memory that are past their deadline.
+        self.overdue: set[asyncio.Task[Any]] = set()
+
+    def close(self) -> None:
+        if self._owns_chat and isinstance(self.chat, OpenAIChat):
+            self.chat.close()
+
+
+def _embedder(config: MemoryConfig, meter: Meter) -> Embedder | None:
+    if not isinstance(config.embedder, EmbedderSettings):
+        return config.embedder
+
+    def count(tokens: int) -> None:
+        assert made is not None
+        meter.count_embedding(made.name, tokens)
+
+    made = config.embedder.build(on_usage=count)
+    return made

@@ -1,0 +1,74 @@
+"""The way of a caller's write into the log."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from mnemolog.events.base import Entry, Logged, MemorySave, Write
+from mnemolog.events.log import Log
+from mnemolog.events.saves import RecordSaved
+from mnemolog.events.values import new_id
+from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.runtime.lifecycle import (
+    Lifecycle,
+    MemorySaveCompleted,
+    MemorySaveFailed,
+    MemorySaveStarted,
+    ms,
+)
+from mnemolog.telemetry.calls import capture_records, writing
+from mnemolog.telemetry.messaging import sending
+from mnemolog.workers.runners import Runner
+
+
+class Writer:
+    def __init__(
+        self, log: Log, runner: Runner, lifecycle: Lifecycle, clock: Callable[[], datetime]
+    ) -> None:
+        self._log, self._runner, self._lifecycle, self._clock = log, runner, lifecycle, clock
+        # The last position that this client wrote in each partition.
+        self.written: dict[int, int] = {}
+
+    async def publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
+        """Validate, stamp and append a caller's write, and tell the subscribers."""
+        if not self._lifecycle:
+            return await self._publish(space, operation, drafts)
+        call, began = (
+            {"call_id": new_id(), "operation": operation, "space": space},
+            time.monotonic(),
+        )
+        await self._lifecycle.emit(MemorySaveStarted(**call))
+        try:
+            entries = await self._publish(space, operation, drafts)
+        except Exception as error:
+            await self._lifecycle.emit(MemorySaveFailed(error=error, duration_ms=ms(began), **call))
+            raise
+        await self._lifecycle.emit(
+            MemorySaveCompleted(
+                ids=tuple(e.item if isinstance(e, Write) else e.id for _, e in entries),
+                position=entries[-1].position if entries else 0,
+                duration_ms=ms(began),
+                **call,
+            )
+        )
+        return entries
+
+    async def append(self, events: Sequence[MemorySave]) -> list[Entry]:
+        if not events:
+            return []
+        await self._log.open()
+        with sending(self._log, events):
+            entries = list(map(Logged, await self._log.append(events), events))
+        for position, event in entries:
+            partition = self._log.partition_of(event.space)
+            self.written[partition] = max(position, self.written.get(partition, 0))
+        self._runner.notify()
+        return entries
+
+    async def _publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
+        with writing(operation, space, len(drafts)) as span:
+            events = stamp(drafts, space, self._clock())
+            if span.is_recording():
+                records = (event for event in events if isinstance(event, RecordSaved))
+                capture_records(span, ((record.item, record.words) for record in records))
+            return await self.append(events)
