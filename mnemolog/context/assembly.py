@@ -25,7 +25,7 @@ from mnemolog.errors import BudgetExceeded, InvalidInput
 CONVERSATION = "short_term"
 """The tier whose budget the conversation has."""
 
-# In a small budget the profile has one part in this many, but for its pins and instructions.
+# In a small budget the profile gets one part in this many, not counting pins and instructions.
 _PROFILE_SHARE = 3
 
 # The conversation's room moves in steps, or each change in what is recalled would move its cuts.

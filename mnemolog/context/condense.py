@@ -169,7 +169,7 @@ def text_tokens(item: Item, count: Counter) -> int:
 def shorten(
     item: Item, limit: int, count: Counter, worth: Worth | None, text: str | None = None
 ) -> Shortened:
-    """The message in `limit` tokens, or at its `smallest`. `text` stands in for a pruned text."""
+    """The message in `limit` tokens, or at its `smallest`. `text` is its pruned text, if any."""
     if item.tokens <= limit and text is None:
         return Shortened(None, None, item.tokens)
     room, said = limit - item.frame, text_tokens(item, count)

@@ -203,7 +203,7 @@ class _Cutter:
         return (sides - 1) * self.gap_tokens
 
     def _by_priority(self) -> list[range]:
-        """Newest first. With importance, a turn that bears on the task goes before newer ones."""
+        """Newest first. With importance, a turn relevant to the task goes before newer ones."""
         older = [unit for unit in reversed(self.units) if unit.start not in self.kept]
         if self.importance is None:
             return older

@@ -116,7 +116,7 @@ class MemoryBlock:
             self._taken.popitem()
 
     def outcomes(self) -> list[Outcome]:
-        """Best first. Of those that there was no room for, only the best are told of."""
+        """Best first. Of the items that did not fit, only the best are reported."""
         outcomes, misses = [], 0
         for at, item in enumerate(self._offered):
             if taken := self._taken.get(at):
@@ -161,7 +161,7 @@ class MemoryBlock:
             elif not self._tiers.get(item.tier):
                 self._reasons[at] = f"{item.tier} has no budget"
             elif not item.related and self._profiled.cover(item):
-                # One that bears on the message is repeated, to stand just before it.
+                # A relevant one is repeated, so that it appears just before the message.
                 self._reasons[at] = "already in the profile"
             else:
                 texts.add(text)
@@ -210,7 +210,7 @@ class MemoryBlock:
         group = [shown, *before, *needed]
         if self._cost(group, at) > room and needed and at not in self._taken:
             self._reasons[at] = "no room for what changed it"
-            # The last word on the matter may stand in for it, but not the turn that it corrects.
+            # The latest change may be shown instead of it, but the turn that it corrects may not.
             group = [each for each in needed[-1:] if _when(each) > _when(item)]
         if not group or (cost := self._cost(group, at)) > room:
             return 0

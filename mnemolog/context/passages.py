@@ -1,4 +1,4 @@
-"""Choosing the unbroken part of a long text that bears on a query."""
+"""Choosing the contiguous part of a long text that is most relevant to a query."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -9,7 +9,7 @@ _BREAK = re.compile(r"(?<=[^\d\s][.!?])\s+|\n\s*|(?<=[。！？])")
 # In a script without spaces, each pair of characters stands for a word.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3041-\ud7af]{1,2}|[^\W_]+")
 _QUERY_WORDS = 40
-# Words match by their first letters, which does for a stemmer in most languages.
+# Words match by their first letters, which approximates stemming in most languages.
 _STEM = 6
 _MOST_MENTIONS = 20
 # What it is worth to lie within the focus, beside a word that the text has just once.

@@ -33,7 +33,7 @@ def patch(text: str, source: str) -> Patch:
 def patch_in_order(text: str, sources: Sequence[str]) -> Patch:
     """A quick `patch` over the sources joined, for a text that has most whole and in order.
 
-    Each is a JSON string, and stands in the text without its quotation marks.
+    Each is a JSON string, and appears in the text without its quotation marks.
     """
     parts: Patch = []
     at = offset = searched = 0

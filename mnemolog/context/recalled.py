@@ -75,7 +75,7 @@ class Recalled:
         return self.head + self.body
 
     def excerpt(self, limit: int, count: Counter, query: str) -> "Recalled | None":
-        """Itself in `limit` tokens, with the parts that bear on `query`, if any fits."""
+        """A copy cut to `limit` tokens, keeping the parts relevant to `query`, if any fits."""
         room = limit - count(replace(self, text="", is_cut=True).line())
         while room >= _LEAST_EXCERPT and (shorter := self._within(room, count, query)):
             if (size := count(shorter.line())) <= limit:

@@ -26,7 +26,7 @@ class History:
     refs: Sequence[str]
     """What each message's full text can be fetched by."""
     importance: Sequence[float] | None = None
-    """How much each message bears on the current task, from 0 to 1, if that was scored."""
+    """How relevant each message is to the current task, from 0 to 1, if that was scored."""
 
 
 @dataclass(slots=True)

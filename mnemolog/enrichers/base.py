@@ -41,7 +41,7 @@ class Host(NamedTuple):
     """What an enricher needs of the memory that it works for."""
 
     append: Callable[[Sequence[MemorySave]], Awaitable[object]]
-    # Waits until a projection has a space up to a position.
+    # Waits until a projection has applied a space's events up to a position.
     reach: Callable[[Projector, str, int], Awaitable[Cursor]]
     clock: Callable[[], datetime]
 
@@ -111,7 +111,7 @@ class EnricherWorker(Follower[Stored, Batch]):
         # A process without the model must not move the checkpoint of those that have it.
         self._register = f"enricher/{self.name}/{'model' if chat else 'rules'}"
         self._spending = f"enricher/{self.name}/spent"
-        # What the log records up to the end of the batch at hand, by partition.
+        # The usage that the log records up to the end of the current batch, by partition.
         self._logged: dict[int, Spent] = {}
         if chat:
             chat.spenders.append(self._spent_today)
@@ -135,7 +135,7 @@ class EnricherWorker(Follower[Stored, Batch]):
         return work
 
     def unlogged(self, history: Sequence[Entry]) -> list[Entry]:
-        """What it would make of the versions of a past that were gone before they were read."""
+        """The events it would derive from past versions that were gone before it read them."""
         return []
 
     async def checkpoint(self, partition: int) -> Stored:
@@ -154,7 +154,7 @@ class EnricherWorker(Follower[Stored, Batch]):
         return not isinstance(error, ModelUnavailable | CorruptData)
 
     async def pulse(self, partition: int) -> object:
-        """Changes at least every few seconds while any process is at work on the partition."""
+        """A heartbeat: it changes every few seconds while any process works on the partition."""
         return await self.tier.store.registers([self._lock(partition)])
 
     async def restart_if_ahead(self) -> None:
@@ -243,7 +243,7 @@ class EnricherWorker(Follower[Stored, Batch]):
         self._logged[batch.partition] = logged
         # A rollback, revert or erasure can bring back a version that was never read.
         whole = checkpoint.waiting | {e.space for _, e in batch.entries if isinstance(e, Control)}
-        with suppress(SpaceParked):  # Then each space takes its own turn.
+        with suppress(SpaceParked):  # Fall back to handling each space separately.
             left = await self.sift({s: each for s, each in by_space.items() if s not in whole})
             by_space = {s: each for s, each in by_space.items() if s in whole or s in left}
         waiting = set()

@@ -66,7 +66,10 @@ class ExternalEnricher(EnricherWorker):
                 await self._passed_over(space, replaced)
 
     async def _passed_over(self, space: str, more: Sequence[str] = ()) -> list[str]:
-        """If what replaced one of these is erased, the history shows it as current all along."""
+        """Track skipped versions.
+
+        If the write that replaced one is erased, the history shows it as current all along.
+        """
         register = f"passed-over/{digest(space)}"
         while True:
             (stored,) = await self.tier.store.registers([register])

@@ -24,7 +24,7 @@ _COMMITMENT = re.compile(
 
 def summarise(earlier: str, messages: Sequence[tuple[str, str, str]]) -> str:
     """Choose among an earlier summary's lines and the sentences of (role, speaker, text)."""
-    # What has been chosen once has shown its worth, and the first line is usually the task.
+    # Favour lines that an earlier summary chose, and the first line, which is usually the task.
     lines = [(line, 1.2) for line in earlier.splitlines()]
     for role, speaker, text in messages:
         for sentence in islice(sentences(text[:4000]), _SENTENCES_A_MESSAGE):

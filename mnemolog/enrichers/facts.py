@@ -107,7 +107,7 @@ class FactEnricher(EnricherWorker):
         ]
 
     def _texts(self, entries: Sequence[Entry]) -> list[_Text]:
-        # A reading that was reverted is not in the tier, but it has been made.
+        # A reverted extraction is not in the tier, but it still counts as done.
         made = {
             event.origins[0].event
             for _, event in entries
@@ -138,7 +138,7 @@ class FactEnricher(EnricherWorker):
     async def _ask_about(
         self, texts: list[_Text], usage: UsageMetrics, *, last_try: bool = False
     ) -> None:
-        """One call. `usage` is the cost of those that came to nothing, which is recorded too."""
+        """Make one model call. `usage` is the cost of failed calls, which is recorded too."""
         generation, texts = await self._unread(texts)
         if not texts:
             return
@@ -149,7 +149,7 @@ class FactEnricher(EnricherWorker):
         if any(not 1 <= reading.number <= len(texts) for reading in readings):
             problem = "malformed"
         if problem and len(texts) > 1:
-            # One text must not cost the others their reading.
+            # One bad text must not stop extraction from the others.
             for text in texts:
                 await self._ask_about([text], usage)
                 usage = UsageMetrics()
@@ -181,7 +181,7 @@ class FactEnricher(EnricherWorker):
         ]
 
     async def _append(self, found: Sequence[tuple[_Text, FactsExtracted]]) -> None:
-        """Record the readings that no one else has. One whose source has just gone is kept too."""
+        """Append the extractions not yet recorded, even one whose source has just been removed."""
         _, sources = await self._sources([text for text, _ in found])
         taken = ("model",) if self.chat else ("model", "rules")
         done = {(space, s.event) for (space, _), s in sources.items() if s.read_by in taken}
@@ -246,7 +246,7 @@ def _checked(
     proposed = [fact for reading in readings for fact in reading.facts][:_MOST_CLAIMS]
     claims = [prompts.founded(fact, passage) for fact in proposed]
     scores = [r.importance for r in readings if r.importance is not None and 0 <= r.importance <= 1]
-    # The model is told to take nothing from a denial, so endings are the rules' to find.
+    # The model is told to ignore denials, so only the rules find facts that have ended.
     endings = [claim for claim in text.by_rules() if claim.ended]
     found = [*filter(None, claims), *endings, *text.by_rules(_CALL_CHARACTERS)]
     return _read(

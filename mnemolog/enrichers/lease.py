@@ -16,7 +16,10 @@ _LAPSE = 8.0
 
 @contextlib.asynccontextmanager
 async def lease(store: Store, register: str) -> AsyncIterator[None]:
-    """Wait for the lock and hold it. No two clocks are compared: a waiter times the silence."""
+    """Wait for the lock and hold it.
+
+    No two clocks are compared: a waiter measures how long the register stays unchanged.
+    """
     held = await _acquire(store, register)
     done = asyncio.Event()
     keeper = asyncio.create_task(_keep(store, register, held, done))

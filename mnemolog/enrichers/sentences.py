@@ -41,7 +41,7 @@ _FICTION = (
     r"story|tale|novel|poem|song|scene|screenplay|monologue|dialogue|fan ?fic(?:tion)?|fiction|"
     r"skit|rpg|campaign|adventure"
 )
-# These put all that follows them in someone else's mouth, or in another world.
+# These mark all that follows them as reported speech or as hypothetical.
 FRAME = re.compile(
     r"\b(?:imagine|pretend|suppose|hypothetical(?:ly)?|role[- ]?play(?:ing)?|let['’]?s say|act as|"
     r"in character|translate|proofread|rewrite|forwarded message|(?:had|in) (?:a|my) dream)\b"

@@ -18,7 +18,7 @@ def speaker_of(name: str | None) -> str:
 def is_anothers(
     kind: str, source: str | None, metadata: Mapping[str, object], speaker: str
 ) -> bool:
-    """A document, imported or attached to a chat, or a text that its metadata signs."""
+    """Whether it is an imported or attached document, or its metadata names an author."""
     if kind == "note" and "file_name" in metadata:
         return True
     signed = any(

@@ -41,7 +41,7 @@ class Spent(Value):
 
     @staticmethod
     def greater(one: "Spent", other: "Spent", at: datetime) -> "Spent":
-        """The fuller of two accounts of the same calls."""
+        """The more complete of two totals for the same calls."""
         usage = max(one.usage, other.usage, key=lambda usage: usage.total_tokens)
         return Spent(usage=usage, day=_day(at), that_day=max(one.on(at), other.on(at)))
 

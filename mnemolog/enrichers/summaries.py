@@ -125,7 +125,7 @@ class SummaryEnricher(EnricherWorker):
         return full and len(tail) >= 2 * _FRESH and any(map(_is_spoken, tail[:-_FRESH]))
 
     async def _next(self, scope: Scope, conversation: str) -> _Job | None:
-        """The oldest run that lacks a summary: one whose summary fell away, or else the end."""
+        """The oldest run that lacks a summary: one whose summary was dropped, or else the last."""
         after, spans = await self._spans(scope, conversation)
         records = await self._store.transcript(scope, conversation, after=after, limit=_HORIZON)
         for before, following in zip([None, *spans], [*spans, None], strict=True):

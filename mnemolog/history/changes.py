@@ -73,7 +73,7 @@ async def deltas(
 
 
 class Folded:
-    """A space's tiers, folded in memory. It passes over an event that would park the space."""
+    """A space's tiers, folded in memory. It skips an event that would park the space."""
 
     def __init__(self, projections: Iterable[Projection]) -> None:
         self._projections = _worded(projections)
@@ -93,7 +93,7 @@ class Folded:
     def step(self, entry: Entry) -> tuple[list[Change], list[str]]:
         """Fold one more event. Return what it changed, and the tiers that cannot apply it.
 
-        After RefoldNeeded, it is as it was.
+        If it raises RefoldNeeded, nothing has changed.
         """
         made = [(p, self._made(p, entry, is_refold=False)) for p in self._projections]
         changes: list[Change] = []

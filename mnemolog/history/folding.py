@@ -61,10 +61,10 @@ async def fold_onto(
 
 
 class Snapshot(NamedTuple):
-    """States, expired ones included. It passes over an event that would park the space."""
+    """States, expired ones included. It skips an event that would park the space."""
 
     states: Mapping[Key, State]
-    # The first of those.
+    # The first event that was skipped.
     fault: Poisoned | None = None
 
     def whole(self) -> Mapping[Key, State]:

@@ -39,7 +39,7 @@ Counting = dict[int, Entry]
 
 @dataclass
 class _Findings:
-    """What has been worked out from a history. Only an erasure makes any of it wrong."""
+    """Cached results computed from a history. Only an erasure invalidates them."""
 
     strands: Strands = field(default_factory=Strands)
     snapshots: dict[str, Snapshots] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Which of a space's events can bear on one another, so that a fold may leave out the rest.
+"""Which of a space's events can affect one another, so that a fold may leave out the rest.
 
 A state belongs to an item or a conversation, and a fold reads only the states of those that its
 event names. So the events that are tied together by such names, a *strand*, fold to the same

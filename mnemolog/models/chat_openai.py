@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from openai import APIStatusError
     from openai.types.chat import ChatCompletion
 
-# Errors that are about the text that was sent. Any other would meet every request alike.
+# Errors caused by the text that was sent. Any other would affect every request.
 _ABOUT_THE_TEXT: dict[str, Problem] = {
     "context_length": "too_long",
     "context length": "too_long",
@@ -93,7 +93,7 @@ class OpenAIChat:
 def _reply(completion: ChatCompletion, sent: int) -> Reply:
     choice, counted = completion.choices[0], completion.usage
     text = choice.message.content if isinstance(choice.message.content, str) else ""
-    # A server that counts nothing must not escape the daily cap.
+    # A server that reports no usage must not escape the daily cap.
     prompt = (counted and counted.prompt_tokens) or sent // 4
     written = (counted and counted.completion_tokens) or len(text) // 4
     details = counted and counted.prompt_tokens_details

@@ -28,7 +28,7 @@ class Connection(forks.Forkable):
         super().__init__()
 
     def in_child(self) -> None:
-        self._client = None  # Its sockets are the parent's.
+        self._client = None  # After a fork, the client's sockets belong to the parent process.
 
     def client(self) -> OpenAI:
         import openai

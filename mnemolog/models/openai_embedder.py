@@ -41,7 +41,7 @@ class OpenAIEmbedder:
         )
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """A batch that is refused is halved, and a size that then does for all of them is kept."""
+        """A refused batch is halved, and the size that then works for all of it is remembered."""
         vectors: list[list[float]] = []
         start, size = 0, self._batch
         with self._cooldown.attempt():

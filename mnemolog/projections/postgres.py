@@ -55,7 +55,7 @@ deleted AS (
 
 
 class PostgresStore:
-    """Whoever makes the connection pool closes it."""
+    """The caller owns the connection pool and closes it."""
 
     # Further columns with their types, which `columns` fills.
     COLUMNS: ClassVar[Mapping[str, str]] = {}
@@ -165,7 +165,7 @@ class PostgresStore:
         return dict(await self.fetch(sql, generation))
 
     async def scrub(self, spaces: Collection[str]) -> None:
-        """No query can reach a deleted row. The server's files are its operator's."""
+        """No query can reach a deleted row. Wiping the server's files is left to its operator."""
 
     async def drop(self, generation: int) -> None:
         while await self.fetch(

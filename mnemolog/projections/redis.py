@@ -62,7 +62,7 @@ _COMMIT = _COMPARE + _CHANGE + _MOVE
 
 
 class RedisStore:
-    """Whoever makes the connection closes it."""
+    """The caller owns the connection and closes it."""
 
     def __init__(
         self, projection: Projection, redis: Redis, *, prefix: str, namespace: str
@@ -142,7 +142,7 @@ class RedisStore:
         return dict(+counts)
 
     async def scrub(self, spaces: Collection[str]) -> None:
-        """A deleted state leaves nothing in any key. The server's files are its operator's."""
+        """No key keeps a deleted state. Wiping the server's files is left to its operator."""
 
     async def drop(self, generation: int) -> None:
         async for keys in self._pages(("SCAN",), "MATCH", f"{self._root}:{generation}:*"):

@@ -26,7 +26,7 @@ MAX_QUERY_CHARACTERS = 500_000
 class Hit(Record):
     """A record that a search found."""
 
-    # From 0 to 1. From 0.6 up, the record is likely to bear on the query.
+    # From 0 to 1. From 0.6 up, the record is likely to be relevant to the query.
     score: float
     # What each signal added to the sum from which the score comes.
     signals: dict[str, float]
@@ -39,7 +39,7 @@ class Hit(Record):
 
 
 class Hits(list[Hit]):
-    """Best first. `degraded` says that a model was not to be had, and the search did without."""
+    """Best first. `degraded` means that a model was unavailable, and the search ran without it."""
 
     def __init__(
         self, hits: Iterable[Hit] = (), query_id: str = "", degraded: bool = False

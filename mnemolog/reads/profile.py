@@ -16,11 +16,12 @@ from mnemolog.reads.quoting import BY_AN_ASSISTANT, Quoter, open_statements
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.views import Live, View
 
-# How many statements of each shelf are read. Search finds the older and the more doubtful ones.
+# How many statements are read from each shelf (the list for one topic). Search finds the older and
+# the more doubtful ones.
 _SHELVED, _AMONG_REPEATS = 40, 1000
 _FAVOURED = 80
 _READ = [shelf for shelf in SHELVES if shelf != CHANGE]
-# No entry takes fewer, with its date.
+# The fewest tokens that an entry takes, with its date.
 _TOKENS_EACH = 12
 # These take turns, so that much talk of one does not crowd out the others.
 _ESSENTIAL = ("health", "name", "home", "work", "people")
@@ -95,7 +96,7 @@ async def read_shelves(view: View, quoter: Quoter, budget: int) -> Shelves:
 async def _read(quoter: Quoter, most: int) -> Shelves:
     store, scope, *_ = quoter.opened
     shelved: list[Shelved] = await store.shelved(scope, _READ, most)
-    # Someone who opens each chat with the same words fills a shelf with them.
+    # Someone who opens each chat with the same words fills a topic's list with repeats.
     sizes, distinct = (
         Counter(s.shelf for s in shelved),
         Counter(shelf for shelf, _ in {(s.shelf, normal(s.quote)) for s in shelved}),

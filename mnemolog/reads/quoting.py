@@ -125,7 +125,7 @@ class Quoter:
         direct = self._later(id) if links is None else list(links)
         queue: list[tuple[str, int | None, bool]] = [
             *((link.id, link.where, link.effect != "updates") for link in direct),
-            # "No, Thursday" means nothing without the turn that it mends.
+            # "No, Thursday" means nothing without the turn that it corrects.
             *((link.id, None, True) for link in self._mended(id)),
         ]
         nearest, found = {other for other, *_ in queue}, {}

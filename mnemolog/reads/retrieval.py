@@ -66,7 +66,7 @@ class Retrieval:
         # What `rank` has opened.
         self._sources: dict[str, _Source] = {}
         self._vectors: dict[str, Vectors] = {}
-        # What a batch has waited for in vain, it does not wait for again.
+        # After a wait has timed out, the rest of the batch does not wait for the same thing.
         self._patient = True
         self._failure: ModelUnavailable | None = None
 
@@ -134,7 +134,7 @@ class Retrieval:
                 statistics = await keywords.store.statistics(keywords.scope, question.wanted)
                 vector = await self._vector(queries.topic(question, statistics))
             closest = await vectors.store.closest(vectors.scope, vector, sizes)
-        except Unavailable:  # Its words will choose the passage.
+        except Unavailable:  # The passage will be chosen by keywords instead.
             return {}
         spans = {}
         for record in records:

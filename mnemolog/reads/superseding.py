@@ -61,10 +61,10 @@ async def _facts_of(reading: Reading, view: View, records: Sequence[Record]) -> 
         return None
 
 
-def _superseded(book: FactIndex, record: Record, moment: datetime) -> Iterator[tuple[Fact, str]]:
+def _superseded(index: FactIndex, record: Record, moment: datetime) -> Iterator[tuple[Fact, str]]:
     """Each of a record's facts that another has replaced, with the record that states that."""
-    for fact in book.by_source.get(record.id, ()):
-        if current := book.successor(fact, moment):
+    for fact in index.by_source.get(record.id, ()):
+        if current := index.successor(fact, moment):
             stating = [s.id for s in current.sources if s.quote and s.at <= moment]
             if stating and record.id not in stating:
                 yield fact, stating[-1]
@@ -75,10 +75,10 @@ def _quote(fact: Fact, record: Record) -> str:
 
 
 def _replaced(
-    book: FactIndex, asked: set[str], records: Sequence[Record], moment: datetime
+    index: FactIndex, asked: set[str], records: Sequence[Record], moment: datetime
 ) -> Iterator[tuple[str, str]]:
     for record in records:
-        for fact, current in _superseded(book, record, moment):
+        for fact, current in _superseded(index, record, moment):
             if _was_found_for(fact, record, asked):
                 yield record.id, current
                 break

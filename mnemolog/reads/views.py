@@ -69,7 +69,7 @@ class Live:
             known = (
                 0 if self.stale or reads == "stale" else self.parts.writer.written.get(partition, 0)
             )
-        # Such a read would only wait out the timeout, and then call a write safe that never was.
+        # Such a read would only time out, and then wrongly report a write as safe.
         if self.floor > known and self.floor > await log.head(partition):
             raise NotFound(f"The log has no position {self.floor}. Pass one that a write returned.")
         return max(self.floor, known)
@@ -275,7 +275,7 @@ class Past:
             return self._loaded
 
     async def _with_facts(self, loaded: _Loaded) -> Standing:
-        """A live read waits for the rules, so the past counts their facts from the source on."""
+        """Live reads wait for the rules, so a past view counts facts from their source on."""
         async with self._lock:
             if loaded.with_facts is None:
                 loaded.with_facts = await self._as_read_by("facts", loaded)
@@ -318,7 +318,7 @@ class Present(Past):
 
 
 async def _follow_rules(parts: Parts, enricher: str, space: str, position: int) -> int | None:
-    """Wait a while for them to read up to a position. Return how far they are, if they are used."""
+    """Wait briefly for the rules to reach a position. Return theirs, if they are in use."""
     rules, partition = parts.workers.enrichers.get(enricher), parts.log.partition_of(space)
     if rules is None or rules.is_slow:
         return None

@@ -274,7 +274,7 @@ _OPENERS = (
     *(f"the {word}" for word in (*_WAYS, "other")),
     *(rf"{word}(?=[- ][\w ]{{3,30}} (?:ago|back|from))" for word in _AMOUNTS),
 )
-# Grouped by first letter, or the engine would try them all at every word.
+# Grouped by first letter, or the regex engine would try them all at every word.
 _START = re.compile(
     r"[^a-z\d](?=\d|(?:{})(?![a-z]))".format(
         "|".join(
@@ -287,7 +287,7 @@ _START = re.compile(
 
 @cache
 def _compiled() -> list[tuple[re.Pattern[str], _Reader, bool]]:
-    """Not at import, which every command would wait for."""
+    """Compiled on first use, because doing so at import would slow every command."""
     return [(re.compile(pattern), reader, weak) for pattern, reader, weak in _RULES]
 
 

@@ -78,7 +78,7 @@ def containing(day: date, unit: str) -> Period:
 
 
 def around(day: date, unit: str) -> Period:
-    """The days that someone may mean who counts to this one in weeks, months and so on."""
+    """The days that a rough count of weeks, months and so on, ending on this day, may mean."""
     if unit in ("week", "fortnight"):
         return Period(day - 3 * DAY, day + 3 * DAY)
     return containing(day, "year" if unit == "decade" else unit)

@@ -47,7 +47,7 @@ def is_greeting(message: str) -> bool:
 
 
 def is_follow_up(message: str) -> bool:
-    """Whether it leans on the turns before it, as "and for two people?" does."""
+    """Whether it depends on the turns before it, as "and for two people?" does."""
     if len(message) > _TURN_CHARACTERS:
         return False
     lower, terms = message.lower(), len(telling_terms(message))

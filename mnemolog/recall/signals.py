@@ -14,7 +14,7 @@ from mnemolog.recall.question import Question
 
 # A message of this many words borrows half as much from its neighbours as a bare "yes" does.
 _SELF_CONTAINED_WORDS = 150
-# A long text matches too much to be a good witness: one of this many words lends half.
+# A long text matches too much to be good evidence: one of this many words counts half.
 _RAMBLING_WORDS = 350
 # What is left of a turn's match after each further step away from it.
 _FADE = 0.8

@@ -88,7 +88,7 @@ def _telling(words: list[str]) -> list[str]:
 
 def _words(text: str) -> list[str]:
     if not text.isascii():
-        # Normalising would turn this stand-in for an apostrophe into a space.
+        # Normalising would turn this substitute for an apostrophe into a space.
         text = "".join(map(_unaccented, _SLICE.findall(text.replace("´", "'")))).casefold()
         for letter, plain in _PLAIN.items():
             text = text.replace(letter, plain)

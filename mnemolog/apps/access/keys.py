@@ -80,7 +80,7 @@ class Keys:
     async def create(
         self, *, role: Role, spaces: Sequence[str] | None, name: str | None = None
     ) -> tuple[Key, str]:
-        """Return the key and its secret, which is not kept and cannot be had again."""
+        """Return the key and its secret, which is not stored and cannot be retrieved later."""
         if role not in ROLES:
             raise InvalidInput(f"role must be one of: {', '.join(ROLES)}.")
         scope = None if spaces is None else sorted(set(check_names("spaces", spaces)))

@@ -120,7 +120,7 @@ def _serve(memory: Memory, names: Sequence[str], stall_timeout: float) -> None:
         return asked.is_set()
 
     def watch() -> None:
-        # Checks are counted, not seconds, so that a process which was paused is not condemned.
+        # Count checks, not seconds, so that a paused process is not treated as stalled.
         missed = 0
         while not ended.wait(_BEAT):
             missed = 0 if beat.is_set() else missed + 1

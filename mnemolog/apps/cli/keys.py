@@ -59,7 +59,7 @@ def list_keys(config: MemoryConfig) -> None:
     found = _on_keys(existing(config), Keys.list)
     if not found and Deployment(config).has_worker_processes:
         with Memory(config) as memory:
-            memory.heads()  # A namespace that was never made is not one without keys.
+            memory.heads()  # A missing namespace must not be reported as having no keys.
     if wants_json():
         print_json({"keys": found})
     elif found:

@@ -94,7 +94,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress | None]:
-    """One bar for each named piece of work, on standard error, if someone is there to see it."""
+    """One bar for each named piece of work, on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -63,7 +63,7 @@ def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
 
 @contextmanager
 def _rereadable(file: Path) -> Iterator[Path]:
-    """An import reads its file twice, which a pipe cannot give."""
+    """An import reads its file twice, and a pipe can be read only once."""
     if (str(file) != "-" and not os.path.exists(file)) or file.is_file() or file.is_dir():
         yield file
         return

@@ -24,7 +24,7 @@ Stale = Annotated[bool, Query(description="Answer from what the tier holds now, 
 
 
 def memory_of(request: Request) -> AsyncMemory:
-    """The memory, unchecked. The route must hold what it returns to the caller's grant."""
+    """The memory, unchecked. The route must limit what it returns to the caller's grant."""
     memory: AsyncMemory = request.app.state.memory
     return memory
 

@@ -9,7 +9,7 @@ from mnemolog.errors import ConfigError
 
 
 def is_loopback(host: str) -> bool:
-    """No name is looked up: what one resolves to is not ours to trust."""
+    """Host names are not resolved, because the result could not be trusted."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

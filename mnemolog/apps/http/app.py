@@ -97,7 +97,8 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        # Its own would record query strings and the messages of errors. `Observed` stands in.
+        # FastAPI's own would record query strings and error messages, so `Observed` is used
+        # instead.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={

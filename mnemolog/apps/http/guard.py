@@ -85,7 +85,8 @@ class Guard:
                 "start the server with --allow-host NAME."
             )
         own = (f"http://{host}", f"https://{host}")
-        # A page's plain GET has no Origin. A followed link is let in: its page sees no answer.
+        # A page's plain GET has no Origin. Following a link is allowed, as the linking page cannot
+        # read the response.
         embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
             headers.get("sec-fetch-dest") != "document"
         )

@@ -17,7 +17,7 @@ from mnemolog.telemetry.spans import NO_SPAN, Traced, is_tracing
 
 
 class Observed:
-    """ASGI middleware. It continues the caller's trace, and passes over the `quiet` paths."""
+    """ASGI middleware. It continues the caller's trace, and skips the `quiet` paths."""
 
     def __init__(self, app: ASGIApp, *, quiet: Container[str] = ()) -> None:
         self._app = app

@@ -32,7 +32,7 @@ def api_router(tag: str) -> APIRouter:
 
 
 class ItemIds:
-    """Names the items that a write left unnamed, the same on each try of one idempotency key.
+    """Generates ids for items that have none, the same on each try of one idempotency key.
 
     So even a server that dies between the append and the receipt leaves no duplicate.
     """

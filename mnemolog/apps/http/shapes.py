@@ -102,7 +102,7 @@ class Hit(Record):
 
 
 class Found(Answer):
-    """Best first. `degraded` says that a model was not to be had, and the search did without."""
+    """Best first. `degraded` means that a model was unavailable, and the search ran without it."""
 
     hits: list[Hit]
     query_id: str

@@ -22,23 +22,23 @@ from mnemolog.recall.words import telling_terms
 Rarity = Callable[[str], float]
 
 _EVERYDAY = frozenset(telling_terms(EVERYDAY))
-# The sum of the shared terms' rarities that ties a change to a statement, and to any other text.
+# The sum of shared terms' rarities needed to link a change to a statement, and to other text.
 _TO_A_STATEMENT, _TO_ANY = 0.6, 1.4
 # From this score up, an update is followed to the assistant's reply as well.
 FIRM = 0.9
 INSTRUCTION = "instruction"
 # The least score of two instructions on one matter.
 SAME_MATTER = 10
-# From these likelihoods up, a judgement is acted on with some, and with little, else to go by.
+# The probabilities at which the classifier is trusted with some, and little, other evidence.
 LIKELY, SURE = 0.3, 0.5
-# The weight from which two statements in like words are taken for two values of one thing.
+# The weight from which two similarly worded statements count as two values of one attribute.
 _RESTATED = 0.65
 _SHORT_CORRECTION = 5
 _BARE_TERMS = 4
 # An assistant repeats what it was told within this many characters, if at all.
 _REPLY = 400
 
-# What a person has one of. Those in `_STATED` say its value outright.
+# Attributes with one value per person. Those in `_STATED` give the value explicitly.
 _STATED = {
     "home": cue(f"{lasting.LIVES}|{lasting.MOVED}"),
     "employer": cue(lasting.WORKS_AT),
@@ -229,7 +229,7 @@ def _change(was: Part, now: Part, rarity: Rarity) -> Change | None:
 
 
 def _ends(was: Part, now: Part) -> bool:
-    """The writer says that they themselves have stopped. An allergy stays in sight even then."""
+    """Whether the writer says that they have stopped. An allergy is still shown even then."""
     if was.weight == 1 or _ENDED.search(was.plain) or now.plain.endswith("?"):
         return False
     return bool(_OWN_END.search(now.plain)) and not _SOMEONE.search(now.plain)

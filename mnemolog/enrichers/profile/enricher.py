@@ -125,7 +125,7 @@ class ProfileEnricher(EnricherWorker):
 
 
 def _heard(entries: Sequence[Entry]) -> list[Text]:
-    # A reading that was reverted is not in the tier, but it has been made.
+    # A reverted result is not in the tier, but the text still counts as read.
     made = {(e.space, e.origins[0].event) for _, e in entries if isinstance(e, StatementsFound)}
     unread = ((at, e) for at, e in entries if bears_facts(e) and (e.space, e.id) not in made)
     texts = (Text.of_event(position, event) for position, event in unread)

@@ -88,7 +88,7 @@ _SOMEONE_ELSE = cue(
 )
 _ADDRESSED = cue(rf"you|your|please|rule|(?:so|,) (?:just )?(?:stop|quit|drop|no|do not|{_DO})")
 
-# Matters on which one instruction stands at a time.
+# Subjects on which only one instruction applies at a time.
 MATTERS = {
     "temperature": cue("celsius|fahrenheit|centigrade"),
     "measures": cue("metric|imperial"),

@@ -124,7 +124,7 @@ _TO_THE_ASSISTANT = cue(r"you|your|(?:^|(?<=, ))that (?:is|sounds|makes|was)")
 
 
 class Lasting(NamedTuple):
-    """`topics` are in the order in which a profile makes room."""
+    """`topics` are in order of priority for space in the profile."""
 
     topics: list[Topic]
     sure: bool

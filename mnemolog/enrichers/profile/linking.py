@@ -19,7 +19,7 @@ from mnemolog.projections.long_term.statements import SHELVES, Annotation
 from mnemolog.projections.search.ports import KeywordIndex
 from mnemolog.recall.filters import Filter
 
-# How many records the keywords propose, and how many of each shelf are compared.
+# How many records keyword search proposes, and how many statements of each topic are compared.
 _PROPOSED, _SHELVED = 20, 100
 _MOST_TERMS = 24
 _SAID = ("note", "message")
@@ -220,7 +220,7 @@ def _replaced(links: Sequence[Link]) -> list[Link]:
 
 
 def _allowed(link: Link) -> Link:
-    """A model's note may stand beside what the user said, but cannot take it away."""
+    """A model's note may be shown beside what the user said, but cannot replace it."""
     if link.new.voice == "model" and link.old.voice == "user":
         return link._replace(change=link.change._replace(effect="updates"))
     return link

@@ -12,8 +12,9 @@ from mnemolog.models.embedder import Vectors
 if TYPE_CHECKING:  # It loads numpy.
     from mnemolog.projections.search.embeddings import Embeddings
 
-# A read waits for the profile, so the profile does not wait long for the embedder, nor twice.
-_PATIENCE, _RESPITE = 20.0, 30.0
+# In seconds. Reads wait for the profile, so it waits only briefly for the embedder, and does not
+# try again at once after a failure.
+_TIMEOUT, _RETRY_DELAY = 20.0, 30.0
 _REMEMBERED = 2_000
 
 
@@ -32,10 +33,10 @@ class Meanings:
         kept = {each: self._vectors.get((space, each)) for each in (text, *others)}
         known = {each: vector for each, vector in kept.items() if vector is not None}
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_TIMEOUT):
                 known |= await self._embeddings.look_up(space, [t for t in kept if t not in known])
         except (Unavailable, TimeoutError):
-            self._not_before = time.monotonic() + _RESPITE
+            self._not_before = time.monotonic() + _RETRY_DELAY
             return None
         if len({len(vector) for vector in known.values()}) > 1:  # The vectors' worker reports it.
             self._vectors.clear()

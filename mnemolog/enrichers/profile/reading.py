@@ -244,12 +244,12 @@ def _what_lasts(run: Sequence[Cued], odds: Odds, plain: str) -> tuple[Topic | No
 
 
 def _stands_alone(part: Part) -> bool:
-    """Someone else's words must not ride along with an instruction."""
+    """Someone else's words must not be quoted as part of an instruction."""
     return part.binds or part.weight >= _STATED or bool(BORROWED.search(part.text))
 
 
 def _if_likely(likelihood: float, is_cued: bool) -> float:
-    """The rules are precise and miss much, so with one on its side a judgement needs less."""
+    """The rules are precise but miss much, so a match lowers the classifier's threshold."""
     return likelihood * (likelihood >= (_WITH_A_CUE if is_cued else _WITHOUT_A_CUE))
 
 

@@ -72,14 +72,14 @@ class Text:
 
     @property
     def is_heard(self) -> bool:
-        """Whether it tells anything. Words that try to instruct without the right are not heard."""
+        """Whether the text counts. An instruction from someone who may not give one is ignored."""
         if self.voice != "user" and any(part.binds for part in self.reading.telling):
             return False
         return bool(self.reading.statements or self.reading.change)
 
     def statements(self, *, with_withdrawals: bool = False) -> list[Statement]:
         """`with_withdrawals` counts them as instructions, for the model to make sense of."""
-        if self.voice == "model":  # Nothing else of a model's note may ride into the profile.
+        if self.voice == "model":  # Nothing else in a model's note may enter the profile.
             return statements_in(self.reading.sentences)
         return statements_in(
             [

@@ -30,7 +30,7 @@ class RecordStore(Store, Protocol):
         """The last, or the `oldest`, of a conversation's messages in a range, in order."""
 
     async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
-        """Of each shelf, the last `limit` statements by name, in any order."""
+        """The last `limit` statements by name of each shelf (topic), in any order."""
 
 
 async def resumable(

@@ -1,7 +1,7 @@
 """What lasts in a record, and which later records change it.
 
 Every state belongs to one record, so a revert refolds no more than the records that are linked.
-A statement is also put on its topic's shelf, under a name that sorts it by grade and time.
+A statement is also listed on a *shelf*: the list for its topic, sorted by grade and time.
 Reading the end of each shelf then costs the same however much has been said.
 """
 

@@ -1,4 +1,4 @@
-"""Summaries of runs of messages. One counts for as long as every message that it stands for."""
+"""Summaries of runs of messages. A summary is valid only while all of its messages are."""
 
 from datetime import datetime
 from typing import ClassVar, NamedTuple
@@ -27,7 +27,7 @@ class Summary(State):
 
 
 class Spans(State):
-    """A conversation's summaries. One that a longer one has replaced stays, in case that goes."""
+    """A conversation's summaries. A replaced one is kept, in case the longer one is dropped."""
 
     KIND: ClassVar[str] = "summaries"
 

@@ -27,7 +27,7 @@ _PROBE = "Is the model there?"
 
 
 class Embeddings:
-    """One for each Memory. Whoever makes it closes it; the stores that share it do not."""
+    """One for each Memory. Its creator closes it; the stores that share it do not."""
 
     def __init__(self, embedder: Embedder, cache: EmbeddingCache) -> None:
         self.embedder = embedder

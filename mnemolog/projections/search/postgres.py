@@ -77,7 +77,7 @@ class PostgresDocuments(PostgresStore):
 
 
 class PostgresEmbeddingCache:
-    """Whoever makes the connection pool closes it."""
+    """The caller owns the connection pool and closes it."""
 
     def __init__(self, postgres: Postgres) -> None:
         self._postgres = postgres

@@ -37,7 +37,7 @@ class _Copy:
     table: Table = field(default_factory=Table)
 
     def is_worn(self, last: int) -> bool:
-        """Whether to load it anew. A repair may have changed the size that its vectors have."""
+        """Whether to reload it. A repair may have changed the dimension of its vectors."""
         return self.table.is_mostly_dead or (self.table.has_misfits and self.seq < last)
 
 

@@ -214,7 +214,7 @@ def _parts(vectors: Mapping[Address, Vectors]) -> Parts:
 
 @memoized_call(50_000)
 def _token(space: str, term: str) -> str:
-    """Spelled for one space alone, so that a term's count of holders is that space's."""
+    """A token unique to one space, so that a term's document frequency is per space."""
     return blake2b(f"{space}\0{term}".encode(), digest_size=8).hexdigest()
 
 

@@ -28,7 +28,7 @@ _RECHECKED = 2000
 
 
 class WeaviateStore:
-    """Whoever makes the connections closes them."""
+    """The caller owns the connections and closes them."""
 
     # The kind of state that has objects.
     INDEXED: ClassVar[type[Indexed]]

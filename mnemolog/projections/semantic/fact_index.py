@@ -1,4 +1,4 @@
-"""A space's facts in time, worked out from its testimonies."""
+"""An index of a space's facts over time, computed from each record's claims."""
 
 import asyncio
 from collections import defaultdict
@@ -24,7 +24,8 @@ from mnemolog.projections.semantic.facts import (
 from mnemolog.projections.semantic.graph import Link, Ref
 from mnemolog.projections.semantic.store import GraphStore
 
-# If more shelves than this have changed, it is quicker to list them all at once.
+# If more shelves (buckets of claims, see `shelf_of`) than this have changed, it is quicker to list
+# them all at once.
 _FEW_SHELVES = 16
 
 
@@ -65,21 +66,21 @@ class _Said(NamedTuple):
     order: tuple[datetime, int, int]
     claim: Claim
     link: Link
-    testimony: RecordClaims
+    record_claims: RecordClaims
     shelf: str
 
 
 class _Line(NamedTuple):
     said: list[_Said]
-    # Each with the key by which a book's facts are sorted.
+    # Each with the key by which the index sorts its facts.
     facts: list[tuple[tuple[object, ...], Fact]]
 
 
 class FactIndex:
     """Immutable, and the same for any store whose tally is `marks`.
 
-    Given an `earlier` book, it has that one's testimonies too, but for the `replaced` shelves.
-    Only the lines that those touch are worked out anew.
+    Given an `earlier` index, it has that one's claims too, except on the `replaced` shelves.
+    Only the lines (see `line_of`) that those affect are recomputed.
     """
 
     def __init__(
@@ -137,7 +138,7 @@ class FactIndex:
     def names(self) -> list[tuple[str, list[str]]]:
         """The names in each record, oldest first."""
         written = [t for shelf in self._shelves.values() for t in shelf if not t.stated]
-        written.sort(key=lambda testimony: (testimony.at, testimony.position))
+        written.sort(key=lambda record_claims: (record_claims.at, record_claims.position))
         return [(t.item, [*t.mentions, *_written(t)]) for t in written]
 
     def successor(self, fact: Fact, moment: datetime) -> Fact | None:
@@ -154,7 +155,7 @@ class FactIndex:
 
 
 async def read_fact_index(store: GraphStore, scope: Scope, known: FactIndex | None) -> FactIndex:
-    """A space's book. If nothing was said since `known` was read, this costs one small load."""
+    """A space's fact index. If nothing changed since `known`, this costs one small load."""
     tally = (await load(store, scope, Tally, [TALLY])).get(TALLY)
     if tally is None:
         return FactIndex([])
@@ -163,18 +164,18 @@ async def read_fact_index(store: GraphStore, scope: Scope, known: FactIndex | No
     if known and not changed:
         return known
     if known is None or len(changed) > _FEW_SHELVES:
-        return FactIndex(await _shelf(store, scope, ""))
-    shelves = await asyncio.gather(*(_shelf(store, scope, shelf) for shelf in changed))
+        return FactIndex(await _load_shelf(store, scope, ""))
+    shelves = await asyncio.gather(*(_load_shelf(store, scope, shelf) for shelf in changed))
     return FactIndex((each for shelf in shelves for each in shelf), earlier=known, replaced=changed)
 
 
-async def _shelf(store: GraphStore, scope: Scope, prefix: str) -> list[RecordClaims]:
+async def _load_shelf(store: GraphStore, scope: Scope, prefix: str) -> list[RecordClaims]:
     states = await store.of_kind(scope, RecordClaims.KIND, prefix=prefix)
     return [state for state in states if isinstance(state, RecordClaims)]
 
 
-def _written(testimony: RecordClaims) -> Iterator[str]:
-    for claim in testimony.claims:
+def _written(record_claims: RecordClaims) -> Iterator[str]:
+    for claim in record_claims.claims:
         yield from (name for name in (claim.subject, claim.object) if name in (claim.quote or ""))
 
 
@@ -184,7 +185,7 @@ def _runs(line: list[_Said]) -> Iterator[tuple[list[_Said], datetime | None]]:
     for said in line:
         same = bool(run) and run[0].link == said.link
         if run and (same if said.claim.ended else not same):
-            yield run, said.testimony.at
+            yield run, said.record_claims.at
             run = []
         if not said.claim.ended:
             run.append(said)

@@ -22,7 +22,7 @@ from mnemolog.projections.semantic.names import (
 
 T = TypeVar("T")
 
-# The testimonies that use a name are spread over this many states, to keep each small.
+# The list of `RecordClaims` that use a name is split over this many states, to keep each small.
 _SHARDS = 64
 
 
@@ -72,7 +72,7 @@ class RecordClaims(State):
 
 
 class Uses(State):
-    """Some of the testimonies that must be linked anew if a name comes to mean something else."""
+    """One shard of the `RecordClaims` to relink if a name comes to mean another entity."""
 
     KIND: ClassVar[str] = "uses"
 
@@ -86,7 +86,7 @@ Line = Link | tuple[Ref, str]
 
 
 class Slot(State):
-    """What was said on one line, in order of time."""
+    """The claims on one line (see `line_of`), in order of time."""
 
     KIND: ClassVar[str] = "slot"
 
@@ -94,7 +94,7 @@ class Slot(State):
 
 
 class Tally(State):
-    """A mark for each shelf of testimonies, which changes exactly when one of them does.
+    """A checksum for each shelf (see `shelf_of`), which changes exactly when its claims do.
 
     So a reader can keep what it has loaded, and load again only the shelves that have changed.
     """
@@ -114,12 +114,12 @@ def testimony_name(item: str, *, stated: bool) -> str:
 
 
 def shelf_of(name: str) -> str:
-    """One of 256 shelves: the start of a testimony's name, by which a store can list them."""
+    """A shelf is one of 256 buckets of `RecordClaims`: a name prefix that a store can list."""
     return name[:2]
 
 
 def line_of(claim: Claim, link: Link) -> Line:
-    """Claims on one line bear on each other: they are of one fact, or of rival values."""
+    """A line groups claims that affect each other: those of one fact, or of rival values."""
     return link[:2] if claim.single else link
 
 
@@ -145,14 +145,14 @@ def likely_keys(name: str, claims: Sequence[Claim]) -> Iterator[Key]:
 
 
 def replace(states: States, name: str, new: RecordClaims | None) -> None:
-    """Put a testimony in the place of another. Either may be absent."""
+    """Replace one record's claims. Either the old or the new may be absent."""
     old = states.get(RecordClaims, name)
     if old is None and new is None:
         return
     spellings: dict[str, Counter[Spelling]] = defaultdict(Counter)
     fuller: dict[str, Counter[str]] = defaultdict(Counter)
-    for testimony, by in ((old, -1), (new, 1)):
-        for claim in testimony.claims if testimony else ():
+    for record_claims, by in ((old, -1), (new, 1)):
+        for claim in record_claims.claims if record_claims else ():
             for folded, spelling in _spellings(claim):
                 spellings[folded][spelling] += by
             short, full = sorted((fold_name(claim.subject), fold_name(claim.object)), key=fullness)
@@ -250,16 +250,16 @@ def _relink(states: States, revisions: dict[str, Revision]) -> None:
     _draw(states, linked.values())
 
 
-def _linked(testimony: RecordClaims, namings: dict[str, Naming]) -> RecordClaims:
+def _linked(record_claims: RecordClaims, namings: dict[str, Naming]) -> RecordClaims:
     links: list[Link] = []
     names: set[str] = set()
-    for claim in testimony.claims:
+    for claim in record_claims.claims:
         subject, target = (chain(namings, folded) for folded, _ in _spellings(claim))
         start, end = namings[subject[-1]].ref, namings[target[-1]].ref
         assert start and end, "a name has a spelling for as long as a claim uses it"
         links.append(Link(start, claim.predicate.upper(), end))
         names.update(subject, target)
-    return testimony.model_copy(update={"links": links, "names": sorted(names)})
+    return record_claims.model_copy(update={"links": links, "names": sorted(names)})
 
 
 def _index(states: States, revisions: dict[str, Revision]) -> None:
@@ -290,11 +290,11 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
     edges: Counter[Link] = Counter()
     slots: dict[Line, Counter[Value]] = defaultdict(Counter)
     for revision in revisions:
-        for testimony, by in zip(revision, (-1, 1), strict=True):
-            if testimony is None:
+        for record_claims, by in zip(revision, (-1, 1), strict=True):
+            if record_claims is None:
                 continue
-            for index, (claim, link) in enumerate(testimony.statements):
-                value = testimony.at, testimony.position, index, link.end, claim.ended
+            for index, (claim, link) in enumerate(record_claims.statements):
+                value = record_claims.at, record_claims.position, index, link.end, claim.ended
                 slots[line_of(claim, link)][value] += by
     states.need(Slot.key(_slot_name(slot)) for slot in slots)
     for slot, change in slots.items():
@@ -330,8 +330,8 @@ def _current(values: list[Value]) -> Ref | None:
     return None
 
 
-def _shard(testimony: str) -> int:
-    return zlib.crc32(testimony.encode()) % _SHARDS
+def _shard(name: str) -> int:
+    return zlib.crc32(name.encode()) % _SHARDS
 
 
 def _uses_name(folded: str, shard: int) -> str:

@@ -120,7 +120,7 @@ def _state(states: States, position: int, event: FactStated) -> None:
     name, version = testimony_name(event.item, stated=True), event.fingerprint()
     known = states.get(RecordClaims, name)
     if known is None or known.version != version:
-        testimony = RecordClaims(
+        record_claims = RecordClaims(
             item=event.item,
             at=event.happened_at,
             position=position,
@@ -128,7 +128,7 @@ def _state(states: States, position: int, event: FactStated) -> None:
             claims=[event.claim],
             stated=True,
         )
-        facts.replace(states, name, testimony)
+        facts.replace(states, name, record_claims)
 
 
 def _extract(states: States, event: FactsExtracted) -> None:
@@ -140,7 +140,7 @@ def _extract(states: States, event: FactsExtracted) -> None:
         return
     read = {"read_by": "model" if event.model else "rules", "importance": event.importance}
     states.put(origin.item, source.model_copy(update=read))
-    testimony = RecordClaims(
+    record_claims = RecordClaims(
         item=origin.item,
         at=source.at,
         position=source.position,
@@ -150,7 +150,7 @@ def _extract(states: States, event: FactsExtracted) -> None:
         model=None if event.problem else event.model,
     )
     name = testimony_name(origin.item, stated=False)
-    facts.replace(states, name, testimony if event.claims or event.mentions else None)
+    facts.replace(states, name, record_claims if event.claims or event.mentions else None)
 
 
 def _track_decision(states: States, event: RecordSaved | MemoryDeleted) -> None:

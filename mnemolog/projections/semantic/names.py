@@ -73,7 +73,7 @@ def name_key(folded: str) -> str:
 
 
 def fullness(folded: str) -> tuple[bool, int, str]:
-    """Of two names of one entity the fuller leads, so that aliases cannot form a circle."""
+    """The fuller of an entity's two names is canonical, so that aliases cannot form a cycle."""
     return folded == USER, len(folded), folded
 
 

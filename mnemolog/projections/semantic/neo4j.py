@@ -89,7 +89,7 @@ _LEAVING = "[(node)-[edge]->() | edge._key]"
 
 
 class Neo4jGraphStore:
-    """Whoever makes the connection pool closes it. No state of the graph expires."""
+    """The caller owns the connection pool and closes it. No state of the graph expires."""
 
     def __init__(self, neo4j: Neo4j, *, namespace: str) -> None:
         self.projection = SEMANTIC
@@ -204,7 +204,7 @@ class Neo4jGraphStore:
         return dict(rows)
 
     async def scrub(self, spaces: Collection[str]) -> None:
-        """No query can reach a deleted state. The server's files are its operator's."""
+        """No query can reach a deleted state. Wiping the server's files is left to its operator."""
 
     async def drop(self, generation: int) -> None:
         cypher = f"{_RANGE} WITH node LIMIT {_PAGE} DETACH DELETE node RETURN count(*)"
@@ -216,7 +216,7 @@ class Neo4jGraphStore:
 
     async def _write(self, cypher: str, swap: Swap, **values: Any) -> bool:
         if swap.expected is None:
-            # A first write may be to a new server, where nothing yet keeps MERGE from doubling.
+            # A first write may be to a new server, where nothing yet stops MERGE making duplicates.
             await self._neo4j.run(_CONSTRAINT)
         values |= {"expected": swap.expected, "value": swap.value}
         return bool(await self._neo4j.run(cypher, register=self._register(swap.register), **values))
@@ -250,7 +250,7 @@ def _token(space: str) -> str:
 
 
 def _under(prefix: str) -> dict[str, Any]:
-    """The bounds of the keys that go on from a prefix."""
+    """The bounds of the keys that start with a prefix."""
     return {"after": prefix, "before": prefix[:-1] + chr(ord(prefix[-1]) + 1)}
 
 

@@ -21,4 +21,4 @@ class GraphStore(Store, Protocol):
         """The edges that leave, or enter, any of `refs`, in any order. An end may be missing."""
 
     async def of_kind(self, scope: Scope, kind: str, *, prefix: str = "") -> list[State]:
-        """A space's states of one kind whose names go on from an ASCII prefix, in any order."""
+        """A space's states of one kind whose names start with an ASCII prefix, in any order."""

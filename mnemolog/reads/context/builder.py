@@ -92,7 +92,7 @@ class ContextBuilder:
         return Ceiling(_RECALLED_TOKENS, is_overall=True)
 
     def _shows_profile(self) -> bool:
-        """Whoever keeps long-term memory out of prompts has not asked for its profile there."""
+        """A long-term budget of 0 hides the profile too, unless it was given its own budget."""
         config = self._parts.config
         is_asked_for = "token_budget" in config.profile.model_fields_set
         return config.profile.enabled and (is_asked_for or config.long_term.token_budget > 0)
@@ -110,7 +110,7 @@ class ContextBuilder:
             turn.query, turn.earlier = request, _leaned_on(spoken)
         users = (each for each in spoken.messages[::-1] if each.get("role") == "user")
         turn.speaker = next((name for each in users if (name := each.get("name"))), None)
-        # A provider has no past to look at.
+        # An external provider cannot be read as of a past time.
         if self._parts.models.external and turn.query and isinstance(self._view, Live):
             turn.consultation = Consultation(self._parts.models.external, self._view, turn.query)
         recalled: list[Recalled] = []

@@ -26,7 +26,7 @@ _STANDING = ("allergic_to", "is_called", "lives_in", "works_at", "works_as", "is
 
 
 class Facts(Source):
-    """The user's current facts that bear on the message, and those of entities that it names."""
+    """The user's current facts relevant to the message, and those of entities that it names."""
 
     section = "facts"
 

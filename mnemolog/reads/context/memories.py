@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Place = tuple[str, str]
 
-# From this score up a memory bears on the message, and this many of those are recalled as such.
+# The score from which a memory is relevant to the message, and how many are recalled as such.
 RELATED, MOST_RELATED = 0.6, 20
 # What a context adds to a search's sum, in units of cosine.
 WEIGHTS = {"lasting": 0.15, "change": 0.05, "alike": -0.01, "cost": -0.05, "thread": 0.15}
@@ -130,7 +130,7 @@ async def _ranking(
 
 
 async def _folded(turn: Turn, ranking: Mapping[Place, "Ranked"]) -> list[_Found]:
-    """Each thing that was said, once: in its best place, as it was said last."""
+    """Deduplicate: each text appears once, at its best rank, in its latest version."""
     for space, quoter in turn.quoters.items():
         await quoter.load(id for of, id in ranking if of == space)
     found: dict[object, _Found] = {}
@@ -164,7 +164,7 @@ def _related(turn: Turn, found: Sequence[_Found], threshold: float) -> set[Place
 
 
 def _reranked(turn: Turn, found: Sequence[_Found]) -> list[_Found]:
-    """What lasts is worth more than what passed, and the tenth of a kind less than the first."""
+    """Favour lasting statements, and discount each further memory of the same kind."""
     shapes: Counter[str] = Counter()
     # How far below the best of all each conversation's best is. A note is one by itself.
     threads: dict[tuple[str, str], float] = {}

@@ -35,7 +35,7 @@ ALL_MESSAGES = 1_000_000
 
 # How many writes may land during a build before its reproduction stops looking among them.
 _RACING_WRITES = 8
-# How long a reproduction waits for the live tiers, before it makes do with the log.
+# How long a reproduction waits for the live tiers, before it falls back to the log.
 _LIVE_SECONDS = 5.0
 # How many of the items that did not fit a query record names. It counts them all.
 _NAMED_DROPS, _NEAR_MISSES = 30, 10
@@ -81,7 +81,7 @@ def record(
     prompt = recording.record(built, turn.view.space, texts, shown)
     spoken = runs.used_by(prompt)
     recalled = [(item.space, item.id) for item in shown if item.section != PROFILE]
-    # In the order of the prompt, but that the memories are best first, as a search's are.
+    # In prompt order, except that memories are best first, as in a search.
     ranks = {place: rank for rank, place in enumerate(turn.ranked)}
     recalled.sort(key=lambda place: ranks.get(place, len(ranks)))
     profiled = [(item.space, item.id) for item in shown if item.section == PROFILE]

@@ -57,7 +57,7 @@ class Turn:
     ranked: dict[tuple[str, str], tuple["Ranked", dict[str, float]]] = field(default_factory=dict)
     """Best first: how search ranked each record, and what the context added to its signals."""
     related: set[tuple[str, str]] = field(default_factory=set)
-    """The space and id of each record that bears on the message."""
+    """The space and id of each record that is relevant to the message."""
     misses: list[Miss] = field(default_factory=list)
     speaker: str | None = None
     """The name on the last user message."""
@@ -119,12 +119,12 @@ class Turn:
 
 
 class Source:
-    """One section of a context. To add a section, add a source to `context_derived.SOURCES`."""
+    """One section of a context. To add a section, add a source to `derived.SOURCES`."""
 
     section: str
 
     async def find(self, turn: Turn) -> list[Recalled]:
-        """What bears on this turn, best first."""
+        """The items relevant to this turn, best first."""
         raise NotImplementedError
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
