@@ -35,7 +35,7 @@ from mnemolog.events.log import Malformed
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.history.changes import Change
-from mnemolog.projections.base import Projection, State, States
+from mnemolog.projections.base import Expiring, Projection, State, States
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.message import Message
 from mnemolog.projections.semantic.entities import Entity, Relationship
@@ -75,6 +75,7 @@ __all__ = [
     "Entity",
     "Entry",
     "Erasure",
+    "Expiring",
     "Explanation",
     "Fact",
     "FactSource",

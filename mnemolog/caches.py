@@ -81,12 +81,20 @@ class _Entries(cachetools.LRUCache[K, V]):
         super().__init__(size, getsizeof=lambda _: weight[0])
         self._compute = compute
         self._weigh = weigh
+        self._clearings = 0
 
     def __missing__(self, key: K) -> V:
         if self._compute is None:
             raise KeyError(key)
-        self.put(key, value := self._compute(key), self._weigh(key) if self._weigh else 1)
+        clearings, value = self._clearings, self._compute(key)
+        with _lock:
+            if clearings == self._clearings:  # Or its text may have been erased meanwhile.
+                self.put(key, value, self._weigh(key) if self._weigh else 1)
         return value
+
+    def clear(self) -> None:
+        self._clearings += 1
+        super().clear()
 
     def put(self, key: K, value: V, weight: int) -> None:
         if size := int(self.maxsize):

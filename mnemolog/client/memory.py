@@ -9,7 +9,7 @@ from typing import Any, Self
 from mnemolog.client.archive import Archive, AsyncArchive
 from mnemolog.client.operations import AsyncOperations, Operations
 from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
-from mnemolog.config.settings import MemoryConfig
+from mnemolog.config.settings import MemoryConfig, in_folder
 from mnemolog.enrichers.custom import Enricher
 from mnemolog.errors import ConfigError
 from mnemolog.events.usage import UsageMetrics
@@ -75,7 +75,7 @@ class AsyncMemory(_Shared, AsyncOperations, AsyncArchive):
         if config is None:
             config = MemoryConfig.load()
         elif isinstance(config, str | os.PathLike):
-            config = MemoryConfig.load(data=config, cluster=None)
+            config = MemoryConfig.load(**in_folder(config))
         elif not isinstance(config, MemoryConfig):
             raise ConfigError("Memory takes a folder, a MemoryConfig, or nothing.")
         self._engine = Engine(config, Extensions.of(config, projections, enrichers), clock)

@@ -234,6 +234,11 @@ def backend_name(config: MemoryConfig) -> str:
     return "embedded" if config.cluster is None else "cluster"
 
 
+def in_folder(folder: str | os.PathLike[str]) -> Settings:
+    """What makes a memory the embedded one in this folder, whatever the other settings say."""
+    return {"data": folder, "cluster": None}
+
+
 def is_on(config: MemoryConfig, section: str | None) -> bool:
     return section is None or getattr(getattr(config, section), "enabled", True)
 

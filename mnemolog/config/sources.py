@@ -92,7 +92,7 @@ def _anchor(settings: dict[str, Any], folder: Path) -> None:
         if isinstance(value, dict):
             _anchor(value, folder)
         elif name in _PATHS and isinstance(value, str) and value.strip() not in ("", _NO_FILE):
-            settings[name] = folder / Path(value).expanduser()
+            settings[name] = folder / os.path.expanduser(value)
 
 
 def _warn_of_unknown(model: type[BaseModel], prefix: str) -> None:
@@ -100,10 +100,13 @@ def _warn_of_unknown(model: type[BaseModel], prefix: str) -> None:
     known = ["config", *fields]
     for variable in sorted(os.environ):
         name, _, rest = variable.lower().removeprefix(prefix.lower()).partition("__")
-        if variable.upper().startswith(prefix) and name not in known:
+        has_parts = name == "cluster" or isinstance(
+            getattr(fields.get(name), "default", 0), BaseModel
+        )
+        if variable.upper().startswith(prefix) and (name not in known or (rest and not has_parts)):
             sections = [f"{k}__{name[len(k) + 1 :]}" for k in fields if name.startswith(f"{k}_")]
             near = sections or [
-                f"{k}__{rest}" if rest else k for k in get_close_matches(name, known)
+                f"{k}__{rest}" if rest and k != name else k for k in get_close_matches(name, known)
             ]
             hint = f" Did you mean {prefix}{near[0].upper()}?" if near else ""
             warnings.warn(f"{variable} is no setting, so it is ignored.{hint}", MnemologWarning, 4)

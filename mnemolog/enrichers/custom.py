@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from mnemolog.history.undoing import Revisit
 from mnemolog.projections.base import load
 from mnemolog.projections.custom import Version, check_name
 from mnemolog.workers.projector import Projector
+
+logger = logging.getLogger("mnemolog")
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,8 @@ class CustomEnricher(EnricherWorker):
         try:
             data = await asyncio.to_thread(self._declared.read, deepcopy(event))
         except Exception as error:
-            raise self._failed(f"raised {type(error).__name__}") from error
+            logger.debug("%s failed on the record %r:", self.name, event.item, exc_info=True)
+            raise self._failed(f"raised {type(error).__name__}", event) from error
         try:
             made = RecordAnnotated(
                 space=event.space,
@@ -93,10 +97,14 @@ class CustomEnricher(EnricherWorker):
             )
             encode(made)
         except ValidationError as error:
-            raise self._failed(f"must return JSON in a dict ({next(problems(error))})") from None
+            raise self._failed(
+                f"must return JSON in a dict ({next(problems(error))})", event
+            ) from None
         except LimitExceeded:
-            raise self._failed("returned more than an event can hold") from None
+            raise self._failed("returned more than an event can hold", event) from None
         return made
 
-    def _failed(self, what: str) -> ModelUnavailable:
-        return ModelUnavailable(f"The enricher {self.name} {what}. It will be tried again.")
+    def _failed(self, what: str, event: RecordSaved) -> ModelUnavailable:
+        return ModelUnavailable(
+            f"The enricher {self.name} {what} for the event {event.id}. It will be tried again."
+        )

@@ -39,6 +39,8 @@ class State(BaseModel):
 
 
 class Expiring(State):
+    """A state that is absent from `expires_at` on."""
+
     expires_at: datetime
 
     @property
@@ -58,7 +60,8 @@ S = TypeVar("S", bound=State)
 def intact(cls: type[S], state: State) -> S:
     if not isinstance(state, cls):
         raise CorruptData(
-            f"A stored {cls.KIND} is damaged. The log is whole: run `mnemolog verify --repair`."
+            f"A stored {cls.KIND} is damaged. The log is whole: run `mnemolog verify --repair`. "
+            "If it is a state of your own that has changed, raise its projection's `version`."
         )
     return state
 

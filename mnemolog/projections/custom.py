@@ -1,15 +1,26 @@
 """A user's own projection, with what it takes for its fold to stay a plain function."""
 
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import ClassVar
 
 from mnemolog.errors import ConfigError, InvalidInput
 from mnemolog.events.base import Derived, Entry, MemorySave
 from mnemolog.events.derived import RecordAnnotated
 from mnemolog.events.saves import MemoryDeleted, RecordSaved
-from mnemolog.projections.base import BOOKKEEPING, Key, Projection, State, States, is_storable
+from mnemolog.projections.base import (
+    BOOKKEEPING,
+    Key,
+    NotLoaded,
+    Projection,
+    S,
+    State,
+    States,
+    is_storable,
+)
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
 
@@ -23,6 +34,51 @@ class Version(State):
     fingerprint: str
     read_by: tuple[str, ...] = ()
     is_annotated: bool = False
+
+
+class _Guarded(States):
+    """The states as a user's fold gets them. What a store would misread parks the space."""
+
+    def __init__(self, states: States, kinds: tuple[type[State], ...], now: datetime) -> None:
+        self._states, self._kinds, self._now = states, kinds, now
+        self.changes = states.changes
+        self.missed: NotLoaded | None = None
+
+    def get(self, cls: type[S], name: str) -> S | None:
+        """A copy, as the fold may be started again, and may have changed a list in place."""
+        try:
+            state = self._states.get(cls, name)
+        except NotLoaded as missed:
+            self.missed = missed
+            raise
+        return state.model_copy(deep=True) if state and state.is_live(self._now) else None
+
+    def need(self, keys: Iterable[Key]) -> None:
+        try:
+            self._states.need(keys)
+        except NotLoaded as missed:
+            self.missed = missed
+            raise
+
+    def put(self, name: str, state: State) -> None:
+        cls = type(state)
+        if cls not in self._kinds:
+            raise InvalidInput(
+                f"put(name, state) was given a {cls.__name__}, which is not among the `states`."
+            )
+        if not is_storable(name):
+            raise InvalidInput("A state's name must be a string of at most 512 bytes, with no NUL.")
+        try:
+            stored = cls.model_validate_json(state.model_dump_json())
+        except ValueError:
+            raise InvalidInput(f"A {cls.__name__} cannot be read back from its JSON.") from None
+        if stored.expiry and stored.expiry.tzinfo is None:
+            raise InvalidInput(f"The expiry of a {cls.__name__} needs a time zone.")
+        self._states.put(name, stored)
+
+    def delete(self, cls: type[State], name: str) -> None:
+        if is_storable(name):
+            self._states.delete(cls, name)
 
 
 def check_name(what: str, name: object) -> str:
@@ -50,9 +106,12 @@ def guarded(projection: Projection) -> Projection:
 
     def fold(states: States, entry: Entry) -> None:
         if _is_news(states, entry.event):
-            projection.fold(states, entry)
-            for key, state in states.changes.items():
-                _check_change(key, state, (*kinds, Version))
+            own = _Guarded(states, kinds, entry.event.recorded_at)
+            try:
+                projection.fold(own, entry)
+            finally:
+                if own.missed:  # The fold may have caught it.
+                    raise own.missed
 
     return replace(projection, states=(*kinds, Version), keys=keys, fold=fold, tier=None)
 
@@ -102,6 +161,8 @@ def _is_news(states: States, event: MemorySave) -> bool:
 
 def _check(projection: Projection) -> None:
     name = check_name("a projection", projection.name)
+    if inspect.iscoroutinefunction(projection.fold):
+        raise ConfigError(f"The fold of {name} must be a plain function, not an async one.")
     classes = projection.states if isinstance(projection.states, list | tuple) else ()
     if not classes or not all(isinstance(c, type) and issubclass(c, State) for c in classes):
         raise ConfigError(f"The projection {name} needs `states`: a list of subclasses of State.")
@@ -110,11 +171,3 @@ def _check(projection: Projection) -> None:
             raise ConfigError(f'{cls.__name__} needs the name that it is stored by: KIND = "...".')
         if cls is not Version:
             check_name("a kind of state", cls.KIND)
-
-
-def _check_change(key: Key, state: State | None, kinds: tuple[type[State], ...]) -> None:
-    """What a store would refuse or misread parks the space, with the cause."""
-    if state is not None and type(state) not in kinds:
-        raise InvalidInput(f"{type(state).__name__} is not among the projection's `states`.")
-    if not is_storable(key.name):
-        raise InvalidInput("A state's name must be a string of at most 512 bytes, with no NUL.")

@@ -1,7 +1,7 @@
 """Building a new generation beside the one that serves, and switching between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mnemolog.errors import NotFound
 from mnemolog.projections.base import known_counts
@@ -18,6 +18,8 @@ class Rebuilt:
     generation: int
     model: str | None
     counts: dict[str, int]
+    # The spaces with an event that it could not apply. Reads of them raise SpaceParked.
+    parked: list[str] = field(default_factory=list)
 
 
 async def rebuild(projector: Projector, progress: Progress | None = None) -> Rebuilt:
@@ -72,6 +74,7 @@ async def _serve(
         progress(projector.name, sum(heads), sum(heads))
     served = generation.model_copy(update={"ready": True})
     await ledger.edit(lambda catalog: (served, *(g for g in catalog if g.number != number)))
-    return Rebuilt(
-        projector.name, number, served.model, await known_counts(projector.store, number)
-    )
+    cursors = [await ledger.cursor(partition, number) for partition in range(log.partitions)]
+    parked = sorted(space for cursor in cursors for space in cursor.checkpoint.parked)
+    counts = await known_counts(projector.store, number)
+    return Rebuilt(projector.name, number, served.model, counts, parked)

@@ -1,16 +1,18 @@
 """A user's own projection and enricher get all that a built-in tier has, on both backends."""
 
+import asyncio
 import random
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from examples import complaints
 from examples.complaints import COMPLAINTS, FINDER, Complaints
-from mnemolog import Enricher, Memory, Projection, State
+from mnemolog import Enricher, Expiring, Memory, Projection, State
 from mnemolog.errors import ConfigError, MnemologWarning, NotFound, SpaceParked
 from mnemolog.events import MemorySaved
 from tests.e2e.test_erase import SECRET, residue
@@ -230,6 +232,7 @@ class Nameless(State):
         (lambda: {"projections": [replace(WORDS, states=Word)]}, "list of subclasses"),
         (lambda: Projection("words", [Word], count_words), "fold="),
         (lambda: {"projections": [WORDS], "enrichers": [Enricher("words", len)]}, "is taken"),
+        (lambda: {"projections": [replace(WORDS, fold=asyncio.sleep)]}, "plain function"),
         (lambda: Enricher("x", len, kinds=["notes"]), "kinds must be"),
     ],
 )
@@ -244,3 +247,40 @@ def test_a_name_that_cannot_be_loaded_and_an_unknown_kind_are_clear_errors(embed
         embedded.open(projections=["no_such_package:THING"])
     with pytest.raises(NotFound, match="projections="):
         embedded.open().space("u").states(Word)
+
+
+class Listed(Expiring):
+    KIND = "listed"
+
+    ids: list[str] = []
+    ratio: float = 0
+
+
+def careless(states, entry):
+    """It catches everything, and changes a list in place."""
+    event = entry.event
+    try:
+        known = states.get(Listed, "all")
+    except Exception:
+        known = None
+    known = known or Listed(expires_at=event.recorded_at + timedelta(hours=2))
+    known.ids.append(event.item)
+    states.get(Listed, event.item)
+    states.put("all", known.model_copy(update={"ratio": float(event.text)}))
+
+
+def test_a_careless_fold_still_gives_what_a_rebuild_does(embedded, clock):
+    memory = embedded.open(
+        clock=clock, own={"projections": [Projection("ids", [Listed], fold=careless)]}
+    )
+    user = memory.space("u")
+    for hours, id, expected in (0, "a", "a"), (0, "b", "ab"), (1, "c", "abc"), (1, "d", "d"):
+        clock.advance(hours=hours)
+        user.save("1", id=id)
+        assert user.states(Listed)["all"].ids == list(expected)
+    assert memory.verify().ok
+
+    user.save("inf")
+    with pytest.raises(SpaceParked, match="cannot be read back from its JSON"):
+        user.states(Listed)
+    assert memory.rebuild("ids")[0].parked == ["u"]

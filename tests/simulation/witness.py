@@ -110,6 +110,8 @@ class Witness:
         back = written & self.cleaned[tier]
         self.world.note("  ", tier, commit.generation, commit.checkpoint.value, written)
         self.world.check(not back, "erasure", f"{back} came back into {tier}")
+        if self._is_being_dropped(tier, commit.generation):
+            return  # An erasure still cleans it, though its checkpoint may be gone already.
         checkpoint = json.loads(commit.checkpoint.value)
         for space, story in self.stories.items():
             if self.deployment.log.partition_of(space) != commit.partition:
@@ -120,6 +122,11 @@ class Witness:
                 position = checkpoint.get("position", 0)
                 if position >= story.last_erasure:
                     self.compare(tier, commit.generation, space, position, "checkpoint")
+
+    def _is_being_dropped(self, tier, generation):
+        rows = self.deployment.rows(tier, "SELECT value FROM registers WHERE name = 'catalog'")
+        listed = json.loads(rows[0][0]) if rows else []
+        return any(each["number"] == generation and not each["log"] for each in listed)
 
     def compare(self, tier, generation, space, position, invariant):
         """A store must hold exactly what the space was at a position."""

@@ -123,6 +123,7 @@ def test_mem0s_paths_follow_the_file_unless_they_name_no_file(tmp_path):
     [
         ("MNEMOLOG_EMBEDER", "MNEMOLOG_EMBEDDER"),
         ("MNEMOLOG_SHORT_TERM_TTL", "MNEMOLOG_SHORT_TERM__TTL"),
+        ("MNEMOLOG_TIMEOUT__SECONDS", "MNEMOLOG_TIMEOUT"),
         ("MNEMOLOG_CLUSTR__NAMESPACE", "MNEMOLOG_CLUSTER__NAMESPACE"),
     ],
 )

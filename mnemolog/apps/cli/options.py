@@ -13,7 +13,7 @@ import click
 from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.output import progress_bars, use_json
 from mnemolog.client.deployment import Deployment
-from mnemolog.config.settings import Settings
+from mnemolog.config.settings import Settings, in_folder
 from mnemolog.errors import NotFound
 from mnemolog.producers.importers.items import Fault, shown
 from mnemolog.producers.importers.times import aware, written_time
@@ -32,7 +32,7 @@ def with_config(callback: Callback) -> Callback:
     @functools.wraps(callback)
     def wrapped(data: str | None, config: Path | None, as_json: bool, **options: Any) -> Any:
         use_json(as_json)
-        folder: Settings = {} if data is None else {"data": data, "cluster": None}
+        folder: Settings = {} if data is None else in_folder(data)
         return callback(MemoryConfig.load(config, **folder), **options)
 
     return wrapped

@@ -1,6 +1,6 @@
 """Looking after the memory as a whole."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Query, Request
 from pydantic import Field
@@ -42,7 +42,7 @@ class Status(Answer, extra="allow"):
     """`heads` is the last position in each partition of the log."""
 
     backend: str
-    profile: Literal["embedded", "cluster"] = Field(description="The same as `backend`.")
+    profile: str = Field(description="The same as `backend`.")
     heads: list[int]
     projections: dict[str, ProjectionStatus]
     enrichers: dict[str, EnricherStatus]
