@@ -169,6 +169,7 @@ def _end(world):
         timer.cancel()
     for process in world.processes:
         process.kill()
+        process.memory._engine.core.opening = None  # Or the engine's finalizer keeps it all.
     while tasks := asyncio.all_tasks(loop):
         for task in tasks:
             task.cancel()

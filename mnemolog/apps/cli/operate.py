@@ -131,9 +131,8 @@ def rebuild(memory: Memory, name: str, back: bool) -> None:
         rows = ([one.projection, one.generation, _counts(one.counts)] for one in built)
         table(["Projection", "Now serving generation", "Holds"], rows)
         for one in (one for one in built if one.parked):
-            say(
-                f"{one.projection} parked {plural(len(one.parked), 'space')}: see `mnemolog parked`."
-            )
+            spaces = plural(len(one.parked), "space")
+            say(f"{one.projection} parked {spaces}. Run `mnemolog parked`.")
 
 
 @click.command()
