@@ -29,6 +29,7 @@ from mnemolog.context import (
 from mnemolog.context.recording import Reproduced
 from mnemolog.enrichers.base import EnricherStatus
 from mnemolog.enrichers.custom import Enricher
+from mnemolog.enrichers.facts.reread import Reread
 from mnemolog.errors import MnemologError
 from mnemolog.events.base import Logged, MemorySave
 from mnemolog.events.log import Malformed
@@ -115,6 +116,7 @@ __all__ = [
     "RelatedEntity",
     "Relationship",
     "Reproduced",
+    "Reread",
     "Rerun",
     "Returned",
     "Revision",

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
+from mnemolog.events.derived import FactRetracted, FactsExtracted
 from mnemolog.events.saves import EntityCreated, Reverted, RolledBack
 from mnemolog.events.survival import passed_over, recorded_by
 from mnemolog.history.changes import Change, deltas
@@ -18,6 +19,8 @@ from mnemolog.runtime.parts import Parts
 
 # The point to roll back to, or what to revert.
 Undo = int | datetime | Selector
+# These answer to an id that is not the name of their strand.
+_NAMED_OTHERWISE = {EntityCreated, FactRetracted, FactsExtracted}
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
         if (
             event.id in ids
             or (source and vars(event).get("source") == source)
-            or (type(event) is EntityCreated and selector.matches(event))
+            or (type(event) in _NAMED_OTHERWISE and selector.matches(event))
         ):
             names.update(names_of(event))
     return now.events(journal.strands.tied_to(names))

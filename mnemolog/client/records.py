@@ -5,12 +5,14 @@ from datetime import datetime
 from typing import Any
 
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
+from mnemolog.events.derived import FactRetracted
 from mnemolog.events.saves import MemoryDeleted
 from mnemolog.producers.drafts import Draft, check_count, check_kinds, check_name, each
 from mnemolog.producers.writes import note
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.record import Record
+from mnemolog.reads.facts import claims_of_fact
 from mnemolog.reads.pages import cursor_id, position_of
 from mnemolog.reads.views import Opened
 from mnemolog.runtime.loop import Blocking, blocking, on_core
@@ -79,10 +81,17 @@ class AsyncRecords(Handle):
     async def delete(self, id: str, *, source: str | None = None) -> Saved:
         """Delete a record from every tier. A rollback brings it back; to destroy it, `erase`.
 
+        Given a fact's id, it retracts that one fact, and keeps the records that state it.
         Deleting what is absent changes nothing, so a retry is safe.
         """
-        draft = Draft(MemoryDeleted, {"item": check_name("id", id), "source": source})
-        return await self._write("long_term", "delete", draft)
+        fields = {"item": check_name("id", id), "source": source}
+        drafts = [
+            Draft(FactRetracted, fields | {"record": record, "claim": claim})
+            for record, claim in await claims_of_fact(self._writable(), id)
+        ]
+        if drafts:
+            return (await self._write_many("semantic", "delete", drafts))[-1]
+        return await self._write("long_term", "delete", Draft(MemoryDeleted, fields))
 
 
 class BlockingRecords(Blocking[AsyncRecords]):

@@ -6,6 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved
+from mnemolog.enrichers.facts.by_model import ModelReader
+from mnemolog.enrichers.facts.by_rules import RuleReader
+from mnemolog.enrichers.facts.reread import Reread, reread
 from mnemolog.enrichers.predicates import is_single_valued, predicate_of
 from mnemolog.errors import InvalidInput, LimitExceeded, NotFound
 from mnemolog.events.derived import USER, FactStated
@@ -166,6 +169,23 @@ class AsyncSemantic(Handle):
             ]
             reading.found(self._space, dict.fromkeys(fact.sources[0].id for fact in found))
             return found
+
+    @on_core
+    async def reread(self, since: datetime | str | None = None, dry_run: bool = False) -> Reread:
+        """Extract facts again, with today's rules, model and prompt, and return when that is done.
+
+        It reads the notes and users' messages whose `at` is not before `since`. A retracted fact
+        stays so. `revert(ids=[result.id])` takes the new reading back. Raises ModelUnavailable.
+        """
+        self._writable("semantic")
+        self._parts.workers.require("facts")
+        start = None if since is None else moment("since", since)
+        reader = self._parts.workers.enrichers["facts"]
+        assert isinstance(reader, RuleReader | ModelReader)
+        result = await reread(reader, self._space, start, dry_run=dry_run)
+        if result.id:
+            await self._parts.writer.count_as_written(self._space)
+        return result
 
     @on_core
     async def mentions(self, name: str) -> list[str]:
@@ -367,6 +387,7 @@ class Semantic(Blocking[AsyncSemantic]):
     create_relationship = blocking(AsyncSemantic.create_relationship)
     state_fact = blocking(AsyncSemantic.state_fact)
     facts = blocking(AsyncSemantic.facts)
+    reread = blocking(AsyncSemantic.reread)
     mentions = blocking(AsyncSemantic.mentions)
     find_related_many = blocking(AsyncSemantic.find_related_many)
     find_path = blocking(AsyncSemantic.find_path)

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from mnemolog.caches import memoized_call
 from mnemolog.enrichers.lease import lease
-from mnemolog.enrichers.spending import Answer, M, Metered, Spent
+from mnemolog.enrichers.spending import Answer, M, Metered, Prompt, Spent
 from mnemolog.errors import (
     CorruptData,
     MnemologError,
@@ -44,6 +44,16 @@ class Host(NamedTuple):
     # Waits until a projection has applied a space's events up to a position.
     reach: Callable[[Projector, str, int], Awaitable[Cursor]]
     clock: Callable[[], datetime]
+
+    async def catch_up(self, tier: Projector, spaces: Collection[str]) -> int:
+        """Wait until a tier has all that the log holds of some spaces, and give its generation."""
+        first, *others = spaces
+        head = await tier.log.head(tier.log.partition_of(first))
+        cursor = await self.reach(tier, first, head)
+        for space in others:
+            if space in cursor.checkpoint.dirty or space in cursor.checkpoint.parked:
+                cursor = await self.reach(tier, space, head)
+        return cursor.generation
 
 
 class Checkpoint(Value):
@@ -108,6 +118,8 @@ class EnricherWorker(Follower[Stored, Batch]):
         self.tier = tier
         self.chat = chat
         self.model = chat.name if chat else None
+        # For one that is slow, the enricher that does what rules can of its work.
+        self.quick: EnricherWorker | None = None
         # A process without the model must not move the checkpoint of those that have it.
         self._register = f"enricher/{self.name}/{'model' if chat else 'rules'}"
         self._spending = f"enricher/{self.name}/spent"
@@ -189,13 +201,7 @@ class EnricherWorker(Follower[Stored, Batch]):
 
     async def all_caught_up(self, spaces: Collection[str]) -> int:
         """As `caught_up`, for some spaces of one partition. Returns the tier's generation."""
-        log, (first, *others) = self.tier.log, spaces
-        head = await log.head(log.partition_of(first))
-        cursor = await self.host.reach(self.tier, first, head)
-        for space in others:
-            if space in cursor.checkpoint.dirty or space in cursor.checkpoint.parked:
-                cursor = await self.host.reach(self.tier, space, head)
-        return cursor.generation
+        return await self.host.catch_up(self.tier, spaces)
 
     async def publish(self, events: Sequence[Derived]) -> None:
         """Append, after `caught_up`. What was erased while it was being read stays erased."""
@@ -214,9 +220,9 @@ class EnricherWorker(Follower[Stored, Batch]):
     def locked(self, space: str) -> AbstractAsyncContextManager[None]:
         return lease(self.tier.store, self._lock(self.tier.log.partition_of(space)))
 
-    async def ask(self, instructions: str, material: str, shape: type[M]) -> Answer[M]:
+    async def ask(self, prompt: Prompt[M], material: str) -> Answer[M]:
         assert self.chat is not None
-        answer, store = await self.chat.ask(instructions, material, shape), self.tier.store
+        answer, store = await self.chat.ask(prompt, material), self.tier.store
         while True:
             _, stored, spent = await self._accounts()
             spent = spent.plus(answer.usage, self.host.clock())

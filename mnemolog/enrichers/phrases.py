@@ -5,6 +5,8 @@ Each reader returns the objects as they are written, or nothing if it is not sur
 
 import re
 
+from mnemolog.enrichers import places
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -29,7 +31,10 @@ NOT_PLACES = _words(
     school reality constant plan step phase stage chapter section version level part option page
     production staging python java javascript typescript rust go react vue angular linux windows
     mac android postgres docker kubernetes azure aws slack teams notion excel vim emacs gmail
-    marketing sales engineering finance management support hr it home work night nights remote"""
+    marketing sales engineering finance management support hr it home work night nights remote
+    neovim vscode xcode terminal github gitlab jira figma outlook chrome firefox safari discord zoom
+    obsidian photoshop salesforce heroku vercel netlify cloudflare mysql mongodb ubuntu spotify
+    noon midnight dawn zero scratch first once least last best random bed mobile"""
 )
 # With one of these, a phrase means nothing outside its conversation.
 _POINTERS = _words(
@@ -45,19 +50,35 @@ _DANGLING = _words(
 )
 _BOUNDARY = re.compile(
     r"\s*(?:[.!;:…()–—](?!\w)|[(–—]|-\s|[^\w\s,'’&/+#.-]|$)|"
-    r"\s+(?:but|because|cause|cuz|since|so|when|whenever|while|as|though|although|which|where|"
-    r"too|now|nowadays|lately|these days|a lot|a bit|very much|the most|myself|over|rather|"
-    r"instead|more than|for (?:fun|years|ages)|lol|haha)\b|"
+    r"\s+(?:but|because|cause|cuz|since|so|as (?:i|it|they|much|well|an?)|though|although|"
+    r"too(?! (?:much|many|long|short))|now|nowadays|lately|these days|a lot|a bit|very much|"
+    r"the most|myself|over(?! \d)|rather|"
+    r"instead|more than(?! \w+ \w+)|for (?:fun|years|ages)|lol|haha|btw|tbh|due to|such as|"
+    r"entirely|altogether|completely|at all|any ?more|any longer|either|"
+    r"last \w+|yesterday|today)\b|"
+    r", (?:which|where|as|including|even|like|preferring)\b|"
     r"(?:,|,? (?:and|or)) (?=(?:i|it|we|he|she|they|you|my|that|this|there|am|is|are|have|had|do|"
     r"can|will|want|need|like|love|hate|enjoy|prefer|live|work|own|play|speak|go|get|try|find|"
     r"feel|make|use|keep|plan|look|not|no|but|so|which|especially|particularly|also|just|always|"
-    r"often|usually|really|\w+n['’]t|\w{3,}ed)\b)",
+    r"often|usually|really|avoid|refuse|would|only|im|dont|cant|\w+n['’]t|strongly|vastly|"
+    r"much|(?<!, )\w{3,}ed)(?![\w-]))",
     re.IGNORECASE,
 )
 _AFTER_NAME = re.compile(
     r"\s*(?:[^\w\s'’/-]|-\s|$)|\s+(?:and|but|with|since|as|now|in|on|at|near|for|from|so|because|"
-    r"where|which|who|last|this|these|yesterday|today|recently|too|by|to|a|two|three)\b"
+    r"where|which|who|last|this|these|yesterday|today|recently|too|by|to|a|two|three|btw|lol|"
+    r"any ?more|any longer|though|either)\b"
 )
+_RELATIVE = re.compile(
+    r"(?<!\bof)(?<!\bto)(?<!\bin)(?<!ing)(?<!like)(?<!about) (?:that|who|which|where|when|while) "
+)
+_OF_A_CLAUSE = _words("is are be not no any more most less too much all other")
+# "The plan" is one that was just spoken of. "The Beatles" and "the smell of tar" are not.
+_JUST_SPOKEN_OF = re.compile(
+    r"(?:\w+ing |to \w+ )?the "
+    r"(?!(?:taste|smell|texture|use|movie|film|book|band|show|game) \w)[a-z]"
+)
+_MODIFIER = re.compile(r"(?:ed|al|ive|ous|ic|ful|-\w+)$")
 _BYGONE = re.compile(
     r"\b(?:then|before|until|when|later|back|briefly|temporarily|as a (?:kid|child|teen\w*)|"
     r"for (?:a|the) (?:\w+ )?(?:day|week|weekend|month|year|summer|winter|while|semester))\b"
@@ -82,24 +103,41 @@ def names(rest: str) -> list[str]:
 
 
 def place(rest: str) -> list[str]:
-    return [found for found in name(rest) if NOT_PLACES.isdisjoint(found.lower().split())]
+    """A name or, without capitals, the longest run of words that is a known place."""
+    found = name(rest)
+    if not found and (
+        start := re.match(rf"(?:the )?((?:[\w.-]+ ?){{1,{places.MOST_WORDS}}})", rest)
+    ):
+        words = start[1].split()
+        runs = (" ".join(words[:count]).rstrip(".") for count in range(len(words), 0, -1))
+        ended = (run for run in runs if _AFTER_NAME.match(rest, start.start(1) + len(run)))
+        found = [run for run in ended if is_name(run) and places.is_listed(run)][:1]
+    return [each for each in found if may_be_a_place(each)]
 
 
-def careless_place(rest: str) -> list[str]:
+def may_be_a_place(name: str) -> bool:
+    words = name.lower().split()
+    return NOT_PLACES.isdisjoint(words) or (len(words) > 1 and places.is_listed(name))
+
+
+def careless_name(rest: str) -> list[str]:
     """For a writer who uses no capitals: a word or two, and then the end of the clause."""
-    return [
-        found
-        for found in thing(rest)
-        if len(words := found.split()) <= 2
-        and all(word.isalpha() for word in words)
-        and not set(words) & (NOT_PLACES | NOT_NAMES | _DANGLING)
-    ]
+    found = re.match(rf"([a-z]{{2,}}(?: [a-z]+)??)(?={_AFTER_NAME.pattern})", rest)
+    words = found[1].split() if found else []
+    is_common = set(words) & (NOT_PLACES | NOT_NAMES | _DANGLING | _POINTERS)
+    return [found[1]] if found and not (is_common or found[1].endswith("ing")) else []
+
+
+def is_bygone(rest: str) -> bool:
+    """Whether the sentence goes on to say that a change did not last."""
+    return _BYGONE.search(rest) is not None
 
 
 def destination(rest: str) -> list[str]:
-    """Where someone has moved to, unless the sentence goes on to say that it did not last."""
-    places = [] if _BYGONE.search(rest) else place(rest)
-    return [found for found in places if not re.search(r"\d|[a-z][A-Z]", found)]
+    found = [] if is_bygone(rest) else place(rest)
+    return [
+        each for each in found if places.is_listed(each) or not re.search(r"\d|[a-z][A-Z]", each)
+    ]
 
 
 def thing(rest: str) -> list[str]:
@@ -107,9 +145,10 @@ def thing(rest: str) -> list[str]:
     whole = _phrase(rest)
     phrase, _, after = whole.partition(", ")
     # In "short, direct answers" the comma ends nothing.
-    if " " not in phrase and after and after.split()[0] not in {*_POINTERS, *_DANGLING, "like"}:
+    goes_on = " " not in phrase or _MODIFIER.search(phrase) or re.search(r", (?:and|or) ", after)
+    if goes_on and after and after.split()[0] not in {*_POINTERS, *_DANGLING, "like"}:
         phrase = whole
-    return [phrase] if _stands_alone(phrase) else []
+    return [phrase] if stands_alone(phrase) else []
 
 
 def things(rest: str) -> list[str]:
@@ -118,13 +157,14 @@ def things(rest: str) -> list[str]:
     items = re.split(r",? and |, ", phrase)
     # In "black and white films" the last words belong to every item.
     listed = " and " in phrase and (", " in phrase or " " not in items[-1])
-    if listed and all(_stands_alone(item) and item.count(" ") < 2 for item in items):
+    listed = listed and not re.search(r"ing |\b(?:to|of|with|in|about) ", items[0])
+    if listed and all(stands_alone(item) and item.count(" ") < 2 for item in items):
         return items
     return thing(rest)
 
 
 def employer(rest: str) -> list[str]:
-    return [] if _BYGONE.search(rest) else name(rest)
+    return [] if is_bygone(rest) else name(rest)
 
 
 def role(rest: str) -> list[str]:
@@ -135,14 +175,25 @@ def possession(rest: str) -> list[str]:
     return [re.sub(r"^(?:an?|my own) ", "", found) for found in thing(rest)]
 
 
+def stands_alone(phrase: str) -> bool:
+    """Whether a phrase is whole, and can be understood outside its conversation."""
+    words = phrase.lower().replace("’", "'").replace(",", "").split()
+    if not words or len(words) > 18 or len(phrase) > 140 or _JUST_SPOKEN_OF.match(phrase):
+        return False
+    # In "films that are not too long" the small words point at nothing.
+    head, *clause = _RELATIVE.split(" ".join(words), 1)
+    pointers = _POINTERS & {*head.removeprefix("not to ").split()} - {"any", "most", "more", "all"}
+    pointers |= (_POINTERS - _OF_A_CLAUSE) & {*"".join(clause).split()}
+    return not pointers and words[-1] not in _DANGLING | _OF_A_CLAUSE
+
+
 def _phrase(rest: str) -> str:
     end = _BOUNDARY.search(rest)
-    return rest[: end.start() if end else None].strip(" ,")
-
-
-def _stands_alone(phrase: str) -> bool:
-    words = phrase.lower().replace("’", "'").split()
-    # "The plan" is one that was just spoken of. "The Beatles" are not.
-    if not words or len(words) > 7 or re.match(r"(?:\w+ing |to \w+ )?the [a-z]", phrase):
-        return False
-    return _POINTERS.isdisjoint(words) and words[-1] not in _DANGLING and len(phrase) <= 80
+    phrase = rest[: end.start() if end else None].strip(" ,")
+    # Cut at its "and", "films that are long and have no plot" would say too much.
+    is_cut = (
+        end
+        and _RELATIVE.search(phrase)
+        and re.match(r" and (?:are|is|have|do)\b", rest[end.start() :])
+    )
+    return "" if is_cut else phrase

@@ -1,156 +1,92 @@
 """Facts without a model: only what an English sentence states in so many words."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mnemolog.enrichers import phrases, tenses
 from mnemolog.enrichers.phrases import NAME
+from mnemolog.enrichers.plays import before_a_play
 from mnemolog.enrichers.predicates import is_single_valued
+from mnemolog.enrichers.profile.vocabulary import LANGUAGE
 from mnemolog.enrichers.sentences import GAP, MOST_CHARACTERS, NEW_CLAUSE, assertions
-from mnemolog.events.derived import IS_CALLED, USER, Claim
+from mnemolog.enrichers.verbs import PETS, TRADES, Person, Said, said_by
+from mnemolog.events.derived import ANY_VALUE, IS_CALLED, USER, Claim
 
-_RELATIVES = (
+RELATIVES = (
     "wife|husband|partner|girlfriend|boyfriend|fiancée?|sister|brother|mother|mom|mum|father|dad|"
-    "son|daughter|aunt|uncle|cousin|niece|nephew|grandmother|grandfather|friend|colleague|boss|"
-    "manager|roommate|neighbou?r"
+    "son|daughter|aunt|uncle|cousin|niece|nephew|grandmother|grandfather|grandson|granddaughter|"
+    "friend|colleague|boss|manager|roommate|neighbou?r"
 )
-_PETS = "dog|puppy|puppies|cat|kitten|rabbit|hamster|parrot|turtle|horse|snake|guinea pig"
-_BELONGINGS = f"{_PETS}|car|truck|bike|bicycle|motorcycle|boat|house|piano|guitar"
-_TRADES = (
-    "nurse|doctor|dentist|surgeon|teacher|professor|student|engineer|developer|programmer|designer|"
-    "architect|scientist|researcher|analyst|lawyer|accountant|manager|consultant|writer|editor|"
-    "journalist|artist|musician|photographer|chef|pilot|farmer|electrician|plumber|mechanic|"
-    "therapist|pharmacist|librarian|freelancer|vegetarian|vegan|pescatarian"
-)
-_PLAYED = (
-    "piano|guitar|violin|cello|drums|bass|flute|clarinet|saxophone|trumpet|chess|tennis|golf|"
-    "football|soccer|basketball|baseball|volleyball|hockey|rugby|cricket|badminton"
-)
-_COUNT = "an?|one|two|three|four|five|[1-9]"
-_NOUN_ENDS = r"(?=\s*(?:[.,!;:]|$)| (?:and|but|named|called|who|at|in|with|from|now|too|so)\b)"
+# "My friend" may be another one each time.
+_UNIQUE = ("wife", "husband", "mother", "father", "mom", "mum", "dad")
 
-
-def _matching(pattern: str) -> Callable[[str], list[str]]:
-    return lambda rest: [found[1]] if (found := re.match(pattern + _NOUN_ENDS, rest)) else []
-
-
-class _Rule(NamedTuple):
-    """In `verb`, ~ is the third person's s. `_verb` spells out the words in capitals.
-
-    The rule is tried only on words that hold one of its `cues`.
-    """
-
-    predicate: str
-    cues: str
-    verb: str
-    read: Callable[[str], list[str]]
-    type: str | None = None
-    # It tells of a change, and one of long ago says nothing about today.
-    change: bool = False
-
-
-class _Said(NamedTuple):
-    predicate: str
-    object: str
-    object_type: str | None
-    change: bool = False
-    ended: bool = False
-
-
-_MODIFIER = r"(?!(?:no|not|former|ex|retired|aspiring|future|bad|terrible|toy|of|for|to)\b)[\w-]+ "
-_TRADE = rf"(?:{_MODIFIER}){{0,2}}(?:{_TRADES})"
-_BELONGING = rf"(?:an? |(?=(?:{_COUNT}) ))((?:{_MODIFIER}){{0,2}}(?:{_BELONGINGS})s?)"
-_RULES = (
-    _Rule(
-        "lives_in",
-        "liv|resid|based",
-        "(?:live~|reside~|BE living|BE based) in",
-        phrases.place,
-        "Place",
-    ),
-    _Rule(
-        "lives_in",
-        "moved|relocated",
-        "(?:HAVE )?(?:moved|relocated)FROM to",
-        phrases.destination,
-        "Place",
-        True,
-    ),
-    _Rule(
-        "works_at",
-        "work|employed",
-        "(?:work~|BE working|BE employed) (?:at|for)",
-        phrases.name,
-        "Company",
-    ),
-    _Rule("works_at", " at ", "(?:work~ as|BE) an? TRADE at", phrases.name, "Company"),
-    _Rule(
-        "works_at", "working at|job at", "(?:HAVE )?STARTED at", phrases.employer, "Company", True
-    ),
-    _Rule("works_as", "work", "(?:work~|BE working)(?: (?:at|for) PROPER)? as an?", phrases.role),
-    _Rule("is_a", " a | an ", "BE an?", _matching(f"({_TRADE})")),
-    _Rule(
-        "is_a", "vegetarian|vegan|pescatarian", "BE", _matching("(vegetarian|vegan|pescatarian)")
-    ),
-    _Rule("is_from", " from ", "(?:BE(?: originally)?|come~) from", phrases.place, "Place"),
-    _Rule("born_in", "born in", "was born in", phrases.place, "Place"),
-    _Rule("studies_at", "stud", "(?:study|studies|BE studying) at", phrases.name),
-    _Rule("married_to", "married to", "BE married to", phrases.name, "Person"),
-    _Rule("speaks", "speak", "speak~(?: fluent)?", phrases.names),
-    _Rule("allergic_to", "allergic to", "BE allergic to", phrases.things),
-    _Rule(
-        "likes",
-        "like|love|enjoy|adore|fan of",
-        "like~|love~|enjoy~|adore~|BE a (?:big |huge )?fan of",
-        phrases.things,
-    ),
-    _Rule("dislikes", "dislike|hate|detest", r"dislike~|hate~(?! to\b)|detest~", phrases.things),
-    _Rule("prefers", "prefer", "prefer~", phrases.things),
-    _Rule("owns", "own", r"own~(?! up\b)", phrases.possession),
-    _Rule("owns", "ve |has ", "HAVE(?: got)?", _matching(_BELONGING)),
-    _Rule("plays", "play", "play~(?: the)?", _matching(f"({_PLAYED})")),
-)
-
-_ADVERBS = "(?: (?:also|really|still|now|currently|just|recently|absolutely|actually|finally|do))*"
-_LEAD = re.compile(rf"{_ADVERBS} |['’]")
 # A statement opens a sentence or follows a conjunction. Any other place may be a subordinate one.
-_OPENING = re.compile(r"^[-*•\s]*|[,;] (?:(?:and|but|so) )?| (?:and|but|[-–—]) ", re.IGNORECASE)
+_OPENING = re.compile(
+    r"^[-*•\s]*|[,;:] (?:(?:and|but|so) )?| (?:and|but|[-–—]|so(?= i\b)) |—", re.IGNORECASE
+)
 _ASIDE = re.compile(
-    r"(?:(?:and|but|so|also|well|yes|yeah|oh|actually|personally|honestly|now|currently|btw|fyi|"
-    r"by the way|these days|update|note|(?:please )?(?:remember|note)(?: that)?)[,:]? )*",
+    r"(?:(?:and|but|so|also|well|yes|yeah|yep|oh|ok|okay|hi|hey|hello|ugh|lol|omg|um|anyway|"
+    r"actually|personally|honestly|now|currently|lately|btw|fyi|fwiw|tbh|ps|by the way|these days|"
+    r"update|note|heads up|for (?:context|the record)|just so (?:you|u) know|turns out|"
+    r"(?:big|good|great|exciting|some) news|(?:please )?(?:remember|note|keep in mind)(?: that)?|"
+    r"(?:last|this) (?:week|month|weekend)|yesterday|today|finally|recently|"
+    r"I(?:['’]ve| have)?(?: just| recently)? (?:noticed|reali[sz]ed|remembered|found|discovered)"
+    r"(?: that| how much)?(?= I\b))[,:!]? )*",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(
-    r"\b(?:not|never|no(?!,)|nobody|false|untrue|lie|doubt|when|whenever|once|until|before|"
-    r"should|will)\b|n['’]t\b|['’]ll\b",
+_UNTRUE = re.compile(r"(?:it['’]?s|it is) not true that ", re.IGNORECASE)
+# After one of these nothing in the sentence is taken.
+_CONDITION = re.compile(
+    r"\b(?:false|untrue|lie|doubt|when|whenever|once|until|before|should|will)\b|['’]ll\b",
     re.IGNORECASE,
+)
+# And after one of these, nothing that is joined on by "and".
+_NEGATION = re.compile(
+    r"\b(?:not|never|no(?!,)|nobody|used to|dont|cant|doesnt)\b|n['’]t\b", re.IGNORECASE
 )
 _SUBJECT = re.compile(
-    rf"(?P<first>[Ii])\b|(?P<user>(?:[Tt]he )?[Uu]ser)\b"
-    rf"|[Mm]y (?P<relative>{_RELATIVES})\b(?:,? (?P<called>{NAME}),?)?|(?P<other>{NAME})"
+    rf"(?P<first>[Ii](?=\b|m\b|ve\b))|(?P<user>(?:[Tt]he )?[Uu]ser)\b"
+    rf"|(?P<we>[Ww]e(?=\b|ve\b)|[Mm]y (?:{RELATIVES}|family) and [Ii]\b)"
+    rf"|[Mm]y (?P<relative>{RELATIVES})\b(?:,? (?P<called>{NAME}),?)?|(?P<other>{NAME})"
 )
-_FAVOURITE = re.compile(r"[Mm]y favou?rite ([a-z]{2,20}(?: [a-z]{2,20})?) is ")
+# "We" may be a firm or all of mankind, so it counts only for what a household shares.
+_SHARED = ("lives_in", "owns", "is_a", "is_from", "speaks", "does_not_eat", "follows", "drives")
+_SOMEONE_ELSE = re.compile(rf"\b(?:he|she|they|his|her|their|{RELATIVES})\b", re.IGNORECASE)
+_FAVOURITE = re.compile(r"[Mm]y (?:favou?rite|fave?) ([a-z]{2,20}(?: [a-z]{2,20})?) is ")
 _NAMING = re.compile(
-    r"(?:[Mm]y name is|[Mm]y name['’]s|I go by|(?:[Pp]lease |You can )?[Cc]all me) "
+    r"(?:[Mm]y name is|[Mm]y name['’]?s|[Ii] go by|(?:[Pp]lease |[Yy]ou can )?[Cc]all me) "
+)
+# "I'm Ann, a nurse", but not "I'm Irish, so".
+_INTRODUCTION = re.compile(
+    r"(?:[Ii]['’]?m|[Ii] am) ([A-Z][a-z]+(?<!ish)(?<!ese)(?<!ian)(?<!can)(?<!ic)(?<!ist)(?<!ed)"
+    r"(?<!ing)(?: [A-Z][a-z]+)?)(?:, (?:an? )?| and (?=I\b)|(?= from ))"
+)
+_NO_NAME = re.compile(
+    f"{LANGUAGE}|muslim|hindu|sikh|black|white|latin[oa]|sorry|back", re.IGNORECASE
 )
 _KIN = re.compile(
-    rf"[Mm]y ({_RELATIVES}|{_PETS})(?:['’]s name is| is called| is named) "
-    rf"|I have an? ({_RELATIVES}|{_PETS}),? (?:named|called) "
+    rf"(?:[Mm]y|[Oo]ur) ({RELATIVES}|{PETS})(?:['’]?s name is|(?: is|['’]s) (?:called|named)) "
+    rf"|(?:[Ii]|[Ww]e)(?: have|(?: have|['’]?ve)?(?: just)? (?:got|adopted)) an? "
+    rf"({RELATIVES}|{PETS}),? (?:named|called) "
 )
+_NAMED_KIN = re.compile(rf"\b(?:[Mm]y|[Oo]ur) ({RELATIVES}|{PETS})(?: ({NAME})|, ({NAME})[,.])")
 _ONE_VALUE = (
-    "liv(?:es?|ing) in|resides?|based in|moved|relocated|work(?:s|ing)? (?:at|for|as)|employed|"
-    rf"(?:job|{_TRADES}) at|(?:am|m|is|s|comes?|\w+ly) from|born in|married to|favou?rite"
+    "liv(?:es?|ing) in|resides?|based in|moved|relocated|settled|emigrated|work(?:s|ing)?|employed|"
+    rf"job|role|position|hired|joined|started|(?:{TRADES}) at|(?:am|i?m|is|s|re|are|comes?|\w+ly) "
+    "from|born|married to|favou?rite|fave?"
 )
 _CUE_OF_ONE_VALUE = re.compile(rf"\b(?:{_ONE_VALUE})\b")
-_WORDS_OF_ONE_VALUE = "liv|resid|based in|moved|relocated|work|employed| at| from|born|married|favo"
-# Most texts have none of these, and cost one scan.
+_WORDS_OF_ONE_VALUE = (
+    "liv|resid|based in|moved|relocated|settled|emigrated|work|employed|job|role|position|hired|"
+    "joined|started| at| from|born|married|fav"
+)
+# Most sentences have none of these, and cost one scan.
 _CUE = re.compile(
-    rf"\b(?:{_ONE_VALUE}|stud(?:y|ies|ying) at|speaks?|allergic|(?:dis)?likes?|loves?|enjoys?|"
-    r"adores?|fan of|hates?|detests?|prefers?|owns?|plays?|named?|call(?:ed)?|go by|"
-    r"quit|resigned|retired|fired|laid off|"
-    rf"(?:{_BELONGINGS}|{_TRADES})s?)\b"
+    r"\b(?:liv|resid|based|moved|relocated|settled|emigrated|work|employed|job|hired|joined|started|"
+    r"born|married|fav|stud|speak|allerg|like|dislike|love|enjoy|adore|fan of|hate|detest|prefer|"
+    r"own|play|name|call|go by|quit|resigned|retired|fired|sacked|laid off|avoid|drive|went|is |"
+    r"has |(?:i|im|ive|we|weve|my|our|user)\b)"
 )
 
 
@@ -175,11 +111,12 @@ def extract(
     """
     if not _CUE.search(text[:MOST_CHARACTERS].lower()):
         return []
+    writer = _Writer(speaker, note, is_careless(text), not _SOMEONE_ELSE.search(text, 0, 2000))
     claims: dict[tuple[str, str, str], Claim] = {}
-    for sentence in assertions(text):
+    for sentence in assertions(before_a_play(text)):
         if not _CUE.search(sentence.lower()) or tenses.is_set_in_the_past(sentence, year):
             continue
-        for subject, said, start in _statements(sentence, speaker, note, text.islower()):
+        for subject, said, start in (*_statements(sentence, writer), *_kin(sentence, speaker)):
             predicate, target, target_type, change, ended = said
             if change and tenses.tells_of_long_ago(sentence, year):
                 continue
@@ -192,105 +129,121 @@ def extract(
                 subject_type="Person",
                 object_type=target_type,
                 single=is_single_valued(predicate),
-                quote=(sentence[start:].partition(GAP)[0] if GAP in sentence else sentence).strip(),
+                quote=_quote(sentence, start),
                 ended=ended,
             )
             key = subject, predicate, target.lower()
             if key in claims and claims[key].ended != ended:
                 del claims[key]
             claims.setdefault(key, claim)
-    return list(claims.values())
+    return endings_first(list(claims.values()))
+
+
+def endings_first(claims: list[Claim]) -> list[Claim]:
+    """So that "I work at Bolt now, I quit my job" does not end the new one."""
+    return sorted(claims, key=lambda claim: claim.object != ANY_VALUE)
+
+
+def is_careless(text: str) -> bool:
+    """Whether it has no capital but those that a phone would put in."""
+    return not re.search(r"(?<=[\w,] )(?!I\b)[A-Z]", text[:2000]) and (
+        text[:1].islower() or not text.rstrip().endswith(".")
+    )
+
+
+class _Writer(NamedTuple):
+    speaker: str
+    note: bool
+    careless: bool
+    # The text speaks of nobody else, so news without a subject is the writer's own.
+    alone: bool
 
 
 class _Found(NamedTuple):
     subject: str
-    said: _Said
+    said: Said
     start: int
 
 
-def _statements(sentence: str, speaker: str, note: bool, careless: bool) -> Iterator[_Found]:
-    # Who a clause without a subject is about, and whether it is in the first person.
-    carried: tuple[str, bool] | None = (speaker, False) if note else None
-    since, after_ending = 0, False
+def _quote(sentence: str, start: int) -> str:
+    return (sentence[start:].partition(GAP)[0] if GAP in sentence else sentence).strip()
+
+
+def _statements(sentence: str, writer: _Writer) -> Iterator[_Found]:
+    speaker, careless = writer.speaker, writer.careless
+    # Who a clause without a subject is about.
+    carried = (speaker, Person(careless=careless)) if writer.note else None
+    since = 0
     for opening in _OPENING.finditer(sentence):
         aside = _ASIDE.match(sentence, opening.end())
         start = aside.end() if aside else opening.end()
-        clause = sentence[start:]
-        # The "no" of "I no longer live in Oslo, I live in Lima" does not reach the second "I".
-        since = start if after_ending and re.match(r"I\b", clause) else since
-        if _DENIAL.search(sentence, since, opening.start()):
+        if _CONDITION.search(sentence, 0, opening.start()):
             return
-        found = [(speaker, _Said(*each)) for each in _about_speaker(clause)]
-        continues = opening.start() == 0 or "and" in opening[0]
-        bare = f" {clause[:1].lower()}{clause[1:]}"
-        if carried and continues and (own := _predicates(bare, carried[1], careless)):
+        is_joined = "and" in opening[0]
+        since = since if is_joined else opening.end()
+        clause = sentence[start:]
+        bare = tenses.spelled_out(f" {clause[:1].lower()}{clause[1:]}")
+        if is_joined and not carried and _NEGATION.search(sentence, since, opening.start()):
+            continue
+        found = [(speaker, Said(*each)) for each in _about_speaker(clause, careless)]
+        found += [(speaker, each) for each in _introduced(clause)]
+        if carried and (opening.start() == 0 or is_joined) and (own := said_by(bare, carried[1])):
             found += [(carried[0], each) for each in own]
-        elif subject := _subject(clause, speaker):
-            who, first, rest, relative = subject
-            own = _predicates(rest, first, careless)
-            carried = (who, first) if own else None
+        elif told := _told(clause, writer):
+            who, person, own = told
+            # In "I don't live in Oslo and work at Acme", the "don't" may cover both.
+            is_denied = any(said.ended and not said.change for said in own)
+            carried = (who, person) if own and not is_denied else None
             found += [(who, each) for each in own]
-            found += (
-                [(speaker, _Said(f"has_{relative}", who, "Person"))] if own and relative else []
-            )
         else:
             carried = None
-        after_ending = any(said.ended for _, said in found)
+            if opening.start() == 0 and writer.alone:
+                news = said_by(bare, Person(True, True, careless))
+                found += [(speaker, each) for each in news if each.change]
         is_over = tenses.OVER.search(NEW_CLAUSE.split(clause)[0])
-        yield from (_Found(who, said, start) for who, said in found if said.ended or not is_over)
+        yield from (
+            _Found(who, said, start)
+            for who, said in found
+            if said.ended or not is_over or said.predicate.startswith("does_not")
+        )
 
 
-def _subject(clause: str, speaker: str) -> tuple[str, bool, str, str | None] | None:
-    """Who, whether in the first person, the words that follow, and how a named one is related."""
-    found = _SUBJECT.match(clause)
-    if found is None:
+def _told(clause: str, writer: _Writer) -> tuple[str, Person, list[Said]] | None:
+    """A clause's subject, if it has one that can be named, and what it says of that."""
+    if untrue := _UNTRUE.match(clause):
+        told = _told(clause[untrue.end() :], writer)
+        over = [Said(*s[:2], None, ended=True) for s in told[2] if not s.ended] if told else []
+        return told and (told[0], told[1], over)
+    if (found := _SUBJECT.match(clause)) is None:
         return None
-    rest = clause[found.end() :]
-    if found["first"] or found["user"]:
-        return speaker if found["first"] else USER, bool(found["first"]), rest, None
-    if found["relative"] and not found["called"]:
-        # "My friend" may be another one each time.
-        unique = found["relative"] in ("wife", "husband", "mother", "father", "mom", "mum", "dad")
-        return (f"{speaker}'s {found['relative']}", False, rest, None) if unique else None
-    name = found["called"] or found["other"]
-    return (name, False, rest, found["relative"]) if phrases.is_name(name) else None
+    we, name = bool(found["we"]), found["called"] or found["other"]
+    if found["first"] or found["user"] or we:
+        who = USER if found["user"] else writer.speaker
+    elif found["relative"] in _UNIQUE and not name:
+        who = f"{writer.speaker}'s {found['relative']}"
+    elif name and phrases.is_name(name):
+        who = name
+    else:
+        return None
+    person = Person(bool(found["first"]) or we, found[0].lower() == "we", writer.careless)
+    rest = tenses.spelled_out(clause[found.end() :], plural=we)
+    own = said_by(rest, person)
+    if person.vague:
+        own = [said for said in own if said.predicate in _SHARED and " based " not in rest]
+    # "Just" and "Finally" look like names at the start of a sentence.
+    return None if found["other"] and not own else (who, person, own)
 
 
-def _predicates(rest: str, first: bool, careless: bool) -> list[_Said]:
-    # An ending has no type, so that it cannot change what kind of entity a name stands for.
-    if left := tenses.departure(rest):
-        return [_Said(*left, None, change=True, ended=True)]
-    if ceased := tenses.ceased(rest, first):
-        found = _affirmed(*ceased, careless)
-        whole = found and tenses.is_unqualified(ceased[0].rpartition(found[-1].object)[2])
-        return [_Said(*said[:2], None, ended=True) for said in found if whole]
-    return _affirmed(rest, first, careless)
+def _about_speaker(clause: str, careless: bool) -> list[tuple[str, str, str | None]]:
+    def names(rest: str) -> list[str]:
+        return phrases.name(rest) or (phrases.careless_name(rest) if careless else [])
 
-
-def _affirmed(rest: str, first: bool, careless: bool) -> list[_Said]:
-    found: list[_Said] = []
-    if (lead := _LEAD.match(rest)) is None:
-        return found
-    for rule in _RULES:
-        # Most verbs are never met, and compiling them all costs more than reading a long chat.
-        if not any(cue in rest for cue in rule.cues.split("|")):
-            continue
-        if matched := _verb(rule.verb, first).match(rest, lead.end()):
-            words = rest[matched.end() :]
-            lax = careless and rule.predicate in ("lives_in", "works_at") and "moved" not in rest
-            objects = phrases.careless_place(words) if lax else rule.read(words)
-            found += [_Said(rule.predicate, each, rule.type, rule.change) for each in objects]
-    return found
-
-
-def _about_speaker(clause: str) -> list[tuple[str, str, str | None]]:
     if found := _NAMING.match(clause):
-        return [(IS_CALLED, name, "Person") for name in phrases.name(clause[found.end() :])]
+        # Without a capital, "call me back" would give a name.
+        read = phrases.name if "all me" in found[0] else names
+        return [(IS_CALLED, name, "Person") for name in read(clause[found.end() :])]
     if found := _KIN.match(clause):
-        kin = found[1] or found[2]
-        kind = "Animal" if re.fullmatch(_PETS, kin) else "Person"
-        names = phrases.name(clause[found.end() :])
-        return [(f"has_{kin.replace(' ', '_')}", name, kind) for name in names]
+        return [_relation(found[1] or found[2], name) for name in names(clause[found.end() :])]
     found = _FAVOURITE.match(clause)
     # "My favourite part" is of something that was just spoken of.
     if found and not re.search(r"\b(?:part|thing|one|bit|moment|memory|way)\b", found[1]):
@@ -299,16 +252,22 @@ def _about_speaker(clause: str) -> list[tuple[str, str, str | None]]:
     return []
 
 
-@cache
-def _verb(verb: str, first: bool) -> re.Pattern[str]:
-    forms = {
-        "~": "" if first else "s",
-        "BE": f"(?:{'am' if first else 'is'}|(?<=['’]){'m' if first else 's'}){_ADVERBS}",
-        "HAVE": f"(?:have|(?<=['’])ve){_ADVERBS}" if first else f"has{_ADVERBS}",
-        "PROPER": NAME,
-        "FROM": f"(?: back)?(?: from {NAME})?",
-        "STARTED": "(?:started|got) (?:working|a job|a new job)",
-        "TRADE": _TRADE,
-    }
-    spelled = re.sub("|".join(forms), lambda form: forms[form[0]], verb)
-    return re.compile(f"(?:{spelled}) ")
+def _introduced(clause: str) -> list[Said]:
+    found = _INTRODUCTION.match(clause)
+    if not found or _NO_NAME.match(found[1]) or not phrases.is_name(found[1]):
+        return []
+    rest = clause[found.end() :]
+    more = said_by(f" am{rest}" if rest.startswith(" from") else f" am a {rest}", Person(True))
+    return [Said(IS_CALLED, found[1], "Person"), *more]
+
+
+def _kin(sentence: str, speaker: str) -> Iterator[_Found]:
+    """ "My daughter Ann" says who Ann is, wherever it stands."""
+    for found in _NAMED_KIN.finditer(sentence):
+        name = found[2] or found[3]
+        if phrases.is_name(name) and not re.search(r"\b(?:died|passed|late|lost)\b", sentence):
+            yield _Found(speaker, Said(*_relation(found[1], name)), found.start())
+
+
+def _relation(kin: str, name: str) -> tuple[str, str, str]:
+    return f"has_{kin.replace(' ', '_')}", name, "Animal" if re.fullmatch(PETS, kin) else "Person"

@@ -25,18 +25,34 @@ _REPORTING = (
     r"reportedly|supposedly|allegedly|rumou?r"
 )
 # These, wherever they stand, put the whole sentence in doubt.
-_HEARSAY = re.compile(rf"\b(?:{_REPORTING}|if|unless|yeah right|not really)\b", re.IGNORECASE)
+_HEARSAY = re.compile(
+    rf"\b(?!(?<=\bI )(?:think|believe))(?:{_REPORTING}|if|unless|yeah right|not really)\b",
+    re.IGNORECASE,
+)
 _HEDGE = re.compile(
     r"\b(?:whether|would|could|might|(?-i:may)|maybe|perhaps|probably|possibly|guess|wish|hope|"
-    r"dream|dreamt|dreamed|someday|used to)\b|['’]d\b",
+    r"dream|dreamt|dreamed|someday|I (?:think|believe))\b|['’]d\b",
     re.IGNORECASE,
 )
 _ASKING = (
     r"(?:(?:can|could|would|will|should|do|does|did|is|are|am|have|has) (?:you|i|we|it|there)|"
-    r"what|how|which|where|why|who|when)\b"
+    r"what|whats|how|which|where|why|who|when|any)\b"
 )
 _QUESTION = re.compile(rf"(?:^|[,;:] | [-–—] )(?:(?:so|and|but) )?{_ASKING}", re.IGNORECASE)
-NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=I\b)")
+NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=[Ii]\b)|,? and (?=would )")
+# What follows one of these, as in "I'm vegan, so tell me if it has eggs", takes nothing back.
+_CONSEQUENCE = re.compile(r"(?<! or),? so (?!much|many|far|long)|,? (?:please|pls) |; ")
+# An opening remark that puts nothing in doubt, whatever words it has.
+_REMARK = re.compile(
+    r"(?:(?:well|oh|and|so|ok|yeah|yes|also|but),? )*(?:speaking of [^,]{1,80}|"
+    r"(?:(?:not sure|(?:i )?don['’]?t know|idk) )?(?:if|in case) (?:it|this|that) "
+    r"(?:helps|matters|is relevant|makes a difference)|in case you (?:forgot|need it)|"
+    r"before i forget|(?:as|like) i (?:said|mentioned|told you)|guess what|believe it or not|"
+    r"i (?:should|forgot to|meant to) (?:say|mention|tell you|add)|"
+    r"(?:i )?(?:thought|figured) (?:i['’]?d (?:mention|let you know)|you should know))"
+    r"(?:,? but |[,:] | [-–—] | that | (?=(?:i|im|we|my)\b))",
+    re.IGNORECASE,
+)
 _FICTION = (
     r"story|tale|novel|poem|song|scene|screenplay|monologue|dialogue|fan ?fic(?:tion)?|fiction|"
     r"skit|rpg|campaign|adventure"
@@ -87,6 +103,8 @@ def assertions(text: str) -> Iterator[str]:
     for sentence in sentences(BORROWED.sub(GAP, without_code(text))):
         if FRAME.search(sentence):
             return
+        remark = _REMARK.match(sentence)
+        sentence = sentence[remark.end() :] if remark else sentence
         if len(sentence) <= _LONGEST_SENTENCE and (asserted := _asserted(sentence)):
             yield asserted
 
@@ -98,9 +116,15 @@ def _asserted(sentence: str) -> str:
         # "I live in Oslo, don't I?" and "I live in Oslo, do I?" ask about the statement itself.
         is_own = question and sentence.count(" ", question.end()) > 0
         sentence = sentence[: question.start()] if question and is_own else ""
-    if _HEARSAY.search(sentence):
-        return ""
+    if hearsay := _HEARSAY.search(sentence):
+        sentence = _before(_CONSEQUENCE, sentence, hearsay.start())
     if hedge := _HEDGE.search(sentence):
-        starts = (clause.start() for clause in NEW_CLAUSE.finditer(sentence, 0, hedge.start() + 1))
-        return sentence[: max(starts, default=0)]
+        cuts = (_before(each, sentence, hedge.start() + 1) for each in (NEW_CLAUSE, _CONSEQUENCE))
+        return max(cuts, key=len)
     return sentence
+
+
+def _before(clause: re.Pattern[str], sentence: str, end: int) -> str:
+    return sentence[
+        : max((found.start() for found in clause.finditer(sentence, 0, end)), default=0)
+    ]

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -13,6 +13,8 @@ from mnemolog.events.base import Value
 from mnemolog.events.derived import Problem
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.models.chat import ChatModel
+from mnemolog.models.reply import TooSlow
+from mnemolog.recall.reasoning import reply_span
 from mnemolog.telemetry.models import chatting, note_usage
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,6 +48,36 @@ class Spent(Value):
         return Spent(usage=usage, day=_day(at), that_day=max(one.on(at), other.on(at)))
 
 
+@dataclass(frozen=True)
+class Prompt(Generic[M]):
+    """A task for the model. Its `instructions` spell out the shape, as some servers ignore that.
+
+    Each example is an input and its answer.
+    """
+
+    instructions: str
+    shape: type[M]
+    examples: Sequence[tuple[str, M]] = ()
+    # For a list in the reply, by its name, the most items. A small model may never stop otherwise.
+    most: Mapping[str, int] = field(default_factory=dict)
+
+    def messages(self, material: str) -> list[dict[str, str]]:
+        turns = [("system", self.instructions)]
+        for given, answer in self.examples:
+            turns += [("user", given), ("assistant", answer.model_dump_json())]
+        return [{"role": role, "content": text} for role, text in (*turns, ("user", material))]
+
+    def schema(self) -> dict[str, Any]:
+        """Strict structured output wants every object closed, and every property required."""
+        schema = self.shape.model_json_schema()
+        for part in (schema, *schema.get("$defs", {}).values()):
+            part |= {"additionalProperties": False, "required": list(part["properties"])}
+            for name, each in part["properties"].items():
+                each.pop("default", None)
+                each |= {"maxItems": self.most[name]} if name in self.most else {}
+        return schema
+
+
 class Answer(NamedTuple, Generic[M]):
     """Either `value` or `problem` is set."""
 
@@ -67,24 +99,23 @@ class Metered:
         self._cap = cap
         self._on_usage = on_usage
 
-    async def ask(self, instructions: str, material: str, shape: type[M]) -> Answer[M]:
+    async def ask(self, prompt: Prompt[M], material: str) -> Answer[M]:
         if self._cap is not None and sum([await s() for s in self.spenders]) >= self._cap:
             raise ModelUnavailable(
                 f"The daily cap of {self._cap:,} tokens is reached. Work resumes at midnight UTC, "
                 "or when `daily_token_cap` is raised."
             )
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": material},
-        ]
+        messages, shape = prompt.messages(material), prompt.shape
         try:
             with chatting(self.name) as span:
                 reply = await asyncio.to_thread(
-                    lambda: self._model.complete(messages, _schema(shape))
+                    lambda: self._model.complete(messages, prompt.schema())
                 )
                 note_usage(span, reply.usage)
         except ModelUnavailable:
             raise
+        except TimeoutError as error:
+            raise TooSlow(f"The chat model {self.name} timed out.") from error
         except Exception as error:
             raise ModelUnavailable(
                 f"The chat model {self.name} failed with {type(error).__name__}."
@@ -92,23 +123,14 @@ class Metered:
         self._on_usage(reply.usage)
         if reply.problem:
             return Answer(None, reply.usage, reply.problem)
+        # Some models reason first, or wrap their JSON in words or a fence, whatever they are told.
+        text = reply.text.strip()
+        text = text if text.startswith("{") else text[slice(*reply_span(text))]
         try:
-            # Some models wrap their JSON in a code fence, whatever they are told.
-            bare = reply.text.strip().removeprefix("```json").strip("`")
+            bare = text[text.find("{") : text.rfind("}") + 1]
             return Answer(shape.model_validate_json(bare), reply.usage, None)
         except ValidationError:
             return Answer(None, reply.usage, "malformed")
-
-
-@cache
-def _schema(shape: type[BaseModel]) -> Mapping[str, Any]:
-    """Strict structured output wants every object closed, and every property required."""
-    schema = shape.model_json_schema()
-    for part in (schema, *schema.get("$defs", {}).values()):
-        part |= {"additionalProperties": False, "required": list(part["properties"])}
-        for field in part["properties"].values():
-            field.pop("default", None)
-    return schema
 
 
 def _day(at: datetime) -> date:

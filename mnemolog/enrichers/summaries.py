@@ -20,6 +20,7 @@ from mnemolog.events.derived import SummaryMade
 from mnemolog.events.saves import MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.history.undoing import Revisit
+from mnemolog.models.reply import TooSlow
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.long_term.fold import Cleared, recallable
 from mnemolog.projections.long_term.queries import RecordStore
@@ -93,11 +94,18 @@ class SummaryEnricher(EnricherWorker):
         }
 
     async def _catch_up(self, space: str, conversation: str) -> None:
-        last = None
+        last, most = None, _CHAPTER
         while job := await self._next(await self.caught_up(space), conversation):
+            job = job._replace(added=job.added[:most])
             if job == last:  # It was dropped, because one of its messages is being erased.
                 return
-            summary = await self._summary(space, conversation, job)
+            try:
+                summary = await self._summary(space, conversation, job)
+            except TooSlow:
+                if len(job.added) == 1:
+                    raise
+                most = len(job.added) // 2
+                continue
             await self.caught_up(space)
             await self.publish([summary])
             last = job
@@ -166,7 +174,7 @@ class SummaryEnricher(EnricherWorker):
             material = json.dumps(
                 {"summary": job.earlier, "messages": messages}, ensure_ascii=False
             )
-            answer = await self.ask(prompts.SUMMARY, material, prompts.Summarised)
+            answer = await self.ask(prompts.SUMMARY, material)
             text = answer.value.summary.strip()[: 2 * SUMMARY_CHARACTERS] if answer.value else ""
             usage, problem = answer.usage, answer.problem or (None if text else "malformed")
         return SummaryMade(

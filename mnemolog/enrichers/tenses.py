@@ -3,6 +3,7 @@
 import re
 
 from mnemolog.enrichers import phrases
+from mnemolog.events.derived import ANY_VALUE
 
 OVER = re.compile(r"\b(?:no longer|any ?more|any longer)\b", re.IGNORECASE)
 
@@ -16,21 +17,33 @@ _SETTING = re.compile(
     rf"(?:(?:back )?in|it['’]s|it is|the year is) (?:the )?{_YEAR}", re.IGNORECASE
 )
 
-_BE = r"( am| is|['’]m|['’]s)"
-_NO_LONGER = re.compile(rf"{_BE}? no longer( .*)")
-_NOT_ANY_MORE = re.compile(
-    rf"(?: do(?:es)?(?: not|n['’]?t)|{_BE}(?: not|n['’]t))(?! (?:just|only)\b)"
-    r"( .*?) (?:any ?more|any longer)\b"
+ADVERBS = (
+    "(?: (?:also|really|still|now|currently|just|recently|absolutely|actually|finally|strongly|"
+    "strictly|generally|usually|always|definitely|totally|truly|much|vastly|particularly|honestly|"
+    "personally|officially|originally|severely|very|super|quite|pretty|both|all|kinda|kind of))*"
 )
+_SHORT_FORMS = {"m": " am", "re": " am", "ve": " have", "s": " is"}
+_CONTRACTED = re.compile(rf"({ADVERBS}) (do|does|is|are|have|has|ca|can)(?:n['’]?t|not)\b")
+_DENIED = re.compile(
+    rf"{ADVERBS}(?:(?P<be> am| is){ADVERBS}(?: not| no longer)|(?P<same> no longer)| do(?:es)? not|"
+    r" used to(?!.*\b(?:back|still|again)\b))(?! (?:just|only)\b)(?P<rest> .*)"
+)
+_NEVER = re.compile(rf"(?: have| has)?{ADVERBS} never (live|like|work|own)e?d( .*)")
 _LEFT = re.compile(
-    r"(?: have| has|['’]ve)?(?: just| recently| finally)? (?:"
-    r"(?P<home>moved (?:out of|away from))|(?:quit|left) my job at|"
+    rf"(?: have| has)?{ADVERBS} (?:"
+    r"(?P<home>moved (?:out of|away from))|(?:quit|left|lost) my job at|"
     r"(?:quit|stopped) working (?:at|for)|"
-    r"quit|(?:resigned|retired) from|(?:was|got|been) (?:fired|laid off) (?:from|by)) "
+    r"(?P<quit>quit)|(?:resigned|retired) from|(?:was|got|been) (?:fired|laid off) (?:from|by)) "
+)
+_JOBLESS = re.compile(
+    rf"(?:(?: have| has)?{ADVERBS} (?:(?:quit|left|lost) my job|"
+    r"(?:was|got|been) (?:fired|sacked|laid off|made redundant))|"
+    rf" (?:am|is){ADVERBS} (?:unemployed|retired))"
 )
 _UNQUALIFIED = re.compile(
-    r"\s*(?:[.,;!]|$)| (?:and|but|so|because|since|now|today|yesterday|recently|last|this|"
-    r"any ?more|in (?:\d{4}|(?:Jan|Febr)uary|March|April|May|June|July|August|\w+ber)\b|"
+    r"\s*(?:[^\w\s'’]|$)| (?:and|but|so|because|since|now|today|yesterday|recently|last|this|"
+    r"lol|btw|at all|either|though|any ?more|any longer|"
+    r"in (?:\d{4}|(?:Jan|Febr)uary|March|April|May|June|July|August|\w+ber)\b|"
     r"\w+ (?:days?|weeks?|months?) ago)"
 )
 
@@ -46,22 +59,37 @@ def is_set_in_the_past(sentence: str, year: int | None) -> bool:
     return setting is not None and tells_of_long_ago(setting[0], year)
 
 
-def departure(rest: str) -> tuple[str, str] | None:
-    """The predicate and object that " quit Acme" ends. A bare "left" may be for the day."""
+def spelled_out(rest: str, *, plural: bool = False) -> str:
+    """The words after a subject, with its verb uncontracted, and in the form for "I" after "we"."""
+    if short := re.match(r"['’]?(m|re|ve|s)\b", rest):
+        rest = _SHORT_FORMS[short[1]] + rest[short.end() :]
+    if found := _CONTRACTED.match(rest):
+        rest = f"{found[1]} {'can' if found[2] == 'ca' else found[2]} not{rest[found.end() :]}"
+    return re.sub(r"^ are\b", " am", rest) if plural else rest
+
+
+def departures(rest: str, *, careless: bool) -> list[tuple[str, str]]:
+    """The predicates and objects that " quit Acme" ends. A bare "left" may be for the day."""
     if left := _LEFT.match(rest):
         words = rest[left.end() :]
-        for name in phrases.employer(words):
+        names = phrases.destination(words) if left["home"] else phrases.employer(words)
+        # Without a capital, what one quits is more often a habit.
+        for name in names or (
+            phrases.careless_name(words) if careless and not left["quit"] else []
+        ):
             if is_unqualified(words.partition(name)[2]):
-                return "lives_in" if left["home"] else "works_at", name
-    return None
+                return [("lives_in" if left["home"] else "works_at", name)]
+    if (left := _JOBLESS.match(rest)) and is_unqualified(rest[left.end() :]):
+        return [("works_at", ANY_VALUE), ("works_as", ANY_VALUE)]
+    return []
 
 
-def ceased(rest: str, first: bool) -> tuple[str, bool] | None:
-    """What " no longer likes tea" says was once so, and whether its verb has the form for "I"."""
-    if found := _NO_LONGER.match(rest):
-        return f"{found[1] or ''}{found[2]}", first
-    if found := _NOT_ANY_MORE.match(rest):
-        return f"{found[1] or ''}{found[2]}", first or not found[1]
+def denied(rest: str, first: bool) -> tuple[str, bool] | None:
+    """What " does not like tea" says is not so, and whether its verb has the form for "I"."""
+    if found := _NEVER.match(rest):
+        return f" {found[1]}{found[2]}", True
+    if found := _DENIED.match(rest):
+        return f"{found['be'] or ''}{found['rest']}", first or not (found["be"] or found["same"])
     return None
 
 

@@ -24,7 +24,9 @@ _PACKED, _WORTH_PACKING = {"returned", "details"}, 2_000
 
 # To change an event, raise its version and add here the function that turns a document of the
 # version before into one of the next. Stored events are never rewritten.
-UPCASTERS: dict[tuple[str, int], Callable[[Document], Document]] = {}
+UPCASTERS: dict[tuple[str, int], Callable[[Document], Document]] = {
+    ("facts.extracted", 1): lambda old: old | {"alone": old.get("model") is not None},
+}
 
 
 class Unreadable(MemorySave):

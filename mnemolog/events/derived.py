@@ -14,6 +14,8 @@ from mnemolog.events.values import JsonObject, Name, Text
 USER = "user"
 # A fact with this predicate makes its subject and its object names of one entity.
 IS_CALLED = "is_called"
+# The object of an ending that names no value, as "I quit my job" does. It ends the one that holds.
+ANY_VALUE = "*"
 # The source of a note whose "I" is some author, and not the user.
 DOCUMENT = "document"
 # The sources of notes that a model wrote: through MCP, a framework's store or another memory.
@@ -58,36 +60,14 @@ class FactStated(Write):
     claim: Claim
 
 
-class Enriched(Derived):
-    """`model` is None for the rules. With a `problem`, they stood in for the model's reply."""
+class FactRetracted(Write):
+    """The fact `item` no longer counts as said by a record, or by a call of `state_fact`."""
 
-    model: Name | None = None
-    # The cost of a call that read several sources is on the first of its events.
-    usage: UsageMetrics = Field(default_factory=UsageMetrics)
-    problem: Problem | None = None
-
-
-class FactsExtracted(Enriched):
-    """All that one record states. A model's reading replaces that of the rules."""
-
-    type: Literal["facts.extracted"] = "facts.extracted"
+    type: Literal["fact.retracted"] = "fact.retracted"
     version: Literal[1] = 1
-    origins: list[Origin] = Field(min_length=1, max_length=1)
-    claims: list[Claim] = Field(default_factory=list)
-    # Names of entities that the record mentions.
-    mentions: list[Word] = Field(default_factory=list)
-    importance: float | None = Field(default=None, ge=0, le=1)
-    # How many of the model's facts were dropped because the record does not bear them out.
-    unfounded: int = Field(default=0, ge=0)
-
-
-class SummaryMade(Enriched):
-    """Stands for its origins: a run of one conversation's messages."""
-
-    type: Literal["conversation.summarised"] = "conversation.summarised"
-    version: Literal[1] = 1
-    conversation: Name
-    text: Text
+    record: Name
+    # A digest of the claim's subject, predicate and object.
+    claim: Name
 
 
 # What a statement is about, in the order in which a profile makes room.
@@ -102,6 +82,46 @@ class Statement(Value):
     topic: Topic
     # How likely it is to last. It is 1 for an instruction, and for what must never be missed.
     weight: float = Field(ge=0, le=1)
+
+
+class Enriched(Derived):
+    """`model` is None for the rules. With a `problem`, the model's reply could not be used."""
+
+    model: Name | None = None
+    # The cost of a call that read several sources is on the first of its events.
+    usage: UsageMetrics = Field(default_factory=UsageMetrics)
+    problem: Problem | None = None
+
+
+class FactsExtracted(Enriched):
+    """What the rules, or a model, found in one record. The two readings count side by side."""
+
+    type: Literal["facts.extracted"] = "facts.extracted"
+    version: Literal[2] = 2
+    origins: list[Origin] = Field(min_length=1, max_length=1)
+    claims: list[Claim] = Field(default_factory=list)
+    # Names of entities that the record mentions.
+    mentions: list[Word] = Field(default_factory=list)
+    importance: float | None = Field(default=None, ge=0, le=1)
+    # How many of the model's facts were dropped because the record does not bear them out.
+    unfounded: int = Field(default=0, ge=0)
+    # A model's claims that the checks could neither confirm nor refute.
+    doubtful: list[Claim] = Field(default_factory=list)
+    # The words in which a model found the facts, for the profile.
+    statements: list[Statement] = Field(default_factory=list)
+    # The id of the rereading that this is part of. It then replaces the earlier reading.
+    reread: Name | None = None
+    # A model's reading of version 1 stood in place of that of the rules.
+    alone: bool = False
+
+
+class SummaryMade(Enriched):
+    """Stands for its origins: a run of one conversation's messages."""
+
+    type: Literal["conversation.summarised"] = "conversation.summarised"
+    version: Literal[1] = 1
+    conversation: Name
+    text: Text
 
 
 class StatementsFound(Enriched):
@@ -173,4 +193,6 @@ def may_be_pinned(source: str | None) -> bool:
 
 def is_by_rules(event: MemorySave) -> bool:
     """A live read waits for such an event, so a view of the past counts it from its source on."""
-    return isinstance(event, FactsExtracted | StatementsFound | ChangeFound) and event.model is None
+    if isinstance(event, FactsExtracted):
+        return event.model is None and event.reread is None
+    return isinstance(event, StatementsFound | ChangeFound) and event.model is None

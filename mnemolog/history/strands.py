@@ -28,6 +28,8 @@ def items_of(event: MemorySave) -> list[str]:
     fields = vars(event)
     if "origins" in fields:
         return [origin.item for origin in fields["origins"]]
+    if "record" in fields:
+        return [fields["record"]]
     if about := fields.get("task") or fields.get("decision"):
         return [about, fields["item"]]
     return [fields["item"]] if "item" in fields else []

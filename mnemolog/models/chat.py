@@ -16,11 +16,14 @@ class ChatModel(Protocol):
     def name(self) -> str: ...
 
     def complete(self, messages: Sequence[Mapping[str, str]], schema: Mapping[str, Any]) -> Reply:
-        """Answer with JSON that fits `schema`. It may block. Whatever it raises is an outage."""
+        """Answer with JSON that fits `schema`. It may block. Whatever it raises is an outage.
+
+        After a TimeoutError it is first asked again, about less.
+        """
 
 
 class ChatSettings(BaseModel):
-    """Any server that speaks OpenAI's chat protocol, with structured output."""
+    """Any server that speaks OpenAI's chat protocol."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 

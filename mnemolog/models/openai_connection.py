@@ -16,13 +16,12 @@ class Connection(forks.Forkable):
     """`label` names the model in errors, which never quote the server: it may echo key or text."""
 
     def __init__(
-        self, label: str, *, base_url: str | None, api_key: str | None, timeout: float, retries: int
+        self, label: str, *, base_url: str | None, api_key: str | None, timeout: float
     ) -> None:
         self._label = label
         self._base_url = base_url
         self._api_key = api_key
         self._timeout = timeout
-        self._retries = retries
         self._lock = forks.Lock()
         self._client: OpenAI | None = None
         super().__init__()
@@ -44,7 +43,7 @@ class Connection(forks.Forkable):
                     api_key=key,
                     base_url=self._base_url,
                     timeout=self._timeout,
-                    max_retries=self._retries,
+                    max_retries=0,  # It would send a request that timed out again, whole.
                     # It would otherwise prefer one from OPENAI_CUSTOM_HEADERS.
                     default_headers={"Authorization": f"Bearer {key}"} if self._base_url else None,
                 )

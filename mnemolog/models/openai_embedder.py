@@ -37,7 +37,6 @@ class OpenAIEmbedder:
             base_url=base_url,
             api_key=api_key,
             timeout=timeout,
-            retries=0,
         )
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
@@ -68,7 +67,9 @@ class OpenAIEmbedder:
                 input=[text or " " for text in texts],
                 dimensions=self._dimensions or openai.omit,
             )
-            vectors = [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
+            # Gemini leaves `index` out when it is 0.
+            ordered = sorted(reply.data, key=lambda item: item.index or 0)
+            vectors = [item.embedding for item in ordered]
         except openai.APIStatusError as error:
             raise self._connection.failure(
                 f"answered HTTP {error.status_code}. Check `api_key`, `model`, `base_url` and the "

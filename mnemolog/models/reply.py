@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from mnemolog.errors import ModelUnavailable
 from mnemolog.events.derived import Problem
 from mnemolog.events.usage import UsageMetrics
 
@@ -12,3 +13,7 @@ class Reply(NamedTuple):
     text: str
     usage: UsageMetrics = UsageMetrics.model_construct()
     problem: Problem | None = None
+
+
+class TooSlow(ModelUnavailable):
+    """A request timed out. A smaller one may not."""

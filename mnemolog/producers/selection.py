@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from mnemolog.errors import InvalidInput, NotFound
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Write
-from mnemolog.events.derived import FactStated
+from mnemolog.events.derived import FactRetracted, FactsExtracted, FactStated
 from mnemolog.events.saves import (
     ContextSaved,
     ConversationCleared,
@@ -209,6 +209,8 @@ def _names(event: MemorySave) -> Iterator[str]:
         yield event.item
     if subject := _subject(event):
         yield subject[1]
+    if isinstance(event, FactsExtracted) and event.reread:
+        yield event.reread
     if isinstance(event, EntityCreated):
         yield event.entity_id
         yield f"{event.entity_type}:{event.entity_id}"
@@ -243,4 +245,6 @@ def _entity(type: str, id: str) -> tuple[str, str]:
 def _ends(event: MemorySave) -> tuple[str, str] | None:
     if isinstance(event, ConversationCleared):
         return "conversation", event.conversation
+    if isinstance(event, FactRetracted):
+        return "record", event.record
     return _subject(event) if isinstance(event, MemoryDeleted | TaskCleared) else None

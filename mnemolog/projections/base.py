@@ -163,7 +163,7 @@ class TierWording(Wording):
     order = 1
     _HIDDEN = frozenset[str](
         {"space", "position", "event_id", "fingerprint", "began", "slots_expire_at"}
-        | {"implied", "version", "links", "names"}
+        | {"implied", "version", "links", "names", "by_model"}
     )
 
     def __init__(self, *items: type[State]) -> None:

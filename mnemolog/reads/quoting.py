@@ -94,7 +94,7 @@ class Quoter:
         if record.source in BY_A_MODEL and record.kind == "note":
             who = BY_AN_ASSISTANT
         known = self.annotations.get(id)
-        told = [each for each in known.statements if each.shelf != CHANGE] if known else []
+        told = [each for each in known.told if each.shelf != CHANGE] if known else []
         # The mark is for a text that says nothing else.
         is_outdated = len(told) <= 1 and len(record.text) <= _PART
         is_outdated &= any(link.effect == "replaces" for link in self._later(id))
@@ -176,7 +176,7 @@ class Quoter:
         """With its focus on the words that tell of the change."""
         if id not in self._changes:
             known = self.annotations.get(id)
-            told = sorted(known.statements if known else (), key=lambda each: each.shelf != CHANGE)
+            told = sorted(known.told if known else (), key=lambda each: each.shelf != CHANGE)
             focus = (told[0].start, told[0].start + len(told[0].quote)) if told else None
             self._changes[id] = self.quote(id, focus=focus, related=False)
         return self._changes[id]

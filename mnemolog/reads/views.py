@@ -286,10 +286,11 @@ class Past:
         reached = await _follow_rules(self.parts, enricher, self.space, position)
         journal = await read_journal(self.parts.history, self.space)
         standing = journal.at(position, readings=True, without=loaded.without)
-        if reached is None:
+        rules = self.parts.workers.awaited(enricher)
+        if reached is None or rules is None:
             return standing
         unread = _maybe_unread(standing, position, reached)
-        found = await asyncio.to_thread(self.parts.workers.enrichers[enricher].unlogged, unread)
+        found = await asyncio.to_thread(rules.unlogged, unread)
         return replace(standing, unlogged=found)
 
 
@@ -319,8 +320,8 @@ class Present(Past):
 
 async def _follow_rules(parts: Parts, enricher: str, space: str, position: int) -> int | None:
     """Wait briefly for the rules to reach a position. Return theirs, if they are in use."""
-    rules, partition = parts.workers.enrichers.get(enricher), parts.log.partition_of(space)
-    if rules is None or rules.is_slow:
+    rules, partition = parts.workers.awaited(enricher), parts.log.partition_of(space)
+    if rules is None:
         return None
     with contextlib.suppress(TimeoutError, MnemologError):
         async with asyncio.timeout(_PATIENCE):

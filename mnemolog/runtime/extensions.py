@@ -14,10 +14,12 @@ from mnemolog.projections.custom import guarded
 
 T = TypeVar("T", Projection, Enricher)
 
+# With a chat model set, the worker that finds facts by rules beside it.
+FACT_RULES = "fact_rules"
 # Workers, and the other places that an erase or `verify` reports on.
 _TAKEN = (
     *BUILT_IN,
-    *("facts", "summaries", "profile", "external", "history", "all", "erasures"),
+    *("facts", FACT_RULES, "summaries", "profile", "external", "history", "all", "erasures"),
     *("log", "queries", "embeddings", "caches", "unreadable", "projections"),
 )
 

@@ -11,7 +11,8 @@ from mnemolog.config.settings import MemoryConfig, is_on
 from mnemolog.enrichers.base import EnricherWorker, Host
 from mnemolog.enrichers.custom import CustomEnricher
 from mnemolog.enrichers.external import ExternalEnricher
-from mnemolog.enrichers.facts import FactEnricher
+from mnemolog.enrichers.facts.by_model import ModelReader
+from mnemolog.enrichers.facts.by_rules import RuleReader
 from mnemolog.enrichers.profile.enricher import ProfileEnricher
 from mnemolog.enrichers.summaries import SummaryEnricher
 from mnemolog.errors import ConfigError, InvalidInput, ModelUnavailable, TierDisabled
@@ -20,7 +21,7 @@ from mnemolog.models.embedder import Embedder
 from mnemolog.projections import custom
 from mnemolog.projections.base import CUSTOM, Projection, Store
 from mnemolog.projections.catalog import BUILT_IN
-from mnemolog.runtime.extensions import Extensions
+from mnemolog.runtime.extensions import FACT_RULES, Extensions
 from mnemolog.runtime.models import Models
 from mnemolog.runtime.waiting import Waiter
 from mnemolog.telemetry.messaging import sending
@@ -96,7 +97,13 @@ class Workers:
                 )
         along = (e for e in self.enrichers.values() if e.RUNS_WITH_ITS_TIER)
         wanted = {*names, *(e.name for e in along if e.tier.name in names)}
+        wanted |= {e.quick.name for e in self.enrichers.values() if e.quick and e.name in names}
         return [worker for name, worker in self.all.items() if not wanted.isdisjoint((name, "all"))]
+
+    def awaited(self, name: str) -> EnricherWorker | None:
+        """The enricher of this name, or the part of it, that needs no model: reads wait for it."""
+        enricher = self.enrichers.get(name)
+        return enricher.quick if enricher and enricher.is_slow else enricher
 
     def scratch(self, projection: Projection) -> Store:
         """An empty store in memory, to hold a view of the past."""
@@ -156,7 +163,10 @@ class Workers:
         """A new built-in enricher is listed here, with what it takes besides its `NEEDS`."""
         config, window = self._config, self._config.short_term
         options: dict[Any, dict[str, Any]] = {
-            FactEnricher: {"chat": models.metered, "single_valued": config.facts.single_valued},
+            RuleReader: {
+                "records": self.projectors.get("long_term"),
+                "single_valued": config.facts.single_valued,
+            },
             SummaryEnricher: {
                 "chat": models.metered,
                 "messages": window.max_messages,
@@ -168,7 +178,11 @@ class Workers:
             options[ExternalEnricher] = {"provider": models.external}
         for cls, given in options.items():
             if is_on(config, cls.name) and self.projectors.keys() >= set(cls.NEEDS):
-                yield cls(host, *(self.projectors[name] for name in cls.NEEDS), **given)
+                made = cls(host, *(self.projectors[name] for name in cls.NEEDS), **given)
+                if cls is RuleReader and models.metered:
+                    yield ModelReader(made, models.metered)
+                    made.name = FACT_RULES
+                yield made
 
     async def _append_derived(self, events: Sequence[MemorySave]) -> None:
         """These are not the client's own writes, so its reads need not wait for them."""

@@ -65,6 +65,11 @@ class Writer:
         self._runner.notify()
         return entries
 
+    async def count_as_written(self, space: str) -> None:
+        """Have this client's reads wait for all that the space has now, as for its own writes."""
+        partition, head = self._log.partition_of(space), await self._log.head_of(space)
+        self.written[partition] = max(head, self.written.get(partition, 0))
+
     async def _publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
         with writing(operation, space, len(drafts)) as span:
             events = stamp(drafts, space, self._clock())

@@ -1,7 +1,9 @@
 """The chat-model path, through the real openai client."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import pytest
 
@@ -111,7 +113,8 @@ def test_an_unusable_reply_costs_only_its_own_text_and_the_rules_step_in(embedde
 
     facts = memory.space("user").semantic.facts()
     assert [(f.object, f.sources[0].model) for f in facts] == [("jazz", None), ("Oslo", "scripted")]
-    assert memory.status().enrichers["facts"].problems == {bad.__name__: 1}
+    status = memory.status().enrichers["facts"]
+    assert (status.problems, status.error) == ({bad.__name__: 1}, None)
     logged = [e.event.usage for e in memory.events() if e.event.type == "facts.extracted"]
     assert sum(logged, UsageMetrics()) == memory.usage
 
@@ -136,11 +139,11 @@ def test_a_fact_that_its_source_does_not_bear_out_is_dropped(embedded, server):
     ]
     server.answer = lambda _: chat.completion({"readings": [{"number": 1, "facts": facts}]})
     memory = embedded.open(chat=server.settings)
-    memory.space("user").save_many(notes("Home is Oslo.", "Rome was hot"))
+    memory.space("user").save("Home is Oslo. Rome was hot")
     memory.flush()
 
     [fact] = memory.space("user").semantic.facts(superseded=True)
-    assert (str(fact), fact.sources[0].quote) == ("user lives in Oslo", "Home is Oslo")
+    assert (str(fact), fact.sources[0].quote) == ("user lives in Oslo", "Home is Oslo.")
     assert memory.status().enrichers["facts"].problems == {"unfounded": 5}
 
 
@@ -203,7 +206,7 @@ def test_workers_that_race_ask_once(backend, server):
     memories[0].space("user").save_many(notes(*(f"Home is Town{n}x" for n in range(35))))
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda memory: memory.flush(), memories))
-    assert [server.times_sent(f"Town{n}x") for n in range(35)] == [1] * 35
+    assert list(chain(*server.texts)) == [f"Home is Town{n}x" for n in range(35)]
     events = [event for _, event in memories[0].events("user", limit=1000)]
     readings = [
         (event.type, event.origins[0].item) for event in events[35:] if event.type != "change.found"
@@ -225,12 +228,19 @@ def test_the_lock_of_a_worker_that_died_lapses(embedded, monkeypatch):
     assert memory._engine.core.run(store.registers([left])) == [None]
 
 
-def test_a_model_that_is_set_later_reads_what_the_rules_have(embedded, server):
+def test_a_model_that_is_set_later_says_what_it_will_read_and_adds_to_the_rules(
+    embedded, server, caplog
+):
     plain = embedded.open()
-    plain.space("user").save("I like tea. Home is Oslo")
+    plain.space("user").save_many(notes("I like tea. Home is Oslo", "thanks!", "It rains"))
     assert objects(plain.space("user")) == ["tea"]
     embedded.open(chat=server.settings).flush()
-    assert objects(plain.space("user")) == ["Oslo"]
+    assert objects(plain.space("user")) == ["tea", "Oslo"]
+
+    embedded.wipe()
+    embedded.open(chat=server.settings).flush()
+    [said] = caplog.messages
+    assert re.search(r"scripted is about to read 2 earlier .* about [\d,]+ tokens", said)
 
 
 def test_the_chat_model_is_set_by_name_by_variables_or_not_at_all(monkeypatch):

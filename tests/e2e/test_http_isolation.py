@@ -54,6 +54,7 @@ IN_A_SPACE = {
     "POST long-term/decisions/batch": ("write", {"decisions": [{"query": "a"}]}),
     "POST long-term/decisions/feedback": ("write", {"decision_id": "decision", "outcome": "a"}),
     "POST semantic/facts": ("write", {"subject": "a", "predicate": "likes", "object": "b"}),
+    "POST semantic/reread": ("admin", {"dry_run": True}),
     "POST semantic/entities": ("write", ENTITY),
     "POST semantic/relationships": ("write", LINK | {"relationship_type": "IS"}),
     "DELETE record": ("write", {"id": "note"}),

@@ -56,6 +56,8 @@ def fill(memory, clock):
     user.short_term.add_message("gym", "user", "From now on, answer in French", id="m2")
     user.short_term.add_message("gym", "user", "Scratch that", id="m3")
     user.profile()
+    user.save("I own a castle. I speak Greek.", id="boast")
+    user.delete(user.semantic.facts(predicate="owns")[0].id)
     erased = user.save("erased", id="erased")
     user.save("rolled back")
     user.rollback(to=erased.position)

@@ -170,8 +170,7 @@ class Run:
         assert self.memory.verify("long_term", spaces=[self.space.name]).drift == []
         if self.random.random() < 0.5:
             self.oracle.rollback(self.space.rollback(to=saved.position).position, saved.position)
-            facts = self.space.semantic.facts(superseded=True)
-            assert [f.sources[0].model for f in facts if f.object in write.text.split()] == ["slow"]
+            assert [r.counts for r in self.space.history() if r.event.id == facts.id] == [True]
 
     def selector(self, writes):
         if not (writes := [write for write in writes if write.kind != "delete"]):

@@ -55,6 +55,26 @@ def good(request):
     return completion({"readings": readings})
 
 
+def finding(found):
+    """Answers each text with what `found` has for it: subject, predicate, object and any action."""
+
+    def answer(request):
+        names = ("subject", "predicate", "object", "action")
+        readings = [
+            {
+                "number": each["number"],
+                "facts": [
+                    dict(zip(names, fact.split("|"), strict=False), quote=each["text"])
+                    for fact in found.get(each["text"], ())
+                ],
+            }
+            for each in json.loads(request["messages"][-1]["content"])
+        ]
+        return completion({"readings": readings})
+
+    return answer
+
+
 def refused(request):
     return completion(None, refusal="I cannot help with that.")
 
@@ -103,6 +123,12 @@ class ChatServer(LoopbackServer):
         super().__init__(Handler)
         self.url = f"{self.origin}/v1"
         self.settings = {"model": "scripted", "base_url": self.url}
+
+    @property
+    def texts(self):
+        """For each request for facts, the texts that it asked about."""
+        sent = (json.loads(request["messages"][-1]["content"]) for request in self.requests)
+        return [[each["text"] for each in texts] for texts in sent if isinstance(texts, list)]
 
     def times_sent(self, words):
         return sum(words in request["messages"][-1]["content"] for request in self.requests)

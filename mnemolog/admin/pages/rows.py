@@ -35,6 +35,7 @@ _LABELS = {
     "entity.created": "Entity",
     "relationship.created": "Relationship",
     "fact.stated": "Fact",
+    "fact.retracted": "Fact retracted",
     "facts.extracted": "Facts found",
     "statements.found": "Statements found",
     "change.found": "Change found",
@@ -168,7 +169,11 @@ def _words(event: MemorySave) -> str:
         case saves.RecordSaved():
             return event.words
         case derived.FactsExtracted():
-            return "; ".join(map(_claim, event.claims)) or _mentions(event.mentions)
+            return "; ".join(map(_claim, event.claims + event.doubtful)) or _mentions(
+                event.mentions
+            )
+        case derived.FactRetracted():
+            return f"Retracted a fact of {event.record}"
         case derived.FactStated():
             return _claim(event.claim)
         case derived.StatementsFound() | derived.ChangeFound() | derived.RecordAnnotated():

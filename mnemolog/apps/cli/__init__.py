@@ -19,6 +19,7 @@ _SECTIONS = {
         "import": "transfer",
         "export": "transfer",
         "profile": "use",
+        "facts": "facts",
         "context": "context",
         "graph": "graph",
         "states": "use",
@@ -32,6 +33,7 @@ _SECTIONS = {
         "rollback": "undo",
         "revert": "undo",
         "erase": "undo",
+        "reread": "facts",
     },
     "Operate": {
         "init": "cluster",

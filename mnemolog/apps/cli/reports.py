@@ -18,7 +18,7 @@ def content(event: MemorySave) -> str:
         case RecordSaved() if event.words:
             return brief(event.words, 120)
         case FactsExtracted():
-            return brief("; ".join(map(str, event.claims)))
+            return brief("; ".join(map(str, event.claims + event.doubtful)))
         case StatementsFound() | ChangeFound():
             return brief(str(event), 120)
         case SummaryMade():

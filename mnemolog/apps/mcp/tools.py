@@ -46,6 +46,7 @@ class Found(BaseModel):
 
 
 class Fact(BaseModel):
+    id: str = Field(description="`delete` takes it, to retract this fact and keep its memories.")
     subject: str
     predicate: str
     object: str
@@ -133,7 +134,7 @@ class Tools:
         Its history stays, and the operator can bring it back. Only the operator can erase it.
         """
         self._may_write(ctx)
-        # A fact that was stated directly is no record, but it is deleted by its id too.
+        # A fact is no record, but it is deleted by its id too.
         if await self._space.get(id) is None and not await self._states_a_fact(id):
             raise _unknown(id)
         saved = await self._space.delete(id, source=SOURCE)
@@ -184,7 +185,7 @@ class Tools:
             facts = await self._space.semantic.facts(superseded=True)
         except TierDisabled:
             return False
-        return any(source.id == id for fact in facts for source in fact.sources)
+        return any(id in (fact.id, source.id) for fact in facts for source in fact.sources)
 
     def _may_write(self, ctx: Context) -> None:
         # Over stdio there is no request: whoever started the process owns the memory.

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from mnemolog.enrichers.base import EnricherWorker, Host
+from mnemolog.enrichers.plays import is_in_a_play
 from mnemolog.enrichers.profile.changes import FIRM
 from mnemolog.enrichers.profile.linking import Linker
 from mnemolog.enrichers.profile.meaning import Meanings
 from mnemolog.enrichers.profile.texts import Text
+from mnemolog.enrichers.turns import Place, turns_before
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.derived import ChangeFound, Enriched, StatementsFound, bears_facts
 from mnemolog.history.undoing import Revisit
@@ -60,10 +62,15 @@ class ProfileEnricher(EnricherWorker):
             return
         async with self.locked(texts[0].space):
             generation, texts = await self._unread(texts)
-            events: list[Enriched] = []
+            played = await self._played(texts)
+            events: list[Enriched] = [
+                StatementsFound(origins=[text.origin], voice=text.voice, **self._stamp(text))
+                for text in texts
+                if text.position in played
+            ]
             for space in dict.fromkeys(text.space for text in texts):
-                own = [text for text in texts if text.space == space]
-                events += await self._events(Scope(generation, space), own)
+                if own := [t for t in texts if t.space == space and t.position not in played]:
+                    events += await self._events(Scope(generation, space), own)
             if events:
                 await self.all_caught_up(dict.fromkeys(text.space for text in texts))
                 await self.publish(events)
@@ -80,6 +87,18 @@ class ProfileEnricher(EnricherWorker):
             if not ((a := known.get((space, id))) and a.read)
         }
         return generation, [text for text in texts if (text.space, text.origin.event) in versions]
+
+    async def _played(self, texts: Sequence[Text]) -> set[int]:
+        """The positions of those that are part of a role-play."""
+        said = (Place(t.space, t.conversation, t.position) for t in texts if t.conversation)
+        turns = await turns_before(self.host, self.tier, said)
+        return await asyncio.to_thread(
+            lambda: {
+                text.position
+                for text in texts
+                if is_in_a_play(text.reading.text, text.at, turns.get(text.position, ()))
+            }
+        )
 
     async def _events(self, scope: Scope, texts: Sequence[Text]) -> list[Enriched]:
         cursor = await self.host.reach(self._keywords, scope.space, texts[-1].position)

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from mnemolog.events.base import Derived, Entry, MemorySave
-from mnemolog.events.derived import ChangeFound, StatementsFound, SummaryMade, may_be_pinned
+from mnemolog.events.derived import (
+    ChangeFound,
+    FactsExtracted,
+    StatementsFound,
+    SummaryMade,
+    may_be_pinned,
+)
 from mnemolog.events.saves import (
     ConversationCleared,
     DecisionStored,
@@ -46,7 +52,9 @@ def keys(event: MemorySave) -> Iterator[Key]:
     elif isinstance(event, SummaryMade):
         yield Spans.key(event.conversation)
         yield from (Record.key(origin.item) for origin in event.origins)
-    elif isinstance(event, StatementsFound | ChangeFound):
+    elif isinstance(event, StatementsFound | ChangeFound) or (
+        isinstance(event, FactsExtracted) and (event.statements or event.reread)
+    ):
         for origin in event.origins:
             yield from (Record.key(origin.item), Annotation.key(origin.item))
     elif isinstance(event, FeedbackGiven):
@@ -90,6 +98,9 @@ def fold(states: States, entry: Entry) -> None:
         case StatementsFound():
             if records := _origins(states, event):
                 statements.annotate(states, records[0], event)
+        case FactsExtracted() if event.statements or event.reread:
+            if records := _origins(states, event):
+                statements.add_extracted(states, records[0], event)
         case ChangeFound():
             if records := _origins(states, event):
                 statements.link(states, records[0], records[1], event)

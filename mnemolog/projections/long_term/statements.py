@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple, get_args
 
-from mnemolog.events.derived import ChangeFound, Effect, StatementsFound, Topic
+from mnemolog.events.derived import ChangeFound, Effect, FactsExtracted, StatementsFound, Topic
 from mnemolog.events.values import digest
 from mnemolog.projections.base import State, States
 from mnemolog.projections.long_term.record import Record
@@ -51,6 +51,9 @@ class Shelved(State):
         """From 0, which is too doubtful for the profile, to 4."""
         return sum(self.weight >= least for least in _GRADES)
 
+    def overlaps(self, other: Shelved) -> bool:
+        return -len(self.quote) < self.start - other.start < len(other.quote)
+
     @property
     def name(self) -> str:
         when = self.at.astimezone(UTC).isoformat(timespec="microseconds")
@@ -66,12 +69,24 @@ class Annotation(State):
     # Whose words they are, once it has been read.
     voice: str = "user"
     statements: tuple[Shelved, ...] = ()
+    # Where a chat model found facts.
+    extracted: tuple[Shelved, ...] = ()
     changed_by: tuple[Link, ...] = ()
     changes: tuple[Link, ...] = ()
 
+    @property
+    def told(self) -> tuple[Shelved, ...]:
+        """The rules' statements and, in place of their doubtful ones, those of the model."""
+        if not self.extracted:
+            return self.statements
+        firm = [each for each in self.statements if each.grade]
+        added = [new for new in self.extracted if not any(map(new.overlaps, firm))]
+        kept = (s for s in self.statements if s.shelf == CHANGE or not any(map(s.overlaps, added)))
+        return (*kept, *added)
+
     def on_shelves(self) -> Iterator[Shelved]:
         """Its statements, each with its changes. One that has been replaced is left out."""
-        for each in self.statements if self.voice != "other" else ():
+        for each in self.told if self.voice != "other" else ():
             span = range(each.start, each.start + len(each.quote))
             links = tuple(link for link in self.changed_by if link.where in span or each.by_model)
             if each.shelf == PIN or all(link.effect != "replaces" for link in links):
@@ -93,6 +108,14 @@ def annotate(states: States, record: Record, event: StatementsFound) -> None:
         if span[0] != "instruction" or event.voice == "user"
     ]
     _update(states, record.id, read=True, voice=event.voice, statements=(*known.statements, *found))
+
+
+def add_extracted(states: States, record: Record, event: FactsExtracted) -> None:
+    """A rereading replaces what a model found before. No model can find an instruction."""
+    if event.reread or not _annotation(states, record.id).extracted:
+        lasting = (s for s in event.statements if s.topic != "instruction")
+        found = tuple(_quoted(record, s.topic, s.start, s.end, s.weight) for s in lasting)
+        _update(states, record.id, extracted=found)
 
 
 def link(states: States, old: Record, new: Record, event: ChangeFound) -> None:
@@ -152,7 +175,7 @@ def _put(states: States, id: str, old: Annotation, new: Annotation) -> None:
         states.delete(Shelved, each.name)
     for each in new.on_shelves():
         states.put(each.name, each)
-    if new.read or new.statements or new.changed_by or new.changes:
+    if new.read or new.statements or new.extracted or new.changed_by or new.changes:
         states.put(id, new)
     else:
         states.delete(Annotation, id)

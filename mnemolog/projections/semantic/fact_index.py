@@ -14,14 +14,14 @@ from mnemolog.process.forks import cached_property
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic.facts import (
     TALLY,
-    Line,
     RecordClaims,
     Tally,
-    line_of,
     shelf_of,
     testimony_name,
 )
 from mnemolog.projections.semantic.graph import Link, Ref
+from mnemolog.projections.semantic.lines import Line, line_of, runs
+from mnemolog.projections.semantic.readings import claim_key
 from mnemolog.projections.semantic.store import GraphStore
 
 # If more shelves (buckets of claims, see `shelf_of`) than this have changed, it is quicker to list
@@ -68,6 +68,12 @@ class _Said(NamedTuple):
     link: Link
     record_claims: RecordClaims
     shelf: str
+
+    @property
+    def source(self) -> FactSource:
+        told = self.record_claims
+        model = told.model if self.order[2] in told.by_model else None
+        return FactSource(told.item, told.at, self.claim.quote, model)
 
 
 class _Line(NamedTuple):
@@ -141,6 +147,21 @@ class FactIndex:
         written.sort(key=lambda record_claims: (record_claims.at, record_claims.position))
         return [(t.item, [*t.mentions, *_written(t)]) for t in written]
 
+    def claims_of(self, fact_id: str) -> list[tuple[str, str]]:
+        """For each source of a fact, its id and the `claim_key` of its words. Empty if unknown."""
+        for line in self._lines.values():
+            for fact in (fact for _, fact in line.facts if fact.id == fact_id):
+                link = Link(fact.subject_ref, fact.predicate.upper(), fact.object_ref)
+                sources = {source.id for source in fact.sources}
+                return sorted(
+                    {
+                        (said.record_claims.item, claim_key(said.claim))
+                        for said in line.said
+                        if said.link == link and said.record_claims.item in sources
+                    }
+                )
+        return []
+
     def successor(self, fact: Fact, moment: datetime) -> Fact | None:
         """The value that has taken a fact's place at a moment, if it is another one."""
         if fact.valid_to is None or moment < fact.valid_to:
@@ -181,16 +202,8 @@ def _written(record_claims: RecordClaims) -> Iterator[str]:
 
 def _runs(line: list[_Said]) -> Iterator[tuple[list[_Said], datetime | None]]:
     """Each run of one value, and when it was ended or another began."""
-    run: list[_Said] = []
-    for said in line:
-        same = bool(run) and run[0].link == said.link
-        if run and (same if said.claim.ended else not same):
-            yield run, said.record_claims.at
-            run = []
-        if not said.claim.ended:
-            run.append(said)
-    if run:
-        yield run, None
+    for run, end in runs([said.record_claims.turn(said.order[2]) for said in line]):
+        yield [line[place] for place in run], None if end is None else line[end].record_claims.at
 
 
 def _line(said: list[_Said]) -> _Line:
@@ -202,10 +215,7 @@ def _line(said: list[_Said]) -> _Line:
 def _facts(line: list[_Said]) -> Iterator[Fact]:
     for run, until in _runs(line):
         _, claim, link, first, _ = run[0]
-        sources = {
-            t.item: FactSource(t.item, t.at, said.quote, t.model)
-            for _, said, _, t, _ in reversed(run)
-        }
+        sources = {said.record_claims.item: said.source for said in reversed(run)}
         yield Fact(
             id=digest(link, first.item),
             subject=claim.subject,

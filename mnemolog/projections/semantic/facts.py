@@ -4,12 +4,13 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from mnemolog.events.derived import IS_CALLED, Claim
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, State, States
 from mnemolog.projections.semantic.graph import Link, Ref, edge_of, imply, node_of
+from mnemolog.projections.semantic.lines import Line, Turn, line_of, runs
 from mnemolog.projections.semantic.names import (
     UNTYPED,
     Naming,
@@ -19,24 +20,12 @@ from mnemolog.projections.semantic.names import (
     fullness,
     name_key,
 )
+from mnemolog.projections.semantic.readings import Source
 
 T = TypeVar("T")
 
 # The list of `RecordClaims` that use a name is split over this many states, to keep each small.
 _SHARDS = 64
-
-
-class Source(State):
-    """The current version of a note or a user's message, under the record's id."""
-
-    KIND: ClassVar[str] = "source"
-
-    event: str
-    fingerprint: str
-    at: datetime
-    position: int
-    read_by: Literal["rules", "model"] | None = None
-    importance: float | None = None
 
 
 class Statement(NamedTuple):
@@ -57,6 +46,9 @@ class RecordClaims(State):
     claims: list[Claim]
     mentions: list[str] = []
     model: str | None = None
+    # The places in `claims` of those that the model found, and of its doubtful ones.
+    by_model: list[int] = []
+    doubtful: list[int] = []
     stated: bool = False
     # What the names stand for at present: a link for each claim, and every name on the way.
     links: list[Link] = []
@@ -65,6 +57,10 @@ class RecordClaims(State):
     @property
     def statements(self) -> Iterator[Statement]:
         return map(Statement, self.claims, self.links)
+
+    def turn(self, index: int) -> Turn:
+        link = self.links[index]
+        return Turn(link.type, link.end, self.claims[index].ended, index in self.doubtful)
 
     @property
     def mark(self) -> int:
@@ -80,9 +76,8 @@ class Uses(State):
     testimonies: list[tuple[str, int]]
 
 
-# When it was said, the position and index of its claim, the object, and whether it is an ending.
-Value = tuple[datetime, int, int, Ref, bool]
-Line = Link | tuple[Ref, str]
+# When it was said, the position and index of its claim, and what that does.
+Value = tuple[datetime, int, int, Turn]
 
 
 class Slot(State):
@@ -116,11 +111,6 @@ def testimony_name(item: str, *, stated: bool) -> str:
 def shelf_of(name: str) -> str:
     """A shelf is one of 256 buckets of `RecordClaims`: a name prefix that a store can list."""
     return name[:2]
-
-
-def line_of(claim: Claim, link: Link) -> Line:
-    """A line groups claims that affect each other: those of one fact, or of rival values."""
-    return link[:2] if claim.single else link
 
 
 def proper_names(claims: Iterable[Claim]) -> set[str]:
@@ -294,7 +284,7 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
             if record_claims is None:
                 continue
             for index, (claim, link) in enumerate(record_claims.statements):
-                value = record_claims.at, record_claims.position, index, link.end, claim.ended
+                value = record_claims.at, record_claims.position, index, record_claims.turn(index)
                 slots[line_of(claim, link)][value] += by
     states.need(Slot.key(_slot_name(slot)) for slot in slots)
     for slot, change in slots.items():
@@ -306,7 +296,7 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
         after = sorted([*after, *(+change)])
         for values, by in ((before, -1), (after, 1)):
             if current := _current(values):
-                edges[Link(slot[0], slot[1], current)] += by
+                edges[Link(slot[0], current.predicate, current.object)] += by
         if after:
             states.put(_slot_name(slot), Slot.model_construct(values=after))
         else:
@@ -320,14 +310,15 @@ def _draw(states: States, revisions: Iterable[Revision]) -> None:
             imply(states, edge_of(states, link), by)
 
 
-def _current(values: list[Value]) -> Ref | None:
-    """The last value given, unless it has been ended since."""
-    over = set()
-    for *_, value, ended in reversed(values):
-        if not ended:
-            return None if value in over else value
-        over.add(value)
-    return None
+def _current(values: list[Value]) -> Turn | None:
+    """The value that holds. Nothing before the last one that is sure can matter."""
+    turns: list[Turn] = []
+    for *_, turn in reversed(values):
+        turns.append(turn)
+        if not (turn.ended or turn.doubtful):
+            break
+    turns.reverse()
+    return next((turns[run[0]] for run, end in runs(turns) if end is None), None)
 
 
 def _shard(name: str) -> int:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from mnemolog.events.base import Entry, MemorySave
 from mnemolog.events.derived import (
     ChangeFound,
+    FactRetracted,
     FactsExtracted,
     FactStated,
     RecordAnnotated,
@@ -25,11 +26,13 @@ from mnemolog.events.saves import (
     RecordSaved,
     RelationshipCreated,
 )
+from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, Shared, State, States, TierWording
 from mnemolog.projections.semantic import facts
-from mnemolog.projections.semantic.facts import RecordClaims, Source, testimony_name
+from mnemolog.projections.semantic.facts import RecordClaims, testimony_name
 from mnemolog.projections.semantic.graph import Edge, Link, Node, Part, Ref, edge_of, imply, node_of
 from mnemolog.projections.semantic.names import Naming, declared_names, name_key
+from mnemolog.projections.semantic.readings import Source, claim_key
 
 
 class Implied(State):
@@ -80,6 +83,8 @@ def fold(states: States, entry: Entry) -> None:
             _state(states, position, event)
         case FactsExtracted():
             _extract(states, event)
+        case FactRetracted():
+            _retract(states, event)
 
 
 def _link(event: RelationshipCreated) -> Link:
@@ -105,7 +110,7 @@ def _track_source(states: States, position: int, event: RecordSaved | MemoryDele
     fingerprint = event.fingerprint() if bears_facts(event) else None
     if fingerprint == (known and known.fingerprint):
         return
-    if known and known.read_by:
+    if known and (known.by_rules or known.by_model):
         facts.replace(states, testimony_name(event.item, stated=False), None)
     if fingerprint is None:
         states.delete(Source, event.item)
@@ -134,23 +139,39 @@ def _state(states: States, position: int, event: FactStated) -> None:
 def _extract(states: States, event: FactsExtracted) -> None:
     [origin] = event.origins
     source = states.get(Source, origin.item)
-    if source is None or source.event != origin.event:
-        return
-    if source.read_by == "model" or (source.read_by and event.model is None):
-        return
-    read = {"read_by": "model" if event.model else "rules", "importance": event.importance}
-    states.put(origin.item, source.model_copy(update=read))
+    if source and source.event == origin.event and (read := source.after(event)) is not source:
+        _put_source(states, origin.item, read)
+
+
+def _retract(states: States, event: FactRetracted) -> None:
+    name = testimony_name(event.record, stated=True)
+    stated = states.get(RecordClaims, name)
+    if stated and claim_key(stated.claims[0]) == event.claim:
+        facts.replace(states, name, None)
+    source = states.get(Source, event.record)
+    if source and event.claim not in source.retracted:
+        retracted = [*source.retracted, event.claim]
+        _put_source(states, event.record, source.model_copy(update={"retracted": retracted}))
+
+
+def _put_source(states: States, item: str, source: Source) -> None:
+    states.put(item, source)
+    readings = [each for each in (source.by_rules, source.by_model) if each]
+    ruled, sure, doubtful = source.counting()
+    claims = [*ruled, *sure, *doubtful]
     record_claims = RecordClaims(
-        item=origin.item,
+        item=item,
         at=source.at,
         position=source.position,
-        version=event.id,
-        claims=event.claims,
-        mentions=event.mentions,
-        model=None if event.problem else event.model,
+        version=digest([each.event for each in readings], source.retracted),
+        claims=claims,
+        mentions=list(dict.fromkeys(name for each in readings for name in each.mentions)),
+        model=source.by_model.model if source.by_model and (sure or doubtful) else None,
+        by_model=list(range(len(ruled), len(claims))),
+        doubtful=list(range(len(claims) - len(doubtful), len(claims))),
     )
-    name = testimony_name(origin.item, stated=False)
-    facts.replace(states, name, record_claims if event.claims or event.mentions else None)
+    name = testimony_name(item, stated=False)
+    facts.replace(states, name, record_claims if claims or record_claims.mentions else None)
 
 
 def _track_decision(states: States, event: RecordSaved | MemoryDeleted) -> None:
@@ -213,13 +234,14 @@ SEMANTIC = Projection(
     (Node, Edge, Implied, *facts.STATES),
     keys,
     fold,
+    version=2,
     tier="semantic",
     shared=Shared(
         made_by=frozenset(
             {FactsExtracted, FactStated, DecisionStored, EntityCreated, RelationshipCreated}
         ),
         undone_by_a_delete=frozenset(
-            {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted}
+            {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted, FactRetracted}
         ),
         ignored=frozenset({SummaryMade, StatementsFound, ChangeFound, RecordAnnotated}),
     ),

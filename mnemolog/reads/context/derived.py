@@ -10,7 +10,7 @@ from mnemolog.history.journal import read_journal
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Cleared
 from mnemolog.projections.long_term.summaries import Summary, covering
-from mnemolog.projections.semantic import facts
+from mnemolog.projections.semantic import readings
 from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.projections.semantic.names import resolve
 from mnemolog.reads.context.sources import Knowledge, OpenTask, Preferences, Source, Turn
@@ -133,7 +133,7 @@ async def importance(turn: Turn, ids: Collection[str | None]) -> dict[str, float
     if turn.view.parts.models.chat is None or not turn.has("semantic"):
         return {}
     store, scope, *_ = await open_graph(turn.reading, turn.view)
-    sources = await load(store, scope, facts.Source, list(filter(None, ids))[-_WEIGHED:])
+    sources = await load(store, scope, readings.Source, list(filter(None, ids))[-_WEIGHED:])
     return {id: source.importance or 0.0 for id, source in sources.items()}
 
 

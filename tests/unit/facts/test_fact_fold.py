@@ -7,7 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mnemolog.events.base import Logged, Origin
-from mnemolog.events.derived import Claim, FactsExtracted, FactStated, SummaryMade
+from mnemolog.events.derived import (
+    ANY_VALUE,
+    Claim,
+    FactRetracted,
+    FactsExtracted,
+    FactStated,
+    Statement,
+    SummaryMade,
+)
 from mnemolog.events.saves import EntityCreated, MemoryDeleted, MessageAdded
 from mnemolog.history.folding import difference, refold
 from mnemolog.projections.base import States
@@ -16,6 +24,7 @@ from mnemolog.projections.semantic import facts
 from mnemolog.projections.semantic.fact_index import FactIndex
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.graph import Edge, Link
+from mnemolog.projections.semantic.readings import claim_key
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 STAMP = {"space": "s", "recorded_at": START}
@@ -26,16 +35,27 @@ names = st.sampled_from(["user", "Bob", "bob", "Rob", "Robert", "Oslo", "OSLO", 
 kinds = st.sampled_from([None, "Person", "Place"])
 claims = st.builds(
     lambda predicate, **rest: Claim(predicate=predicate, single=predicate == "lives_in", **rest),
-    predicate=st.sampled_from(["lives_in", "lives_in", "likes", "is_called"]),
+    predicate=st.sampled_from(["lives_in", "lives_in", "likes", "dislikes", "is_called"]),
     subject=names,
     object=names,
     subject_type=kinds,
     object_type=kinds,
     ended=st.sampled_from([False, False, True]),
 )
+quitting = Claim(subject="user", predicate="lives_in", object=ANY_VALUE, single=True, ended=True)
+readings = st.fixed_dictionaries(
+    {
+        "claims": st.lists(claims | st.just(quitting), max_size=3),
+        "doubtful": st.lists(claims, max_size=2),
+        "model": st.sampled_from([None, "m"]),
+        "reread": st.sampled_from([None, None, "again"]),
+        "statements": st.sampled_from([[], [Statement(start=0, end=5, topic="home", weight=0.9)]]),
+    }
+)
 steps = st.one_of(
     st.tuples(st.just("say"), items, st.sampled_from(["user", "user", "assistant"]), times),
-    st.tuples(st.just("read"), st.integers(0, 3), st.lists(claims, max_size=3), st.booleans()),
+    st.tuples(st.just("read"), st.integers(0, 3), readings),
+    st.tuples(st.just("retract"), st.integers(0, 3)),
     st.tuples(st.just("summarise"), st.integers(1, 3)),
     st.tuples(st.just("state"), items, claims, times),
     st.tuples(st.just("declare"), names, st.lists(names, max_size=2)),
@@ -44,7 +64,7 @@ steps = st.one_of(
 
 
 def events_of(script):
-    said = []
+    said, told = [], []
     for step in script:
         match step:
             case "say", item, role, at:
@@ -55,12 +75,17 @@ def events_of(script):
                     )
                 )
                 said.insert(0, Origin(item=item, event=event.id))
-            case "read", back, found, by_model if said:
-                origins, model = [said[back % len(said)]], "m" if by_model else None
-                yield FactsExtracted(origins=origins, claims=found, model=model, **STAMP)
+            case "read", back, reading if said:
+                origin = said[back % len(said)]
+                told += [(origin.item, claim) for claim in reading["claims"]]
+                yield FactsExtracted(origins=[origin], **reading, **STAMP)
+            case "retract", back if told:
+                record, claim = told[back % len(told)]
+                yield FactRetracted(record=record, claim=claim_key(claim), **STAMP)
             case "summarise", count if said:
                 yield SummaryMade(origins=said[:count], conversation="c", text="gist", **STAMP)
             case "state", item, claim, at:
+                told.append((item, claim))
                 yield FactStated(item=item, claim=claim, at=at, **STAMP)
             case "declare", name, aliases:
                 properties = {"aliases": aliases}

@@ -32,6 +32,8 @@ class Handler(BaseHTTPRequestHandler):
             {"index": n, "embedding": base64.b64encode(np.float32(vector).tobytes()).decode()}
             for n, vector in enumerate(vectors)
         ]
+        if self.server.omits_zero:  # As Gemini does.
+            del data[0]["index"]
         # The protocol orders them by `index`, not by their place in the list.
         return 200, {"data": data[::-1], "usage": {"prompt_tokens": 3 * len(texts)}}
 
@@ -43,6 +45,7 @@ class Handler(BaseHTTPRequestHandler):
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.reply, server.most = [], None, 2048
+        server.omits_zero = False
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()

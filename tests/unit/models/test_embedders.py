@@ -122,6 +122,11 @@ def test_a_server_that_takes_few_texts_at_once_gets_smaller_batches_from_then_on
         embedder.embed(texts)
 
 
+def test_a_first_embedding_without_its_index_is_accepted(server):
+    server.omits_zero, texts = True, ["one", "two", "three"]
+    assert np.allclose(openai_embedder(server).embed(texts), WordEmbedder().embed(texts))
+
+
 def test_openais_own_key_is_not_sent_to_another_server(server, monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer sk-secret")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from mnemolog import DecisionPattern, Saved
-from mnemolog.apps.http.access import ReadSpace, WriteSpace
+from mnemolog import DecisionPattern, Reread, Saved
+from mnemolog.apps.http.access import AdminSpace, ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
     Answer,
@@ -59,6 +59,11 @@ class NewFact(Body):
     id: Name | None = None
     at: Time | None = None
     source: Name | None = None
+
+
+class Rereading(Body):
+    since: Time | None = None
+    dry_run: bool = False
 
 
 class PatternSearch(Body):
@@ -141,6 +146,12 @@ async def list_facts(
 async def state_fact(space: WriteSpace, body: NewFact, ids: Ids) -> Saved:
     """State a fact directly. It holds from `at`, by default now."""
     return await space.semantic.state_fact(**body.arguments(id=ids(body.id)))
+
+
+@router.post("/semantic/reread")
+async def reread(space: AdminSpace, body: Rereading) -> Reread:
+    """Extract facts again, with today's model. It answers when that is done, so try `dry_run`."""
+    return await space.semantic.reread(**body.arguments())
 
 
 @router.get("/semantic/mentions")

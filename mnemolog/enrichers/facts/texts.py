@@ -1,0 +1,62 @@
+"""A note or a user's message, and what was found in it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mnemolog.enrichers import rules
+from mnemolog.enrichers.speakers import is_anothers, speaker_of
+from mnemolog.events.base import Entry, Origin
+from mnemolog.events.derived import Claim, FactsExtracted, bears_facts
+from mnemolog.events.saves import MemorySaved, MessageAdded
+
+MOST_CLAIMS = 100
+
+
+class Text(NamedTuple):
+    position: int
+    event: MemorySaved | MessageAdded
+
+    @property
+    def record(self) -> tuple[str, str]:
+        return self.event.space, self.event.item
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(item=self.event.item, event=self.event.id)
+
+    @property
+    def speaker(self) -> str:
+        return speaker_of(
+            self.event.message.get("name") if isinstance(self.event, MessageAdded) else None
+        )
+
+    def by_rules(self) -> list[Claim]:
+        note, year = isinstance(self.event, MemorySaved), self.event.happened_at.year
+        return self.credible(rules.extract(self.event.words, self.speaker, note=note, year=year))
+
+    def credible(self, claims: list[Claim]) -> list[Claim]:
+        """What someone else wrote says nothing about the user."""
+        event = self.event
+        if claims and is_anothers(event.kind, event.source, event.metadata, self.speaker):
+            claims = [
+                claim for claim in claims if claim.subject.partition("'s ")[0] != self.speaker
+            ]
+        return claims[:MOST_CLAIMS]
+
+
+class Findings(NamedTuple):
+    """`fields` are the further fields of its `FactsExtracted`."""
+
+    text: Text
+    claims: list[Claim]
+    fields: dict[str, Any]
+
+
+def texts_in(entries: Sequence[Entry], *, by_model: bool) -> list[Text]:
+    """Those that the entries hold no reading of. One that was reverted still counts as made."""
+    made = {
+        (event.space, event.origins[0].event)
+        for _, event in entries
+        if isinstance(event, FactsExtracted) and (bool(event.model) == by_model or event.alone)
+    }
+    return [Text(at, e) for at, e in entries if bears_facts(e) and (e.space, e.id) not in made]
