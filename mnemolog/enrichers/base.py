@@ -36,6 +36,9 @@ from mnemolog.workers.follower import Follower
 from mnemolog.workers.ledger import Cursor
 from mnemolog.workers.projector import Projector
 
+# So many bad replies in a row are unlikely to be the fault of their texts.
+_SUSPICIOUS = 3
+
 
 class Host(NamedTuple):
     """What an enricher needs of the memory that it works for."""
@@ -68,6 +71,8 @@ class Checkpoint(Value):
     # What its own events up to here record.
     logged: Spent = Field(default_factory=Spent)
     problems: dict[str, int] = Field(default_factory=dict)
+    # How many of its latest events in a row had a problem.
+    failing: int = 0
 
 
 class Stored(NamedTuple):
@@ -111,6 +116,8 @@ class EnricherWorker(Follower[Stored, Batch]):
     MAKES: ClassVar[tuple[type[Enriched], ...]] = ()
     # Whether it starts wherever its first projection's worker is asked for by name.
     RUNS_WITH_ITS_TIER: ClassVar[bool] = False
+    # What to do about the texts that a model has failed on.
+    REMEDY: ClassVar[str] = "The rules stood in for it."
     WORKS_OFF_AT_ONCE = False  # A parked space stays so until someone retries it.
 
     def __init__(self, host: Host, tier: Projector, chat: Metered | None = None) -> None:
@@ -183,6 +190,11 @@ class EnricherWorker(Follower[Stored, Batch]):
             return EnricherStatus(self.name, self.model, error=str(error))
         errors = [str(failure)] if failure else [p.error for p in checkpoints if p.error]
         errors += [f"It waits for the parked space {s!r}." for p in checkpoints for s in p.waiting]
+        errors += [
+            f"The model failed on each of the last {p.failing} texts: see `problems`. {self.REMEDY}"
+            for p in checkpoints
+            if p.failing >= _SUSPICIOUS
+        ]
         return EnricherStatus(
             name=self.name,
             model=self.model,
@@ -241,10 +253,12 @@ class EnricherWorker(Follower[Stored, Batch]):
         for entry in batch.entries:
             by_space[entry.event.space].append(entry)
         logged, problems = checkpoint.logged, Counter(checkpoint.problems)
+        failing = checkpoint.failing
         for _, event in batch.entries:
             if isinstance(event, self.MAKES) and event.model:
                 logged = logged.plus(event.usage, event.recorded_at)
                 problems.update([event.problem] if event.problem else [])
+                failing = failing + 1 if event.problem else 0
                 problems += Counter(unfounded=getattr(event, "unfounded", 0))
         self._logged[batch.partition] = logged
         # A rollback, revert or erasure can bring back a version that was never read.
@@ -272,6 +286,7 @@ class EnricherWorker(Follower[Stored, Batch]):
             waiting=frozenset(waiting),
             logged=logged,
             problems=problems,
+            failing=failing,
         )
         await self._move(batch.partition, stored, moved)
 

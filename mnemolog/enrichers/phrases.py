@@ -34,7 +34,8 @@ NOT_PLACES = _words(
     marketing sales engineering finance management support hr it home work night nights remote
     neovim vscode xcode terminal github gitlab jira figma outlook chrome firefox safari discord zoom
     obsidian photoshop salesforce heroku vercel netlify cloudflare mysql mongodb ubuntu spotify
-    noon midnight dawn zero scratch first once least last best random bed mobile"""
+    noon midnight dawn zero scratch first once least last best random bed mobile
+    free peanuts pace speed fun money cash tips"""
 )
 # With one of these, a phrase means nothing outside its conversation.
 _POINTERS = _words(
@@ -81,6 +82,7 @@ _JUST_SPOKEN_OF = re.compile(
 _MODIFIER = re.compile(r"(?:ed|al|ive|ous|ic|ful|-\w+)$")
 _BYGONE = re.compile(
     r"\b(?:then|before|until|when|later|back|briefly|temporarily|as a (?:kid|child|teen\w*)|"
+    r"dreams?|trip|holiday|vacation|sprint|"
     r"for (?:a|the) (?:\w+ )?(?:day|week|weekend|month|year|summer|winter|while|semester))\b"
 )
 
@@ -122,6 +124,7 @@ def may_be_a_place(name: str) -> bool:
 
 def careless_name(rest: str) -> list[str]:
     """For a writer who uses no capitals: a word or two, and then the end of the clause."""
+    rest = re.sub(r"^the (?=[^\Waeiou]{2,4}\b)", "", rest)  # As in "the bbc".
     found = re.match(rf"([a-z]{{2,}}(?: [a-z]+)??)(?={_AFTER_NAME.pattern})", rest)
     words = found[1].split() if found else []
     is_common = set(words) & (NOT_PLACES | NOT_NAMES | _DANGLING | _POINTERS)

@@ -13,41 +13,49 @@ LONGEST = 100
 _PAUSE = timedelta(hours=6)
 _CHARACTERS = 2_000
 
-_ROLE_PLAY = r"(?:role[- ]?play|rp|improv)\b"
+_ROLE_PLAY = r"(?:role[- ]?play(?:ing)?(?! games)|rp|improv)\b"
 _LETS = (
-    r"(?:let['’]?s|let us|(?:can|could|shall) we|wanna|(?:want|like|time) (?:you )?to|"
-    r"we(?:['’]re| are) going to)"
+    r"(?:let['’]?s|let us|(?:can|could|shall) we|(?:^|\bi )wanna|"
+    r"(?:\bi want|['’]d like|would like|time) (?:you )?to)"
 )
 _OPENING = r"(?:^|[.!?:,]\s)(?:(?:ok|okay|now|so|please|can you|could you),? )*"
 _I_AM = r"(?:i['’]?m|i am|i['’]?ll be|i will be)"
 _YOU_ARE = r"(?:you(?:['’]?re| are| be|['’]?ll be| will be| play)|ur)"
+# Whoever asks for one of these goes on speaking as themselves.
+_NO_HELPER = r"(?![\w -]{0,30}(?:assistant|expert|tutor|coach|advis[eo]r|teacher|consultant))"
 _BEGINS = re.compile(
     rf"""{_LETS} (?:(?:do|try|start|play|have) (?:an? |some )?(?:\w+ ){{0,2}})?{_ROLE_PLAY}
 |{_LETS} (?:pretend|act out|play (?:pretend|d&d|dnd|dungeons|an? (?:\w+ )?(?:rpg|adventure|scene)))
-|{_OPENING}(?:{_ROLE_PLAY}(?: (?:as|with|time)\b|:)|pretend (?:that |to be|i\b|im\b|we\b|you)
+|{_OPENING}(?:{_ROLE_PLAY}(?: (?:as|with|time)\b|:)|(?:imagine|suppose) (?:that )?{_I_AM} (?:an?|the)\b
+|pretend (?!(?:{_YOU_ARE}|to be) my\b)(?:that |to be|i\b|im\b|we\b|you)
 |(?:stay|remain) in character|in (?:this|our) (?:role[- ]?play|game|scene|story|campaign),? i\b)
-|\b(?:this is an?|we(?:['’]re| are)(?: doing an?)?) role[- ]?play(?:ing)?\b
-|\bi(?: will|['’]?ll) play (?:an?|the|as)\b|\bi(?:['’]?m| am) playing (?:as|the (?:role|part))\b
-|\bmy character(?: is|['’]s name)\b|\b(?:be|are|['’]re|as) (?:my|the|our) (?:dungeon|game) master
-|\b{_YOU_ARE} (?:an?|the|my) [\w -]{{1,40}}[,.]? (?:and )?(?:i['’]?ll be|i will be|{_I_AM} the)\b
-|\b{_I_AM} (?:an?|the) [\w -]{{1,40}}[,.]? (?:and )?you(?: be|['’]?ll be|(?:['’]re| are) the)\b
+|\b(?:this is an?|we(?:['’]re| are)(?: doing an?| going to)?) {_ROLE_PLAY}
+|\bi(?: will|['’]?ll) play (?:as\b|the (?:role|part)
+|(?:an?|the) [\w -]{{1,30}}[,.]? (?:and )?you\b)
+|\bi(?:['’]?m| am) playing the (?:role|part)\b|\byou be (?:an?|the) {_NO_HELPER}\w
+|\bmy character(?: is (?:an?|called|named)|['’]s name)\b
+|\b(?:be|are|['’]re|as) (?:my|the|our) (?:dungeon|game) master
+|\b{_YOU_ARE} (?:an?|the|my) {_NO_HELPER}[\w -]{{1,40}}[,.]? (?:and )?{_I_AM} (?:an?|the)\b
+|\b{_I_AM} (?:an?|the) [\w -]{{1,40}}[,.]? (?:and )?you(?:['’]?ll be|(?:['’]re| are) the)\b
 |{_OPENING}play (?:an?|the) [\w -]{{1,40}}[.,] {_I_AM}\b
-|\blet['’]?s play a game\b.{{0,80}}\b(?:{_I_AM}|{_YOU_ARE}) (?:an?|the)\b""".replace("\n", ""),
+|\blet['’]?s play a game\b.{{0,80}}\b(?:{_I_AM}|{_YOU_ARE}) (?:an?|the|someone)\b""".replace(
+        "\n", ""
+    ),
     re.IGNORECASE,
 )
 _ENDS = re.compile(
-    rf"\b(?:(?:end|stop|enough|quit|exit|drop|done with|no more|finished)(?: of| with)? "
-    rf"(?:the |this |that |our )?"
-    rf"(?:{_ROLE_PLAY}|role[- ]?playing|scene|game|act|pretending|playing)|"
-    rf"(?:{_ROLE_PLAY}|game|scene)(?: is|['’]s)? over|out of character|break(?:ing)? character|ooc|"
-    r"back to (?:reality|real life|normal|work|business)|in (?:real life|reality)|irl|"
-    r"for real(?: now| though|[,:])|seriously(?: now| though)|real question)",
+    r"\b(?:(?:end|stop|enough|quit|exit|drop|done with|no more|finished)(?: of| with)? "
+    rf"(?:the |this |that |our )?(?:{_ROLE_PLAY}|scene|game|act\b|pretending|playing(?! with))|"
+    rf"(?:{_ROLE_PLAY}|game|scene)(?: is|['’]s)? over|out of character|break(?:ing)? character|"
+    r"ooc\b|back to (?:reality|real life|normal)|in real life|irl\b|for real(?: now| though|[,:])|"
+    r"seriously(?: now| though)|real question)|"
+    r"^(?:ok(?:ay)?,? )(?:stop|that['’]?s enough|enough)\b|^(?:ok(?:ay)?,? )?let['’]?s stop\W*$",
     re.IGNORECASE,
 )
 # Most texts have none of these, and cost one scan.
 _MAY_BE_A_CUE = re.compile(
     "play|rp|improv|pretend|act|scene|game|story|campaign|master|you be|ll be|m the|re the|"
-    "ooc|back to|real|irl|seriously"
+    "m a|imagine|suppose|ooc|back to|real|irl|seriously|stop|enough"
 )
 
 

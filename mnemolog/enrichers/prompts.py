@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from mnemolog.enrichers.spending import Prompt
@@ -14,6 +14,8 @@ from mnemolog.events.derived import IS_CALLED, USER
 
 
 class Proposed(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     subject: str
     predicate: str
     object: str
@@ -130,7 +132,7 @@ def facts_prompt(passages: Sequence[Passage]) -> Prompt[Readings]:
 
 
 # A model that cannot read this cannot read anything.
-PROBE = _passage("I have lived in Windhoek for years, and my sister Marit keeps goats.")
+PROBE = _passage("I have lived in Windhoek for years. I keep goats, and my sister Marit is a vet.")
 
 SUMMARY = Prompt(
     """\

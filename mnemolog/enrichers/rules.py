@@ -26,7 +26,7 @@ _OPENING = re.compile(
     r"^[-*•\s]*|[,;:] (?:(?:and|but|so) )?| (?:and|but|[-–—]|so(?= i\b)) |—", re.IGNORECASE
 )
 _ASIDE = re.compile(
-    r"(?:(?:and|but|so|also|well|yes|yeah|yep|oh|ok|okay|hi|hey|hello|ugh|lol|omg|um|anyway|"
+    r"(?:(?:and|but|so|also|well|yes|no|yeah|yep|oh|ok|okay|hi|hey|hello|ugh|lol|omg|um|anyway|"
     r"actually|personally|honestly|now|currently|lately|btw|fyi|fwiw|tbh|ps|by the way|these days|"
     r"update|note|heads up|for (?:context|the record)|just so (?:you|u) know|turns out|"
     r"(?:big|good|great|exciting|some) news|(?:please )?(?:remember|note|keep in mind)(?: that)?|"

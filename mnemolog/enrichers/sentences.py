@@ -26,7 +26,8 @@ _REPORTING = (
 )
 # These, wherever they stand, put the whole sentence in doubt.
 _HEARSAY = re.compile(
-    rf"\b(?!(?<=\bI )(?:think|believe))(?:{_REPORTING}|if|unless|yeah right|not really)\b",
+    rf"\b(?!(?<=\bI )(?:think|believe))(?:{_REPORTING}|if|unless|"
+    r"yeah right|yeah sure and|not really)\b",
     re.IGNORECASE,
 )
 _HEDGE = re.compile(
@@ -67,7 +68,8 @@ FRAME = re.compile(
     r"|\b(?:write|writing|tell|compose|continue|narrate|invent|make up|create|generate|start|begin)"
     rf"(?: me| us)? (?:an?|the|this|my|our|some)(?: [\w-]+){{0,3}} (?:{_FICTION})\b"
     rf"|\b(?:in|for) (?:this|the|my|our) (?:{_FICTION}|game|scenario),"
-    rf"|\b(?:{_REPORTING}|example|story|text|e-?mail|message|letter|lyrics|line)\b[^:\n]{{0,40}}:",
+    rf"|\b(?:{_REPORTING}|example|story|text|e-?mail|message|letter|lyrics|line|grammar|sentence)"
+    r"\b[^:\n]{0,40}:",
     re.IGNORECASE,
 )
 # A joke, or the block of memories from a built context.

@@ -33,6 +33,7 @@ _LEFT = re.compile(
     rf"(?: have| has)?{ADVERBS} (?:"
     r"(?P<home>moved (?:out of|away from))|(?:quit|left|lost) my job at|"
     r"(?:quit|stopped) working (?:at|for)|"
+    r"left(?= [\w ]+ (?:last (?:week|month)|(?:weeks?|months?) ago))|"
     r"(?P<quit>quit)|(?:resigned|retired) from|(?:was|got|been) (?:fired|laid off) (?:from|by)) "
 )
 _JOBLESS = re.compile(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from mnemolog.enrichers import phrases, places, tenses
 from mnemolog.enrichers.phrases import NAME
+from mnemolog.enrichers.profile.vocabulary import LANGUAGE
+from mnemolog.enrichers.sentences import NEW_CLAUSE
 from mnemolog.enrichers.tenses import ADVERBS
 
 PETS = "dog|puppy|puppies|cat|kitten|rabbit|hamster|parrot|turtle|horse|snake|guinea pig"
@@ -51,6 +53,9 @@ _OF_WORK = re.compile(
     r"\b(?:repo|servers?|deploy\w*|host\w*|team|app|stack|code\w*|database|cloud|prod|api|site|"
     r"billing|plan|account|editor|software|tools?)\b",
     re.IGNORECASE,
+)
+_NOT_FOR_GOOD = re.compile(
+    r"^[^,.;]* (?:today|tonight|this (?:morning|afternoon|week)|in my (?:dreams|head))\b"
 )
 
 
@@ -217,10 +222,16 @@ def _affirmed(rest: str, person: Person) -> list[Said]:
 
 
 def _objects(rule: _Rule, words: str, person: Person) -> list[str]:
+    if rule.type and not rule.change and _NOT_FOR_GOOD.search(NEW_CLAUSE.split(words)[0]):
+        return []
     found = rule.read(words)
+    if rule.predicate == "speaks" and person.careless:
+        return found or [each for each in phrases.things(words) if re.fullmatch(LANGUAGE, each)]
     if rule.predicate == "lives_in" and rule.change:
         # Either sign alone leaves a known town, and both together leave nothing.
-        doubts = person.vague + bool(_OF_WORK.search(words))
+        origin = re.search(r" from (\w+)", words)
+        is_from_a_tool = origin and origin[1].islower() and not places.is_listed(origin[1])
+        doubts = person.vague + bool(is_from_a_tool or _OF_WORK.search(words))
         return [place for place in found if doubts <= places.is_listed(place)]
     is_lax = rule.read in (phrases.place, phrases.name, phrases.employer)
     if found or (person.vague and not rule.change) or not (person.careless and is_lax):

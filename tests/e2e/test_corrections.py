@@ -54,6 +54,23 @@ def test_a_retracted_value_gives_its_place_back_and_a_stated_one_can_be_stated_a
         assert facts(user) == ["user lives in Oslo"]
 
 
+def test_a_retraction_outlasts_new_metadata_and_lets_the_models_value_in(embedded):
+    text = "Home is Bergen. I moved to Payroll."
+    with chat.ChatServer() as server:
+        server.answer = chat.finding({text: ["user|lives_in|Bergen"]})
+        memory = embedded.open(chat=server.settings)
+        user = memory.space("user")
+        user.save(text, id="note")
+        user.delete(user.semantic.facts()[0].id)
+        user.save(text, id="note", metadata={"seen": True})
+        memory.flush()
+        assert facts(user) == ["user lives in Bergen"]
+
+        server.answer = lambda r: (chat.refused if text in str(r) else chat.good)(r)
+        assert user.semantic.reread().failed == 1
+        assert facts(user) == ["user lives in Bergen"] and memory.verify()
+
+
 def test_a_rereading_uses_todays_model_and_a_revert_takes_it_back(backend):
     text = "I like tea. Home is Oslo, home is Lima"
     with chat.ChatServer() as server:
@@ -142,6 +159,15 @@ def test_a_role_play_gives_no_fact_and_changes_no_profile_until_it_is_over(memor
         ("Can we do a quick role play for my interview?", True),
         ("You're the waiter and I'll be a tourist", True),
         ("Be my dungeon master. Never break character.", True),
+        ("Let's do some roleplaying", True),
+        ("imagine im a spy", True),
+        ("you are a border guard and i am a tourist", True),
+        ("lets practice english, you be the waiter", True),
+        ("I'll play the guitar at the wedding", False),
+        ("my kids like to pretend theyre cats", False),
+        ("i dont want to roleplay", False),
+        ("my character is too weak, tips?", False),
+        ("pretend you are my accountant", False),
         ("Act as my nutritionist", False),
         ("You are a helpful assistant and I am a beginner", False),
         ("I love role-playing games", False),

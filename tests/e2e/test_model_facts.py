@@ -186,3 +186,27 @@ def test_a_text_that_the_model_passes_over_is_asked_about_again(embedded, server
     memory.flush()
     assert server.texts == [["It rains", "Home is Oslo"], ["Home is Oslo"]]
     assert facts(memory.space("user")) == ["user lives in Oslo"]
+
+
+def test_failures_in_a_row_show_as_an_error_though_the_model_passes_its_test(embedded, server):
+    server.answer = lambda r: (chat.truncated if "Long" in str(r) else chat.good)(r)
+    memory = embedded.open(chat=server.settings)
+    memory.space("user").save_many([{"text": f"Long text {n}"} for n in range(3)])
+    memory.flush()
+    assert "last 3 texts" in memory.status().enrichers["facts"].error
+
+    memory.space("user").save("Home is Oslo")
+    memory.flush()
+    assert memory.status().enrichers["facts"].error is None
+
+
+def test_a_text_that_always_times_out_does_not_hold_up_the_others_for_ever(embedded, server):
+    server.answer = lambda r: (504, {}) if "Endless" in str(r) else chat.good(r)
+    memory = embedded.open(chat=server.settings)
+    memory.space("slow").save("Endless text")
+    memory.space("user").save("Home is Oslo")
+    with pytest.warns(MnemologWarning, match="timed out"):
+        for _ in range(3):
+            memory.flush()
+    assert facts(memory.space("user")) == ["user lives in Oslo"]
+    assert memory.status().enrichers["facts"].problems == {"too_long": 1}

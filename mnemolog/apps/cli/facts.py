@@ -7,7 +7,7 @@ import click
 
 from mnemolog import Fact, Memory
 from mnemolog.apps.cli.options import Time, settle, space_option, with_memory
-from mnemolog.apps.cli.output import brief, local, plural, print_json, say, table, wants_json
+from mnemolog.apps.cli.output import brief, local, plural, print_json, say, table, wants_json, warn
 from mnemolog.errors import NotFound
 
 
@@ -52,6 +52,10 @@ def reread(memory: Memory, space: str, since: datetime | None, dry_run: bool) ->
     if wants_json():
         print_json(result)
         return
+    if result.failed:
+        warn(
+            f"The model failed on {plural(result.failed, 'text')}, which kept the earlier reading."
+        )
     texts, reader = plural(result.texts, "text"), result.model or "the rules"
     if dry_run:
         say(f"This would read {texts} with {reader}, for about {result.tokens:,} tokens.")

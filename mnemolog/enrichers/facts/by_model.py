@@ -1,5 +1,6 @@
 """The enricher that has a chat model read each text, after the rules have."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import cast
@@ -38,6 +39,7 @@ Keep = Callable[[list[Derived], list[Text]], Awaitable[None]]
 
 # After a call has been split, calls grow back by one text for this many that succeed.
 _REGROWTH = 20
+_MOST_TIMEOUTS = 3
 _CAUSES: dict[Problem, str] = {
     "refused": "it refuses to answer. Check the provider's content filter",
     "truncated": "its replies are cut short. Raise `max_tokens`",
@@ -49,6 +51,7 @@ _CAUSES: dict[Problem, str] = {
 class ModelReader(FactReader):
     name = "facts"
     MAKES = (FactsExtracted,)
+    REMEDY = "Once that is mended, `mnemolog reread` reads them again."
 
     def __init__(self, rules: RuleReader, chat: Metered) -> None:
         super().__init__(
@@ -58,6 +61,7 @@ class ModelReader(FactReader):
         self._indexes = Cache[str, FactIndex](8, space_of=str)
         self._call_size = float(CALL_TEXTS)
         self._is_suspect = False
+        self._timeouts = Cache[int, int](256)
         self._began = self.host.clock()
         self._announced: set[int] = set()
 
@@ -91,10 +95,12 @@ class ModelReader(FactReader):
             try:
                 readings, problem, cost = await self._ask([each for each, _ in shown.values()])
             except TooSlow:
-                if len(shown) == 1:
+                if len(shown) > 1:
+                    self._call_size = len(shown) // 2
+                    continue
+                if not self._is_hopeless(*shown):
                     raise
-                self._call_size = len(shown) // 2
-                continue
+                readings, problem, cost, has_failed = [[]], "too_long", await self._probe(), True
             usage += cost
             if problem and len(shown) > 1:
                 self._is_suspect, singly = True, len(taken)
@@ -157,6 +163,12 @@ class ModelReader(FactReader):
         self._is_suspect = False
         return usage
 
+    def _is_hopeless(self, position: int) -> bool:
+        """Count a timeout of one text. It must not hold up every later text for ever."""
+        count = (self._timeouts.get(position) or 0) + 1
+        self._timeouts.put(position, count)
+        return count >= _MOST_TIMEOUTS
+
     def _resize(self, asked: int, answered: int) -> None:
         if answered < asked:
             self._call_size = max(1, asked // 2)
@@ -177,7 +189,7 @@ class ModelReader(FactReader):
         for text in texts:
             (passage, known), readings = shown[text.position], answered[text.position]
             proposed = [fact for reading in readings for fact in reading.facts]
-            checked = check_all(proposed, passage, self.single_valued)
+            checked = await asyncio.to_thread(check_all, proposed, passage, self.single_valued)
             claims, doubtful = text.credible(checked.sure), text.credible(checked.doubtful)
             scores = (r.importance for r in readings if r.importance is not None)
             fields = {

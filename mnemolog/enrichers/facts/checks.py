@@ -6,58 +6,54 @@ seen to state is sure. Any other is doubtful: it is kept, but never replaces or 
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from mnemolog.enrichers import phrases, places, tenses
+from mnemolog.enrichers.facts.endings import ends, ends_whatever_holds, unnamed_end
 from mnemolog.enrichers.facts.evidence import (
     EVIDENCE,
+    FILLERS,
+    GONE,
     KIN,
     NEGATIVE,
     NOT,
+    PASSING,
     SYNONYMS,
     TASTES,
     Evidence,
     is_a_name,
+    is_a_trade,
     words,
 )
-from mnemolog.enrichers.facts.statements import Statement, find, statement_of, subject_of
+from mnemolog.enrichers.facts.statements import Statement, Verdict, statement_of, subject_of
 from mnemolog.enrichers.facts.texts import MOST_CLAIMS
 from mnemolog.enrichers.predicates import is_single_valued, predicate_of
+from mnemolog.enrichers.profile.wording import spelled_plainly
 from mnemolog.enrichers.prompts import Passage, Proposed
 from mnemolog.enrichers.rules import endings_first
 from mnemolog.enrichers.verbs import PETS
 from mnemolog.events.derived import ANY_VALUE, Claim
 from mnemolog.recall.words import telling_terms
 
-Verdict = Literal["sure", "doubtful"] | None
-
 _NOT_NOW = words(
     r"""used to|no longer|formerly|former|ex|previously|once|was(?! born| \w+ed)|were|had|lived|
     worked|quit|left|sold|stopped|will|(?<=['’])ll|going to|gonna|plan\w*|want\w*|hop\w+|need\w*|
-    considering|thinking|trying|looking|apply\w*|interview\w*|almost|nearly|moving|should|let['’]?s"""
+    considering|thinking|trying|looking|apply\w*|interview\w*|almost|nearly|moving|should|let['’]?s|
+    miss|rejected|declined|turned down"""
 )
-_NEGATED = words(f"{NOT}|without|instead of|rather than|over|than|except")
+_NEGATED = words(f"{NOT}|without|instead of|rather than|(?<!moved )over|than|except")
 _ANOTHER_TIME = words(r"next (?:week|month|year)|tomorrow|soon|any ?more|for a (?:while|bit)")
-_PASSING = words(r"today|tonight|right now|at the moment|this (?:morning|afternoon|evening|once)")
+_FOR_NOW = re.compile(
+    r"^[^,.;]*\b(?:dreams?|trip|holiday|vacation|conference|sprint|for (?:the|a) (?:day|week)\w*)"
+)
+_FOREIGN_NOT = words("nicht|keine?|pas|no|non|não|niet|nie|inte|ikke|не")
 _TRAVEL = words(
     r"""visit\w*|trip|travel\w*|holiday|vacation|went|go(?:ing)?|fl[iey]\w+|fly|from|about|weekend|
     conference|hotel|staying|been|born|love|like|meeting|office|until"""
 )
-_OVER = words(
-    r"""no longer|any ?more|used to|stopped|quit|(?:gave|given) up|gone off|sold|got rid of|left|
-    (?:broke|split) up with|divorced|moved (?:out of|away from)|outgr[eo]wn?|done with|lost|off"""
-)
-_GONE = words(
-    r"""died|passed away|(?:is|are) gone|(?:fired|sacked) me|(?:laid|let) me (?:off|go)|
-    shut (?:down|off)"""
-)
-_UNDONE = words(
-    rf"{NOT}|almost|nearly|want\w*|going to|gonna|will|should|plan\w*|thinking|about to"
-)
-
-
 _AFTER_A_VALUE = re.compile(
     r"\s*(?:[^\w\s'’-]|-\s|$)| (?:and|but|so|because|since|for|in|on|at|with|now|every|these|as|"
     r"btw|lol|too|by|to|from)\b"
@@ -96,7 +92,7 @@ def check(
     is_single, ended = is_single_valued(predicate, single), fact.action == "end"
     value = re.sub(r"^(?:an?|my|our) ", "", fact.object.strip(" .,!"), flags=re.IGNORECASE)
     said = statement_of(value, fact.quote, passage)
-    if said is None and ended and is_single and (said := _unnamed_end(predicate, fact, passage)):
+    if said is None and ended and is_single and (said := unnamed_end(predicate, fact, passage)):
         value = ANY_VALUE
     if subject is None or said is None:
         return None
@@ -104,10 +100,11 @@ def check(
         # In "They let me go", the one that it is about is not the subject.
         is_mine = subject == passage.speaker and " me" in said.value
         verdict = _least(
-            said.stance if is_mine else said.verdict_on(subject), _ends_it(predicate, said)
+            said.stance if is_mine else said.verdict_on(subject),
+            ends_whatever_holds(predicate, said),
         )
     elif ended:
-        value, verdict = said.value, _least(said.verdict_on(subject), _ends(predicate, said))
+        value, verdict = said.value, _least(said.verdict_on(subject), ends(predicate, said))
     else:
         value, verdict = _whole(predicate, said), _states(subject, predicate, said, passage)
     if verdict is None or value.casefold() == subject.casefold():
@@ -137,11 +134,60 @@ def _states(subject: str, predicate: str, said: Statement, passage: Passage) -> 
     known = EVIDENCE.get(predicate)
     if not said.is_english:
         suits = known.suits(said.value) if known and known.type else True
-        return _least(said.verdict_on(subject), "doubtful" if suits else None)
+        is_denied = _FOREIGN_NOT.search(said.before) and predicate not in NEGATIVE
+        return _least(said.verdict_on(subject), "doubtful" if suits and not is_denied else None)
+    if known and known.frame:
+        return _least(said.verdict_on(subject), _by_frame(predicate, known, said, passage))
     if _is_not_so(predicate, said, passage):
         return None
     verdict = _by_evidence(predicate, known, said) if known else _by_its_words(predicate, said)
     return _least(said.verdict_on(subject), verdict)
+
+
+def _by_frame(predicate: str, known: Evidence, said: Statement, passage: Passage) -> Verdict:
+    """A value that may replace another is sure only in words that can mean little else."""
+    assert known.frame and known.asks
+    is_framed = any(map(known.frame.fullmatch, said.predications))
+    is_a_job = predicate == "works_as" and is_framed and said.value.count(" ") < 4
+    if not (is_a_job or known.suits(said.value)) or (known.type and not said.is_written_as_a_name):
+        return None
+    is_a_town = places.is_listed(said.value.partition(",")[0])
+    if said.question:
+        is_clear = known.type != "Place" or is_a_town or not said.value.islower()
+        return "sure" if is_clear and known.asks.search(spelled_plainly(said.question)) else None
+    # "I left Acme for Bolt" has a word of the past, and is news.
+    is_news = is_framed and re.search(r"\b(?:left|quit) .* for $", said.before)
+    if _is_not_so(predicate, replace(said, before="") if is_news else said, passage):
+        return None
+    if _FOR_NOW.search(said.rest) or ("moved" in said.clause and phrases.is_bygone(said.rest)):
+        return None
+    if is_framed and PASSING.search(said.rest) and re.search(r"ing \w+ $", said.before):
+        return None
+    # One joins a gym too.
+    is_a_club = said.before.endswith("joined ") and not re.search(
+        r"\b(?:as|quit|left|job)\b", said.sentence
+    )
+    if (is_framed and not is_a_club) or _is_said_otherwise(predicate, said, is_a_town):
+        return "sure"
+    if not (said.is_personal or said.is_of_a_name) or (
+        known.joint and not known.joint.search(said.before)
+    ):
+        return None
+    if predicate == "lives_in":
+        return "doubtful" if is_a_town and not _TRAVEL.search(said.sentence) else None
+    return "doubtful" if known.cue.search(said.clause) else None
+
+
+def _is_said_otherwise(predicate: str, said: Statement, is_a_town: bool) -> bool:
+    """As in "Bolt hired me", "I'm a nurse" and "We're up in Oslo now"."""
+    told = said.predications[0]
+    if predicate == "works_at":
+        return not said.before.strip() and bool(re.match(r" (?:just )?hired me\b", said.rest))
+    if predicate == "works_as":
+        return is_a_trade(said.value) and bool(re.fullmatch(f"{FILLERS}an?", told))
+    # One who is just "in Oslo now" may be on a trip.
+    there = rf"{FILLERS}(?:(?:up|down) in\| now|(?:(?:up|down|back) )?in\| (?:for good|these days))"
+    return predicate == "lives_in" and is_a_town and bool(re.match(there, f"{told}|{said.rest}"))
 
 
 def _is_not_so(predicate: str, said: Statement, passage: Passage) -> bool:
@@ -162,18 +208,21 @@ def _is_not_so(predicate: str, said: Statement, passage: Passage) -> bool:
         or _NEGATED.search(clause)
         or _NOT_NOW.search(said.clause if "used to" in said.clause else clause)
         or _ANOTHER_TIME.search(said.rest)
-        or _GONE.search(said.rest)
+        or GONE.search(said.rest)
     )
 
 
 def _by_evidence(predicate: str, known: Evidence, said: Statement) -> Verdict:
     if not known.suits(said.value) or (known.type and not said.is_written_as_a_name):
-        return None
+        # No list has every illness or trade.
+        is_direct = re.fullmatch(f"{FILLERS}(?:have|has|an?)", said.predications[0])
+        is_open = predicate in ("has_condition", "is_a") and " " not in said.value
+        return "doubtful" if is_open and is_direct and _is_whole(said) and said.lasts else None
     if said.question:
         return "sure" if known.cue.search(said.question) else None
     is_joined = known.joint is None or known.joint.search(said.before)
-    # In "a nut allergy" and "call Oslo home" the cue comes after.
-    after = said.rest[:16] if predicate in ("allergic_to", "lives_in") else ""
+    # In "a nut allergy" the cue comes after.
+    after = said.rest[:16] if predicate == "allergic_to" else ""
     is_cued = bool(known.cue.search(said.clause) or known.cue.search(after))
     if predicate in ("uses", "owns"):
         is_direct = not _terms(known.cue.split(said.clause)[-1].rpartition(" and ")[2]) - _FILLERS
@@ -182,12 +231,6 @@ def _by_evidence(predicate: str, known: Evidence, said: Statement) -> Verdict:
             return "doubtful" if is_stated and predicate == "uses" else None
     if predicate in TASTES:
         is_cued = _taste(said.clause) == ("dislikes" if predicate in NEGATIVE else "likes")
-    if predicate == "lives_in" and is_joined:
-        if is_cued:
-            is_bygone = "moved" in said.clause and phrases.is_bygone(said.rest)
-            return None if is_bygone else "sure"
-        is_a_town = places.is_listed(said.value) and said.is_personal
-        return "doubtful" if is_a_town and not _TRAVEL.search(said.sentence) else None
     return "sure" if is_cued and is_joined else None
 
 
@@ -211,7 +254,7 @@ def _by_its_words(predicate: str, said: Statement) -> Verdict:
         return None
     if said.question:
         return "sure" if own & _terms(said.question) else "doubtful"
-    if _PASSING.search(said.sentence) or not (said.is_personal or said.is_of_a_name):
+    if PASSING.search(said.sentence) or not (said.is_personal or said.is_of_a_name):
         return None
     between = _terms(said.since_subject) - _FILLERS
     if between and between <= own:
@@ -230,7 +273,7 @@ def _terms(text: str) -> set[str]:
 
 def _names_kin(kin: str, subject: str, said: Statement) -> Verdict:
     """ "My dog Rex" says who Rex is, even in a question."""
-    if not (is_a_name(said.value) and said.is_written_as_a_name) or _GONE.search(said.sentence):
+    if not (is_a_name(said.value) and said.is_written_as_a_name) or GONE.search(said.sentence):
         return None
     kind = rf"(?:{PETS}|pup)" if re.fullmatch(f"{PETS}|pet", kin) else rf"(?:{kin}|{KIN})"
     named = rf"\b{kind}(?:['’]?s)?,?(?: (?:name|is|called|named))* $"
@@ -250,47 +293,6 @@ def _whole(predicate: str, said: Statement) -> str:
     longer = phrases.thing(said.value + said.rest) if predicate in TASTES else []
     goes_on = re.match(r" (?:with|without|that|which|who|in|on|of|from|\w+ing)\b", said.rest)
     return longer[0] if longer and goes_on and said.is_english else said.value
-
-
-def _ends(predicate: str, said: Statement) -> Verdict:
-    """The words that end it must be about this value, and about the whole of the fact."""
-    if not said.is_english:
-        return "doubtful"
-    if _GONE.search(said.rest[:24]) or re.match(r" (?:down|to sleep)\b", said.rest):
-        return None if _UNDONE.search(said.clause) else "sure"
-    known = EVIDENCE.get(predicate)
-    cue = known.cue.pattern if known else "|".join(map(re.escape, predicate.split("_")))
-    small = r"(?: (?:an?|the|my|our|in|at|for|to|of|with|from|really|actually))* $"
-    denied = re.search(
-        rf"\b(?:{NOT}|no longer|used to|stopped)(?: really| actually)?(?: (?:{cue}))?{small}",
-        said.clause,
-        re.IGNORECASE,
-    )
-    left = re.search(rf"{_OVER.pattern}(?: my job| \w+ing)?{small}", said.clause, re.IGNORECASE)
-    if left and _UNDONE.search(said.clause[: left.start()]):
-        return None
-    is_whole = tenses.is_unqualified(said.rest)
-    return "sure" if (denied or left) and is_whole and predicate not in NEGATIVE else None
-
-
-def _unnamed_end(predicate: str, fact: Proposed, passage: Passage) -> Statement | None:
-    """The words that end a fact without naming its value, as "I quit my job" does."""
-    known = EVIDENCE.get(predicate)
-    quote = find(fact.quote, passage.text)
-    found = known and known.over and known.over.search(quote[0] if quote else passage.text)
-    if not (found or quote):
-        return None
-    return statement_of(found[0] if found else fact.quote, fact.quote, passage)
-
-
-def _ends_it(predicate: str, said: Statement) -> Verdict:
-    known = EVIDENCE.get(predicate)
-    if known and known.over and known.over.fullmatch(said.value):
-        is_undone = _UNDONE.search(said.clause) or _ANOTHER_TIME.search(
-            said.rest.replace("any", "")
-        )
-        return None if is_undone or tenses.tells_of_long_ago(said.sentence, None) else "sure"
-    return None if said.is_english else "doubtful"
 
 
 def _least(one: Verdict, other: Verdict) -> Verdict:

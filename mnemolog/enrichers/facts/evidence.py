@@ -19,11 +19,16 @@ def words(pattern: str) -> re.Pattern[str]:
 _INDENT = re.compile(r"\n *")
 KIN = f"{RELATIVES}|{PETS}|{vocabulary.PEOPLE}|buddy|mate|coworker"
 NOT = r"(?:not|never|no|cannot|\w+n['’]t|dont|doesnt|didnt|cant|wont|isnt)"
+PASSING = words(r"today|tonight|right now|at the moment|this (?:morning|afternoon|evening|once)")
+GONE = words(
+    r"""died|passed away|(?:is|are) gone|(?:fired|sacked) me|(?:laid|let) me (?:off|go)|
+    shut (?:down|off)"""
+)
 # None of these is a place or a firm.
 _COMMON = words(
     f"{KIN}|{DIETS}|{TRADES}|{vocabulary.HEALTH}|{vocabulary.HOME}|{vocabulary.WEEKDAY}"
 )
-_ROLE = words(f"{TRADES}|{vocabulary.TRADE}s?|head|owner")
+_ROLE = words(f"{TRADES}|{vocabulary.TRADE}s?|head|owner|\\w+(?:ary|ier)")
 _KIND = words(f"{_ROLE.pattern}|{DIETS}|{vocabulary.HEALTH}|{KIN}|{vocabulary.LANGUAGE}|widow\\w*")
 
 
@@ -58,6 +63,11 @@ def _is_a_role(value: str) -> bool:
     return value.count(" ") < 5 and bool(_ROLE.search(value))
 
 
+def is_a_trade(value: str) -> bool:
+    """Surely one. By its ending alone, "beginner" would be too."""
+    return bool(re.search(rf"\b(?:{TRADES})$", value.lower()))
+
+
 def _is_a_kind(value: str) -> bool:
     return value.count(" ") < 4 and bool(_KIND.fullmatch(value.split()[-1].split("-")[-1]))
 
@@ -69,7 +79,7 @@ def _is_a_language(value: str) -> bool:
 
 
 class Evidence(NamedTuple):
-    # These stand before the value, or in the question that it answers.
+    # One of these stands before the value, or in the question that it answers.
     cue: re.Pattern[str]
     suits: Callable[[str], bool] = phrases.stands_alone
     # If there is one, the value must directly follow such a word.
@@ -77,18 +87,32 @@ class Evidence(NamedTuple):
     type: str | None = None
     # These end the fact without naming its value.
     over: re.Pattern[str] | None = None
+    # A value that may replace another needs more than a cue: these are all the words between the
+    # subject and the value, and the question that it answers. Both are in plain spelling.
+    frame: re.Pattern[str] | None = None
+    asks: re.Pattern[str] | None = None
 
 
 def _joint(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:\b(?:{pattern})|['’][sm]|[:,])(?: (?:the|an?|now))? $", re.IGNORECASE)
 
 
+def _frame(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"{FILLERS}(?:{re.sub(_INDENT, '', pattern)})(?: (?:the|an?))?")
+
+
+FILLERS = (
+    r"(?:(?:am|are|is|s|have|has|been|was|got|do|\w+ly|just|now|still|also|both|all|so|ok|oh|well|"
+    r"yes|yeah|btw|and|but|then|today|yesterday|,) )*"
+)
+_SOME = r"(?: (?!not )\w+){1,3}"
+_YOU = r"(?:you|your \w+)"
 _JOBLESS = words(
     r"""(?:quit|left|lost|leaving)(?: (?:my|the|that|her|his))? (?:job|company|firm|position)|
     quit(?=\W*$| (?:today|yesterday|last)\b)|resigned|retired|unemployed|out of (?:work|a job)|
     (?:was|got|been) (?:fired|sacked|laid off|let go|made redundant)|(?:fired|sacked) me|
-    (?:laid|let) me (?:off|go)|(?:handed|gave|put) in my (?:notice|resignation)|was my last day|
-    (?:no longer|not|don['’]?t) work there"""
+    (?:laid|let) me (?:off|go)|(?:handed|gave|put) in my (?:notice|resignation)|
+    (?:no longer|do not|don['’]?t) work there"""
 )
 _LIKING = r"""(?<!feel )(?<!sounds )like[sd]?|love[sd]?|loving|enjoy\w*|adore\w*|fan|into|
     drawn|fond|keen|obsess\w+|passion\w*|favou?rites?|gravitat\w+|hooked|addicted|get enough|
@@ -105,30 +129,67 @@ EVIDENCE = {
         is_a_place,
         _PLACE,
         "Place",
-        words(r"moved (?:out|away)|(?:no longer|not|don['’]?t) live there"),
+        words(r"moved (?:out|away)|(?:no longer|do not|don['’]?t) live there"),
+        _frame(
+            rf"""(?:lives?|living|resides?|based|settled)(?: alone| with{_SOME})?
+            (?: up| down| out| over| just)? (?:in|near|outside(?: of)?)|
+            (?:moved|relocated|emigrated)(?: back| house| up| down| over)?(?: from{_SOME})? to|
+            (?:(?:my|our) )?(?:new )?(?:home|address)(?: is| s)?(?: now)?(?: in| ,)?|
+            (?:my|our) (?:new )?(?:flat|house|apartment) is in|calls?|
+            (?:made|make) (?:my|our) home in"""
+        ),
+        words(
+            rf"""(?:where|city|town|country)(?: \w+)? (?:do|does|are|is|did) {_YOU} {FILLERS}
+            (?:live|living|based|move)|where is home|your (?:new )?address"""
+        ),
     ),
     "is_from": Evidence(
-        words(r"(?:(?<=['’])[ms]|im|am|is|are|comes?|originally)(?: you)? from|grew up|hometown"),
+        words(r"(?:(?<=['’])[ms]|im|am|is|are|comes?|originally) from|grew up|hometown"),
         is_a_place,
         _joint("from|in|is"),
         "Place",
+        frame=_frame(r"(?:comes? )?from|grew up in|my hometown is"),
+        asks=words(rf"where (?:are|is|do|did) {_YOU} {FILLERS}(?:(?:come )?from|grow up)"),
     ),
-    "born_in": Evidence(words("born"), lambda v: is_a_place(v) or v.isdigit(), _joint("in")),
+    "born_in": Evidence(
+        words("born"),
+        lambda value: is_a_place(value) or value.isdigit(),
+        _joint("in"),
+        frame=_frame("born(?: and raised)? in"),
+        asks=words(rf"(?:were|was) {_YOU} born"),
+    ),
     "works_at": Evidence(
         words(
             rf"""work\w*|job|employ\w+|hired|joined|started|role|position|gig|first (?:day|week)|
-            company|{_ROLE.pattern}(?= (?:at|for|with))"""
+            teach\w*|{_ROLE.pattern}(?= at)"""
         ),
         _is_a_firm,
-        _joint("at|for|with|by|is|joined|to"),
+        _joint("at|for|by|joined"),
         "Company",
         _JOBLESS,
+        _frame(
+            rf"""(?:works?|working|employed|teach(?:es)?)(?: (?:full|part) time)?(?: as{_SOME})?
+            (?: at| for| by)|hired (?:at|by)|joined|(?:left|quit){_SOME} for|
+            started(?: work(?:ing)?)?(?: as{_SOME})? at|started working for|
+            (?:(?:started|landed|took|accepted) )?(?:(?:an?|my) )?(?:new )?(?:job|role|position)
+            (?: is)?(?: as{_SOME})? (?:at|with)|(?:my )?first (?:day|week|shift) at|
+            my (?:new )?employer is|(?:an?|the)(?: \w+){{0,2}} (?:{TRADES}) (?:at|for)"""
+        ),
+        words(
+            rf"""(?:where|who|company) (?:do|does|are|is) {_YOU} {FILLERS}work(?:ing)?(?! on| out)|
+            your (?:new |current )?employer"""
+        ),
     ),
     "works_as": Evidence(
-        words(r"work\w*|job|as|(?<=['’])[ms]|im|am|is|promoted|became|role|you do|living"),
+        words(r"work\w*|job|(?<=['’])[ms]|im|am|is|promoted|became|role"),
         _is_a_role,
         _joint("as|am|im|is|to|became"),
         over=_JOBLESS,
+        frame=_frame(
+            rf"""(?:works?|working|started(?: working)?|(?:an? )?(?:new )?job)
+            (?: (?:at|for){_SOME})? as|promoted to|my (?:job|role|title) is"""
+        ),
+        asks=words(rf"what (?:do|does) {_YOU} do(?= \?| for)|your (?:job|occupation|profession)"),
     ),
     "is_a": Evidence(
         words(r"(?<=['’])(?:[ms]|re)|im|am|is|are|as|became|went|gone|been|being|you do"),
@@ -146,7 +207,9 @@ EVIDENCE = {
         is_a_name,
         _joint("to|married|wife|husband|spouse|is|called"),
         "Person",
-        words("divorced|divorce (?:is|was|came) \\w+"),
+        words("divorced"),
+        _frame("married(?: to)?|my (?:wife|husband|spouse)(?: is(?: called)?| s name is| ,)?"),
+        words("who are you married to|your (?:wife|husband|spouse)"),
     ),
     "studies_at": Evidence(words(r"stud\w+|enrolled|attend\w*"), _is_a_firm, _joint("at|in")),
     "speaks": Evidence(words(r"speak\w*|fluent|native|bilingual|languages?"), _is_a_language),

@@ -23,7 +23,8 @@ class Reread:
     """What a rereading read. `revert(ids=[id])` takes it back.
 
     `id` is None if nothing was written: in a dry run, or if the rules found what they had before.
-    `tokens` is what the chat model used, or in a dry run an estimate.
+    `tokens` is what the chat model used, or in a dry run an estimate. `failed` counts the texts
+    on which its reply could not be used. They keep their earlier reading.
     """
 
     space: str
@@ -32,6 +33,7 @@ class Reread:
     tokens: int
     model: str | None
     dry_run: bool
+    failed: int = 0
 
 
 async def reread(
@@ -61,12 +63,14 @@ async def reread(
             f"{error} The rereading stopped part of the way. Run it again, or take back what it "
             f"did with revert(ids=[{run.id!r}])."
         ) from error
-    return replace(result, id=run.id if run.has_written else None, tokens=run.tokens)
+    return replace(
+        result, id=run.id if run.has_written else None, tokens=run.tokens, failed=run.failed
+    )
 
 
 class _Rereading:
     def __init__(self, reader: RuleReader | ModelReader) -> None:
-        self.id, self.tokens, self.has_written = new_id(), 0, False
+        self.id, self.tokens, self.failed, self.has_written = new_id(), 0, 0, False
         self._model = reader if isinstance(reader, ModelReader) else None
         self._rules = reader.rules if isinstance(reader, ModelReader) else reader
         self._by_rules: dict[str, FactsExtracted] = {}
@@ -101,8 +105,11 @@ class _Rereading:
         # A link between records is left out, as a revert of the rereading would not take it.
         read = [event for event in events if isinstance(event, FactsExtracted)]
         self.tokens += sum(event.usage.total_tokens for event in read)
-        ruled = (self._by_rules.pop(text.event.id, None) for text in texts)
-        await self._publish([*filter(None, ruled), *read])
+        ruled = [self._by_rules.pop(text.event.id, None) for text in texts]
+        if any(event.problem for event in read):  # Such a call is about one text.
+            self.failed += len(read)
+        else:
+            await self._publish([*filter(None, ruled), *read])
 
     async def _publish(self, events: Sequence[FactsExtracted]) -> None:
         if events:

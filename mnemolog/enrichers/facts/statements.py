@@ -5,17 +5,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mnemolog.enrichers import phrases
-from mnemolog.enrichers.facts.evidence import KIN, is_a_name, is_english, words
+from mnemolog.enrichers.facts.evidence import FILLERS, KIN, is_a_name, is_english, words
 from mnemolog.enrichers.plays import before_a_play
 from mnemolog.enrichers.profile.texts import read
-from mnemolog.enrichers.profile.wording import own_sentences
+from mnemolog.enrichers.profile.wording import own_sentences, spelled_plainly
 from mnemolog.enrichers.prompts import Passage
 from mnemolog.enrichers.rules import is_careless
 from mnemolog.enrichers.sentences import BORROWED, GAP, assertions
 from mnemolog.events.derived import USER
 
+Verdict = Literal["sure", "doubtful"] | None
+
 # The most words in a short answer, and in a title.
 _SHORT_ANSWER, _TITLE = 8, 6
+_LONGEST = 1_000
 _FIRST = r"i|im|ive|we|weve|user"
 _PERSON = words(
     rf"""(?P<kin>(?:(?:my|our|an?|the|his|her|their|your) (?:\w+ ){{0,2}}?)?(?:{KIN}))|
@@ -25,7 +28,18 @@ _PERSON = words(
 )
 _AS_AN_OBJECT = re.compile(r"\b(?:with|to|for|from|of|about|than|like|near|tell|thank) $", re.I)
 _NO_PERSON = words(r"home|work|job|life|things?|today|name|address|new|just|finally|recently")
-_NEW_CLAUSE = re.compile(rf"[;:—–] ?| - |\b(?:but|so|because)\b|(?=\b(?:{_FIRST})\b)", re.I)
+_ANOTHERS = re.compile(
+    r"\b(?:the|my|our|an?|this|that)(?: (?!i\b|we\b|and\b)\w+){0,3} (?:(?:live|work|like|love|"
+    r"hate|enjoy|prefer|own|speak|avoid|use)s|moved|resigned|retired|quit|"
+    r"is (?:allergic|located|from))\b",
+    re.IGNORECASE,
+)
+_NEW_CLAUSE = re.compile(
+    rf"[;:—–] ?| - |\b(?:but|so|because|and(?= \w+ed\b| now\b))\b|(?=\b(?:{_FIRST})\b)", re.I
+)
+_BEFORE_AN_ANSWER = re.compile(
+    rf"{FILLERS}(?:(?:it|in|at|for|near|an?|the|um|called|mostly) {FILLERS})*"
+)
 _SUPPOSED = words(
     r"if|unless|whether|would|could|might|may|maybe|perhaps|wish|hope|dream\w*|someday|yeah right"
 )
@@ -42,7 +56,7 @@ class Statement:
     rest: str
     quote: str
     question: str
-    stance: Literal["sure", "doubtful"] | None
+    stance: Verdict
     is_english: bool
     is_careless: bool
 
@@ -71,6 +85,17 @@ class Statement:
         ]
 
     @property
+    def predications(self) -> list[str]:
+        """In plain spelling, what stands between the subject and the value: all, or since "and"."""
+        subjects = [m for m in _PERSON.finditer(self.before) if not _is_an_object(m, self.before)]
+        subjects = [m for m in subjects if not (m["name"] and _is_no_one(m))]
+        start = 0 if not subjects else subjects[-1].start()
+        plain = spelled_plainly(self.before[start:])
+        if subjects and subjects[-1][0].lower() not in ("my", "our"):
+            plain = plain.split(" ", len(subjects[-1][0].split()))[-1] if " " in plain else ""
+        return [plain, plain.rpartition(" and ")[2] if subjects else plain.rpartition(", ")[2]]
+
+    @property
     def lasts(self) -> bool:
         """Whether the profile's classifier takes the sentence for one that will matter later."""
         return bool(read(self.quote).statements)
@@ -80,7 +105,7 @@ class Statement:
         is_a_phrase = bool(re.search(r"\b(?:an?|the) $", self.before))
         return not self.value.islower() or self.is_careless or is_a_phrase
 
-    def verdict_on(self, subject: str) -> Literal["sure", "doubtful"] | None:
+    def verdict_on(self, subject: str) -> Verdict:
         """How surely the value is asserted, and of this subject."""
         if not self.is_english:
             return self.stance
@@ -93,18 +118,24 @@ class Statement:
             return key == asked[1].casefold() if asked else subject == self.speaker
         last = None
         for found in _PERSON.finditer(self.before):
-            is_no_one = found["name"] and (_NO_PERSON.match(found[0]) or not is_a_name(found[0]))
-            is_joined = (
-                last and re.search(r"\band $", self.before[: found.start()]) and found["kin"]
-            )
-            if not (is_no_one or _AS_AN_OBJECT.search(self.before[: found.start()])):
-                last = last if is_joined and last.end() + 5 == found.start() else found
+            is_joined = last and found["kin"] and self.before[last.end() : found.start()] == " and "
+            if not (is_joined or _is_no_one(found) or _is_an_object(found, self.before)):
+                last = found
         if subject == self.speaker:
-            return last is None or bool(last["first"])
+            is_anothers = _ANOTHERS.search(self.before + self.value, last.start() if last else 0)
+            return not is_anothers and (last is None or bool(last["first"]))
         at = self.before.casefold().rfind(key)
         if last is None or last["they"]:
             return at >= 0 or last is not None
         return at >= 0 and at + len(key) >= last.end()
+
+
+def _is_no_one(found: re.Match[str]) -> bool:
+    return bool(found["name"] and (_NO_PERSON.match(found[0]) or not is_a_name(found[0])))
+
+
+def _is_an_object(found: re.Match[str], before: str) -> bool:
+    return _AS_AN_OBJECT.search(before[max(0, found.start() - 8) : found.start()]) is not None
 
 
 def statement_of(value: str, quote: str, passage: Passage) -> Statement | None:
@@ -120,11 +151,15 @@ def statement_of(value: str, quote: str, passage: Passage) -> Statement | None:
     if is_marked and len(value.split()) <= _TITLE and not _PERSON.match(value):
         text = f"{text[: start - 1]} {found[0]} {text[end + 1 :]}"
     own = next((s for s in own_sentences(text) if s.start <= start and end <= s.end), None)
-    if own is None or not find(value, _unquoted(text), start, end):
+    if (
+        own is None
+        or own.end - own.start > _LONGEST
+        or not find(value, _unquoted(text), start, end)
+    ):
         return None
     sentence = text[own.start : own.end]
     question = _question(passage) if len(text.split()) <= _SHORT_ANSWER else ""
-    is_answer = not re.search(r"\b(?:i|im|we|my|he|she|they)\b", text[own.start : start], re.I)
+    is_answer = _BEFORE_AN_ANSWER.fullmatch(f"{spelled_plainly(text[own.start : start])} ".lstrip())
     return Statement(
         speaker=passage.speaker,
         before=re.sub(" +", " ", text[own.start : start]),
@@ -178,7 +213,7 @@ def _question(passage: Passage) -> str:
     return question if is_of_now and re.search(r"\byour?\b", question, re.I) else ""
 
 
-def _stance(sentence: str, value: str) -> Literal["sure", "doubtful"] | None:
+def _stance(sentence: str, value: str) -> Verdict:
     """What is only reported, as in "The doctor says I have gout", is doubtful."""
     if any(find(value, each) for each in assertions(sentence)):
         return "sure"

@@ -112,13 +112,19 @@ def _track_source(states: States, position: int, event: RecordSaved | MemoryDele
         return
     if known and (known.by_rules or known.by_model):
         facts.replace(states, testimony_name(event.item, stated=False), None)
-    if fingerprint is None:
+    if fingerprint is None or isinstance(event, MemoryDeleted):
         states.delete(Source, event.item)
-    else:
-        at = event.happened_at
-        states.put(
-            event.item, Source(event=event.id, fingerprint=fingerprint, at=at, position=position)
-        )
+        return
+    wording = digest(event.words)
+    source = Source(
+        event=event.id,
+        fingerprint=fingerprint,
+        wording=wording,
+        at=event.happened_at,
+        position=position,
+        retracted=known.retracted if known and known.wording == wording else [],
+    )
+    states.put(event.item, source)
 
 
 def _state(states: States, position: int, event: FactStated) -> None:

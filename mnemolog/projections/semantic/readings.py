@@ -27,6 +27,8 @@ class Source(State):
 
     event: str
     fingerprint: str
+    # A digest of its words. A version with the same ones keeps what was retracted.
+    wording: str
     at: datetime
     position: int
     by_rules: Extraction | None = None
@@ -54,12 +56,17 @@ class Source(State):
         ruled = self.by_rules.claims if self.by_rules else []
         sure, doubtful = self.by_model[1:3] if self.by_model else ([], [])
 
-        def kept(claims: list[Claim], rivals: list[Claim]) -> list[Claim]:
+        def is_retracted(claim: Claim) -> bool:
+            return bool(self.retracted) and not claim.ended and claim_key(claim) in self.retracted
+
+        def kept(claims: list[Claim], earlier: list[Claim]) -> list[Claim]:
+            rivals = [claim for claim in earlier if not is_retracted(claim)]
             return [
                 claim
                 for claim in claims
-                if (claim.ended or not self.retracted or claim_key(claim) not in self.retracted)
-                and not any(_covers(rival, claim) for rival in rivals)
+                if not is_retracted(claim)
+                and not any(_repeats(first, claim) for first in earlier)
+                and not any(_settles(rival, claim) for rival in rivals)
             ]
 
         return kept(ruled, []), kept(sure, ruled), kept(doubtful, ruled + sure)
@@ -70,13 +77,17 @@ def claim_key(claim: Claim) -> str:
     return digest(fold_name(claim.subject), claim.predicate, fold_name(claim.object))
 
 
-def _covers(first: Claim, other: Claim) -> bool:
-    """Whether two claims of one record are about one matter, so that the first settles it."""
+def _settles(first: Claim, other: Claim) -> bool:
+    """One record gives one value to a predicate that holds only one."""
+    is_one_line = first.single and first.predicate == other.predicate
+    return is_one_line and not first.ended and fold_name(first.subject) == fold_name(other.subject)
+
+
+def _repeats(first: Claim, other: Claim) -> bool:
+    """Whether two claims of one record say the same, in more words or fewer."""
     if fold_name(first.subject) != fold_name(other.subject):
         return False
-    if first.single and first.predicate == other.predicate and not first.ended:
-        return True
-    mine, theirs = (set(re.findall(r"\w+", fold_name(each.object))) for each in (first, other))
     if first.predicate != other.predicate and (first.ended or other.ended or other.single):
         return False
+    mine, theirs = (set(re.findall(r"\w+", fold_name(each.object))) for each in (first, other))
     return mine == theirs or bool(mine and theirs and (mine < theirs or theirs < mine))
