@@ -26,7 +26,8 @@ _NO_HELPER = r"(?![\w -]{0,30}(?:assistant|expert|tutor|coach|advis[eo]r|teacher
 _BEGINS = re.compile(
     rf"""{_LETS} (?:(?:do|try|start|play|have) (?:an? |some )?(?:\w+ ){{0,2}})?{_ROLE_PLAY}
 |{_LETS} (?:pretend|act out|play (?:pretend|d&d|dnd|dungeons|an? (?:\w+ )?(?:rpg|adventure|scene)))
-|{_OPENING}(?:{_ROLE_PLAY}(?: (?:as|with|time)\b|:)|(?:imagine|suppose) (?:that )?{_I_AM} (?:an?|the)\b
+|{_OPENING}(?:{_ROLE_PLAY}(?: (?:as|with|time)\b|:)
+|(?:imagine|suppose) (?:that )?{_I_AM} (?:an?|the)\b
 |pretend (?!(?:{_YOU_ARE}|to be) my\b)(?:that |to be|i\b|im\b|we\b|you)
 |(?:stay|remain) in character|in (?:this|our) (?:role[- ]?play|game|scene|story|campaign),? i\b)
 |\b(?:this is an?|we(?:['’]re| are)(?: doing an?| going to)?) {_ROLE_PLAY}

@@ -23,11 +23,10 @@ class Models:
         self.chat = chat.build() if isinstance(chat, ChatSettings) else chat
         self._owns_chat = self.chat is not chat
         # The chat model as the enrichers use it, within the day's cap.
-        self.metered = self.chat and Metered(
-            self.chat,
-            cap=config.daily_token_cap,
-            on_usage=partial(meter.count_chat, self.chat.name),
-        )
+        self.metered: Metered | None = None
+        if self.chat:
+            count = partial(meter.count_chat, self.chat.name)
+            self.metered = Metered(self.chat, cap=config.daily_token_cap, on_usage=count)
         self.external = config.external.build()
         # Searches of the external memory that are past their deadline.
         self.overdue: set[asyncio.Task[Any]] = set()

@@ -225,8 +225,10 @@ def _by_evidence(predicate: str, known: Evidence, said: Statement) -> Verdict:
     after = said.rest[:16] if predicate == "allergic_to" else ""
     is_cued = bool(known.cue.search(said.clause) or known.cue.search(after))
     if predicate in ("uses", "owns"):
-        is_direct = not _terms(known.cue.split(said.clause)[-1].rpartition(" and ")[2]) - _FILLERS
-        if not (is_cued and is_direct):
+        is_its_object = (
+            not _terms(known.cue.split(said.clause)[-1].rpartition(" and ")[2]) - _FILLERS
+        )
+        if not (is_cued and is_its_object):
             is_stated = said.lasts and _A_SETUP.search(said.before) and _is_whole(said)
             return "doubtful" if is_stated and predicate == "uses" else None
     if predicate in TASTES:
