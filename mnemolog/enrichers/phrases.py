@@ -50,13 +50,13 @@ _DANGLING = _words(
     doing seeing hearing making taking using going finding trying keeping very really"""
 )
 _BOUNDARY = re.compile(
-    r"\s*(?:[.!;:…()–—](?!\w)|[(–—]|-\s|[^\w\s,'’&/+#.-]|$)|"
-    r"\s+(?:but|because|cause|cuz|since|so|as (?:i|it|they|much|well|an?)|though|although|"
+    r"\s*(?:[.!;:…()–—](?!\w)|[(–—]|-\s|(?!(?<=\d):\d)[^\w\s,'’&/+#.$£€%-]|$)|"
+    r"\s+(?:but|because|cause|cuz|bc|since|so|as (?:i|it|they|much|well|an?)|though|although|"
     r"too(?! (?:much|many|long|short))|now|nowadays|lately|these days|a lot|a bit|very much|"
     r"the most|myself|over(?! \d)|rather|"
     r"instead|more than(?! \w+ \w+)|for (?:fun|years|ages)|lol|haha|btw|tbh|due to|such as|"
     r"entirely|altogether|completely|at all|any ?more|any longer|either|"
-    r"last \w+|yesterday|today)\b|"
+    r"last \w+|yesterday|today|again|whats|what (?:should|can|do|is)|can (?:u|you|i))\b|"
     r", (?:which|where|as|including|even|like|preferring)\b|"
     r"(?:,|,? (?:and|or)) (?=(?:i|it|we|he|she|they|you|my|that|this|there|am|is|are|have|had|do|"
     r"can|will|want|need|like|love|hate|enjoy|prefer|live|work|own|play|speak|go|get|try|find|"
@@ -145,7 +145,7 @@ def destination(rest: str) -> list[str]:
 
 def thing(rest: str) -> list[str]:
     """A short phrase that can be understood by itself."""
-    whole = _phrase(rest)
+    whole = up_to_a_boundary(rest)
     phrase, _, after = whole.partition(", ")
     # In "short, direct answers" the comma ends nothing.
     goes_on = " " not in phrase or _MODIFIER.search(phrase) or re.search(r", (?:and|or) ", after)
@@ -156,7 +156,7 @@ def thing(rest: str) -> list[str]:
 
 def things(rest: str) -> list[str]:
     """The same, or the items of a list."""
-    phrase = _phrase(rest)
+    phrase = up_to_a_boundary(rest)
     items = re.split(r",? and |, ", phrase)
     # In "black and white films" the last words belong to every item.
     listed = " and " in phrase and (", " in phrase or " " not in items[-1])
@@ -190,7 +190,7 @@ def stands_alone(phrase: str) -> bool:
     return not pointers and words[-1] not in _DANGLING | _OF_A_CLAUSE
 
 
-def _phrase(rest: str) -> str:
+def up_to_a_boundary(rest: str) -> str:
     end = _BOUNDARY.search(rest)
     phrase = rest[: end.start() if end else None].strip(" ,")
     # Cut at its "and", "films that are long and have no plot" would say too much.

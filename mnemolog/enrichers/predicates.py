@@ -25,4 +25,4 @@ def predicate_of(words: str) -> str:
 
 def is_single_valued(predicate: str, others: Collection[str] = ()) -> bool:
     listed = predicate in _SINGLE_VALUED or predicate in map(predicate_of, others)
-    return listed or predicate.startswith("favorite_")
+    return listed or predicate.startswith("favorite_") or predicate.endswith("_is")

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mnemolog.enrichers import phrases, tenses
+from mnemolog.enrichers.habits import habits_in, said_of_something
 from mnemolog.enrichers.phrases import NAME
 from mnemolog.enrichers.plays import before_a_play
 from mnemolog.enrichers.predicates import is_single_valued
+from mnemolog.enrichers.profile.texts import read
 from mnemolog.enrichers.profile.vocabulary import LANGUAGE
+from mnemolog.enrichers.profile.wording import MOST_CHARACTERS as PROFILED
 from mnemolog.enrichers.sentences import GAP, MOST_CHARACTERS, NEW_CLAUSE, assertions
 from mnemolog.enrichers.verbs import PETS, TRADES, Person, Said, said_by
 from mnemolog.events.derived import ANY_VALUE, IS_CALLED, USER, Claim
@@ -20,6 +23,8 @@ RELATIVES = (
 )
 # "My friend" may be another one each time.
 _UNIQUE = ("wife", "husband", "mother", "father", "mom", "mum", "dad")
+# How likely a sentence must be to last, for the looser rules to count.
+_LIKELY = 0.55
 
 # A statement opens a sentence or follows a conjunction. Any other place may be a subordinate one.
 _OPENING = re.compile(
@@ -74,19 +79,21 @@ _NAMED_KIN = re.compile(rf"\b(?:[Mm]y|[Oo]ur) ({RELATIVES}|{PETS})(?: ({NAME})|,
 _ONE_VALUE = (
     "liv(?:es?|ing) in|resides?|based in|moved|relocated|settled|emigrated|work(?:s|ing)?|employed|"
     rf"job|role|position|hired|joined|started|(?:{TRADES}) at|(?:am|i?m|is|s|re|are|comes?|\w+ly) "
-    "from|born|married to|favou?rite|fave?"
+    "from|born|married to|favou?rite|fave?|"
+    r"(?:my|our)(?: [\w-]+){1,3}(?: is| are|['’]s)|(?:i['’]?m|am)(?: \w+)? \d\d"
 )
 _CUE_OF_ONE_VALUE = re.compile(rf"\b(?:{_ONE_VALUE})\b")
 _WORDS_OF_ONE_VALUE = (
     "liv|resid|based in|moved|relocated|settled|emigrated|work|employed|job|role|position|hired|"
-    "joined|started| at| from|born|married|fav"
+    "joined|started| at| from|born|married|fav| is | are |'s |’s |'m |’m |im |am "
 )
 # Most sentences have none of these, and cost one scan.
 _CUE = re.compile(
     r"\b(?:liv|resid|based|moved|relocated|settled|emigrated|work|employed|job|hired|joined|started|"
     r"born|married|fav|stud|speak|allerg|like|dislike|love|enjoy|adore|fan of|hate|detest|prefer|"
     r"own|play|name|call|go by|quit|resigned|retired|fired|sacked|laid off|avoid|drive|went|is |"
-    r"has |(?:i|im|ive|we|weve|my|our|user)\b)"
+    r"has |(?:i|im|ive|we|weve|my|our|user)\b)|"
+    r"(?:^|[.!?] )(?:\w+s|got|being|m[uo]m|dad|hubby|wife|husband) "
 )
 
 
@@ -97,7 +104,7 @@ def may_go_stale(text: str) -> bool:
     for word in _WORDS_OF_ONE_VALUE.split("|"):
         at = -1
         while (at := text.find(word, at + 1)) >= 0:
-            if _CUE_OF_ONE_VALUE.search(text, max(0, at - 24), at + 16):
+            if _CUE_OF_ONE_VALUE.search(text, max(0, at - 48), at + 16):
                 return True
     return False
 
@@ -116,7 +123,12 @@ def extract(
     for sentence in assertions(before_a_play(text)):
         if not _CUE.search(sentence.lower()) or tenses.is_set_in_the_past(sentence, year):
             continue
-        for subject, said, start in (*_statements(sentence, writer), *_kin(sentence, speaker)):
+        found = [*_statements(sentence, writer), *_kin(sentence, speaker)]
+        if any(each.is_loose and not each.said.ended for each in found) and not _lasts(
+            text, sentence
+        ):
+            found = [each for each in found if each.said.ended or not each.is_loose]
+        for subject, said, start, _ in found:
             predicate, target, target_type, change, ended = said
             if change and tenses.tells_of_long_ago(sentence, year):
                 continue
@@ -163,6 +175,36 @@ class _Found(NamedTuple):
     subject: str
     said: Said
     start: int
+    is_loose: bool = False
+
+
+def _lasts(text: str, sentence: str) -> bool:
+    at = text.find(sentence.partition(GAP)[0])
+    parts = read(text[:PROFILED]).sentences
+    return any(
+        part.start <= at < part.end and part.topic and part.weight >= _LIKELY for part in parts
+    )
+
+
+def _loosely(clause: str, writer: _Writer, *, opens: bool) -> list[tuple[str, Said]]:
+    found = _SUBJECT.match(clause)
+    if found and (found["first"] or found["we"] or found["user"]):
+        rest = tenses.spelled_out(clause[found.end() :], plural=bool(found["we"]))
+        said = habits_in(rest, not found["user"])
+        # "We are a bakery" does not say what the speaker is.
+        return [
+            (writer.speaker, s)
+            for s in said
+            if not (found["we"] and s.object.startswith(("a ", "an ")) and s.predicate == "is")
+        ]
+    if told := said_of_something(clause, writer.speaker):
+        return told
+    # A note says "Takes insulin", and quick typing "got two cats". "Take this" is an order.
+    bare = f" {clause[:1].lower()}{clause[1:]}"
+    is_typed = writer.alone and re.match(r" (?:got|live) ", bare)
+    bare = re.sub("^ got ", " have ", bare)
+    said = habits_in(bare, bool(is_typed)) if opens and (is_typed or writer.note) else []
+    return [(writer.speaker, each) for each in said]
 
 
 def _quote(sentence: str, start: int) -> str:
@@ -198,12 +240,14 @@ def _statements(sentence: str, writer: _Writer) -> Iterator[_Found]:
         else:
             carried = None
             if opening.start() == 0 and writer.alone:
-                news = said_by(bare, Person(True, True, careless))
-                found += [(speaker, each) for each in news if each.change]
+                terse = re.sub(r"^(?= (?:based in|allergic to|originally from) )", " am", bare)
+                news = said_by(terse, Person(True, True, careless))
+                found += [(speaker, each) for each in news if each.change or terse != bare]
         is_over = tenses.OVER.search(NEW_CLAUSE.split(clause)[0])
+        loose = [] if found else _loosely(clause, writer, opens=opening.start() == 0)
         yield from (
-            _Found(who, said, start)
-            for who, said in found
+            _Found(who, said, start, not found)
+            for who, said in found or loose
             if said.ended or not is_over or said.predicate.startswith("does_not")
         )
 
@@ -240,8 +284,8 @@ def _about_speaker(clause: str, careless: bool) -> list[tuple[str, str, str | No
 
     if found := _NAMING.match(clause):
         # Without a capital, "call me back" would give a name.
-        read = phrases.name if "all me" in found[0] else names
-        return [(IS_CALLED, name, "Person") for name in read(clause[found.end() :])]
+        named = phrases.name if "all me" in found[0] else names
+        return [(IS_CALLED, name, "Person") for name in named(clause[found.end() :])]
     if found := _KIN.match(clause):
         return [_relation(found[1] or found[2], name) for name in names(clause[found.end() :])]
     found = _FAVOURITE.match(clause)

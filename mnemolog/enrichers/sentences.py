@@ -36,7 +36,7 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _ASKING = (
-    r"(?:(?:can|could|would|will|should|do|does|did|is|are|am|have|has) (?:you|i|we|it|there)|"
+    r"(?:(?:can|could|would|will|should|do|does|did|is|are|am|have|has) \w+|"
     r"what|whats|how|which|where|why|who|when|any)\b"
 )
 _QUESTION = re.compile(rf"(?:^|[,;:] | [-–—] )(?:(?:so|and|but) )?{_ASKING}", re.IGNORECASE)

@@ -156,7 +156,7 @@ _RULES = (
         "HAVE(?: got)?|was diagnosed with",
         _matching(f"({_ILLNESS})"),
     ),
-    _Rule("is", "am |is ", "BE", _matching(f"({_AFFLICTED})")),
+    _Rule("is", "am |is ", "BE", _matching(f"({_AFFLICTED})(?! in )")),
     _Rule("follows", "diet", "(?:follow~|BE on) an?", _matching(r"((?:[\w-]+ ){1,5}diet)")),
     _taste(
         "likes",

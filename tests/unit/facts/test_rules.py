@@ -85,6 +85,18 @@ def found(text, **options):
         ("I have a severe peanut allergy", ["user allergic_to peanut"]),
         ("I avoid films that are too long", ["user avoids films that are too long"]),
         ("I dislike cats as pets", ["user dislikes cats as pets"]),
+        # Habits, and what someone or their things are.
+        ("I take warfarin, is kale ok?", ["user takes warfarin"]),
+        ("I swim at 6:30 every morning", ["user swims at 6:30 every morning"]),
+        ("I never wear heels", ["user never_wears heels"]),
+        ("I stopped taking warfarin", ["ended: user takes warfarin"]),
+        ("im on lithium", ["user is on lithium"]),
+        ("got an air fryer, what can go in it?", ["user has an air fryer"]),
+        ("I'm 58", ["user age_is 58"]),
+        ("As a court interpreter, I need a glossary", ["user is a court interpreter"]),
+        ("My day rate is $400", ["user day_rate_is $400"]),
+        ("My son has asthma", ["user's son has asthma"]),
+        ("based in wellington", ["user lives_in wellington"]),
         # After an opening remark.
         ("Quick question: I live in Oslo, what should I wear?", ["user lives_in Oslo"]),
         ("Not sure if it matters, but I'm vegan", ["user is_a vegan"]),
@@ -197,6 +209,12 @@ def test_an_explicit_statement_is_taken(text, facts):
         "moved to the next step",
         "My sister called. Just moved to Lima, apparently happy",
         "call me back",
+        "I take your point",
+        "I have a meeting at three",
+        "I'm a little lost",
+        "My guess is Paris",
+        "My knee is sore",
+        "Take a look at this",
         "i work for free",
         "i live in paris in my dreams",
         "we moved to florence on day 3 of the trip",
@@ -235,6 +253,7 @@ def test_nothing_else_is(text):
 def test_only_a_note_may_leave_its_subject_out():
     assert found("Prefers window seats", note=True) == ["user prefers window seats"]
     assert found("Moved to Lisbon", note=True) == ["user lives_in Lisbon"]
+    assert found("Takes insulin daily", note=True) == ["user takes insulin daily"]
     assert found("Prefers window seats") == []
 
 
