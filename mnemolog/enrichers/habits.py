@@ -27,7 +27,8 @@ _HAS = re.compile(
 )
 _IS = re.compile(
     rf"{ADVERBS} (?:am|is|have been)(?: also| now| still| actually| very| quite)? "
-    rf"(?=an? |\d\d\b|(?:{vocabulary.LANGUAGE}|{vocabulary.HEALTH}|jewish|muslim|catholic|hindu|"
+    rf"(?=an? |the (?:only|sole|eldest|oldest|youngest) |in my \w+ year|\d\d\b|"
+    rf"(?:{vocabulary.LANGUAGE}|{vocabulary.HEALTH}|jewish|muslim|catholic|hindu|"
     r"sikh|retired|widowed|divorced|married|single|self[- ]employed|left[- ]handed|learning|"
     r"studying|training for|saving (?:for|to)|on(?! (?:my|the|it|a)\b))\b)",
     re.IGNORECASE,
@@ -35,8 +36,8 @@ _IS = re.compile(
 _BEING = re.compile(r"(?:As|as|Being) (an? [^,]{3,40}?),? (?:I|i)\b")
 _OWNED = re.compile(
     rf"(?:(?:[Mm]y|[Oo]ur) |(?=(?i:mum|mom|dad|hubby|wife|husband) ))"
-    r"((?:[a-z][\w-]* ){0,2}?[A-Za-z][\w-]*)(?:['’]s(?= an? | \d)| (is|are|has|have|"
-    rf"(?:{_VERB})e?s))(?: now)? "
+    r"((?:[a-z][\w-]* ){0,2}?[A-Za-z][\w-]*)(?:['’]s(?= an? | \d| the \d)| (is|are|has|have|"
+    rf"(?:{_VERB}|start|fall|allow|build|hold|stand|need|open|close|cost)(?:e?s)?))(?: now)? "
     r"(?!(?:\w+(?:ing|ed|ly)|been|gone|born|to|got|not|now|still|so|just)\b)"
     r"(?!(?<=has )\w+en\b)"
 )
@@ -116,6 +117,11 @@ def _stated(rest: str, first: bool) -> list[Said]:
 
 
 def _value(words: str) -> list[str]:
+    """Failing the whole, what stands before an "and", which is no less true."""
+    return _whole_value(words) or _whole_value(re.split(r",| and | with no ", words)[0])
+
+
+def _whole_value(words: str) -> list[str]:
     words = phrases.up_to_a_boundary(words)
     cut = _RUN_ON.search(words)
     if cut and _CANNOT_BE_CUT.match(words, cut.start()):

@@ -40,9 +40,11 @@ _ASKING = (
     r"what|whats|how|which|where|why|who|when|any)\b"
 )
 _QUESTION = re.compile(rf"(?:^|[,;:] | [-–—] )(?:(?:so|and|but) )?{_ASKING}", re.IGNORECASE)
-NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=[Ii]\b)|,? and (?=would )")
+NEW_CLAUSE = re.compile(r"; |,? (?:so|and|but) (?=[Ii]\b)|,? (?:and|but) (?=would |hope |could )")
 # What follows one of these, as in "I'm vegan, so tell me if it has eggs", takes nothing back.
-_CONSEQUENCE = re.compile(r"(?<! or),? so (?!much|many|far|long)|,? (?:please|pls) |; ")
+_CONSEQUENCE = re.compile(
+    r"(?<! or),? so (?!much|many|far|long)|,? (?:please|pls) |; |, (?:c|w)ould (?:you|u) "
+)
 # An opening remark that puts nothing in doubt, whatever words it has.
 _REMARK = re.compile(
     r"(?:(?:well|oh|and|so|ok|yeah|yes|also|but),? )*(?:speaking of [^,]{1,80}|"
@@ -116,7 +118,7 @@ def _asserted(sentence: str) -> str:
     if "?" in sentence:
         question = _QUESTION.search(sentence, 0, sentence.index("?"))
         # "I live in Oslo, don't I?" and "I live in Oslo, do I?" ask about the statement itself.
-        is_own = question and sentence.count(" ", question.end()) > 0
+        is_own = question and re.match(r"\S* (?!not\?)", sentence[question.end() :])
         sentence = sentence[: question.start()] if question and is_own else ""
     if hearsay := _HEARSAY.search(sentence):
         sentence = _before(_CONSEQUENCE, sentence, hearsay.start())

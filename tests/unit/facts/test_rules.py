@@ -209,6 +209,7 @@ def test_an_explicit_statement_is_taken(text, facts):
         "moved to the next step",
         "My sister called. Just moved to Lima, apparently happy",
         "call me back",
+        "Ann lives in Rome, does she not?",
         "I take your point",
         "I have a meeting at three",
         "I'm a little lost",
