@@ -1,14 +1,17 @@
 """Are the extracted facts right, and how many lasting statements give one?
 
     python -m benchmarks.fact_score run DATA OUT.jsonl [--model NAME --base-url URL]
+    python -m benchmarks.fact_score survey DATA OUT.jsonl
     python -m benchmarks.fact_score score OUT.jsonl
 
 DATA holds lives/, prefeval/ and memora/. `run` saves a sample of their messages turn by turn, and
 writes each message with the facts that it gave or ended. Each space first gets a home, an employer
-and a job, so that junk always has a true fact to supersede. `score` needs a label for each fact.
+and a job, so that junk always has a true fact to supersede. `survey` draws from all that the
+rules find in every set, for a closer figure of how many are right. `score` needs a label for each.
 """
 
 import argparse
+import json
 import random
 import sys
 import tempfile
@@ -19,8 +22,11 @@ from pathlib import Path
 from benchmarks.labelling import Row, add_model_options, key_of, label, rows, share, write_rows
 from mnemolog import Memory, MemoryConfig, Space
 from mnemolog.enrichers.predicates import is_single_valued
+from mnemolog.enrichers.rules import extract
 
 LABELS = Path(__file__).with_name("fact_labels.json")
+# Digests of further messages that were tuned on.
+TUNED_ON = Path(__file__).with_name("fact_tuned_on.json")
 SEED = "I live in Oslo. I work at Norvale as a translator."
 # The rules, the prompt and the checks were made on the first, and are measured on the second.
 TUNING = ("lives/devon", "prefeval/user-0", "memora/academic_researcher")
@@ -28,7 +34,8 @@ HELD_OUT = (
     *("lives/marek", "lives/odile", "prefeval/user-2"),
     *("memora/financial_analyst", "memora/marketing_manager"),
 )
-PREFERENCES, TASTES, SMALL_TALK = 20, 8, 5
+LOOKED_AT = ("memora/content_writer", "beam/chat-2", "locomo/conv-26")
+PREFERENCES, TASTES, SMALL_TALK, SURVEYED = 20, 8, 5, 120
 
 
 def sample(data: Path, name: str) -> Iterator[Row]:
@@ -112,8 +119,26 @@ def run(given: argparse.Namespace) -> None:
     print(f"{len(found)} messages, {seconds:.1f} s each. {usage.total_tokens:,} tokens. {problems}")
 
 
+def survey(data: Path, out: Path) -> None:
+    found, tuned_on = {}, set(json.loads(TUNED_ON.read_text()))
+    for file in sorted(data.glob("*/*.messages.jsonl")):
+        name = f"{file.parent.name}/{file.name.split('.')[0]}"
+        for message in rows(file) if name not in (*TUNING, *LOOKED_AT) else ():
+            said = message["content"] if message["role"] == "user" else ""
+            for claim in extract(said, year=int(message["at"][:4])):
+                text = f"{claim.subject} {claim.predicate.replace('_', ' ')} {claim.object}"
+                key = key_of(name, message["id"], text)
+                fact = {"fact": text, "supersedes": claim.single, "key": key, "right": None}
+                if not claim.ended and key_of(said) not in tuned_on:
+                    found[text] = {"chat": name, "text": said, "lasting": False, "facts": [fact]}
+    print(f"The rules find {len(found)} distinct facts.")
+    write_rows(out, random.Random(1).sample(list(found.values()), min(len(found), SURVEYED)))
+
+
 def score(file: Path) -> None:
     messages = rows(file)
+    for message in messages:  # Whoever labels a fact needs its message.
+        message["facts"] = [fact | {"text": message["text"]} for fact in message["facts"]]
     if not label([fact for message in messages for fact in message["facts"]], LABELS):
         sys.exit(1)
     sets = dict.fromkeys(message["chat"].partition("/")[0] for message in messages)
@@ -140,15 +165,18 @@ def score(file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(dest="command", required=True)
-    running = commands.add_parser("run")
-    running.add_argument("data", type=Path)
-    running.add_argument("out", type=Path)
+    running, surveying, scoring = map(commands.add_parser, ("run", "survey", "score"))
+    for command in (running, surveying):
+        command.add_argument("data", type=Path)
+    for command in (running, surveying, scoring):
+        command.add_argument("out", type=Path)
     running.add_argument("--tuning", action="store_true", help="use the chats that were tuned on")
     add_model_options(running)
-    commands.add_parser("score").add_argument("out", type=Path)
     given = parser.parse_args()
     if given.command == "run":
         run(given)
+    elif given.command == "survey":
+        survey(given.data, given.out)
     else:
         score(given.out)
 

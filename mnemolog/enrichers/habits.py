@@ -46,11 +46,12 @@ _IN_PASSING = re.compile(
     r"\b(?:questions?|point|ideas?|problem|issue|concern|guess|plan|bit|lot|little|feeling|thought|"
     r"fault|bad|mistake|request|answer|mind|head|brain|old|last|previous|former|ex|late|no idea|"
     r"friend|buddy|mate|colleague|coworker|neighbou?r|today|tonight|tomorrow|next|this|"
-    r"scheduled|appointment|meeting|deadline)\b"
+    r"scheduled|appointment|meeting|interview|deadline|few|couple|bet|move|turn|fan$|"
+    r"on (?:fire|top|track|board|edge|time|hold))\b"
 )
 # Quick typing runs one clause into the next.
 _RUN_ON = re.compile(
-    r",| (?:and|or|n) (?=(?:the|my|our|a|an|im|its|ur|must|zero|no|cant|dont|"
+    r",(?!\d)| (?:and|or|n) (?=(?:the|my|our|a|an|im|its|ur|must|zero|no|cant|dont|"
     r"want|need|all|now)\b|\w+ing\b)|"
     r" (?=(?:what\w*|hows?|where|why|who|which|that|when|can|could|should|will|would|is|are|do|"
     r"does|any\w*|i|im|ive|we|if|here|pls|please|out here|rather than)\b)",
@@ -58,9 +59,14 @@ _RUN_ON = re.compile(
 )
 # Without its "that" or "when", a phrase would say too much.
 _CANNOT_BE_CUT = re.compile(
-    r" (?:that|who|when|where|which|if|(?:is|are)(?! (?:it|there|the|that)))\b"
+    r",(?= \d)| (?:[Ii](?= and|$)|that|who|when|where|which|if|"
+    r"(?:is|are)(?! (?:it|there|the|that)))\b"
 )
 _ALIVE = f"(?:{vocabulary.PEOPLE}|{vocabulary.PETS})"
+_OF_SUBSTANCE = re.compile(
+    rf"\d|[A-Z]|^(?:an?|in|at|on) |\b(?:{vocabulary.HEALTH}|two|three|four|five|six|seven|eight|"
+    r"nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b"
+)
 _MOST_WORDS = 9
 
 
@@ -93,9 +99,12 @@ def said_of_something(clause: str, speaker: str) -> list[tuple[str, Said]]:
     is_alive = re.search(rf"\b{_ALIVE}$", thing)
     said = []
     for value in _value(clause[found.end() :]):
-        if is_alive or verb != "is":
+        # "My son is six" lasts, and "My son is great" says nothing.
+        if verb != "is" or (is_alive and _OF_SUBSTANCE.search(value)):
             said.append((f"{speaker}'s {thing}", Said(found[2] or "is", value, None)))
-        elif re.search(r"\d|[A-Z]|^an? ", value):  # And not how it is just now, such as "sore".
+        elif not is_alive and re.search(
+            r"\d|[A-Z]|^an? ", value
+        ):  # And not how it is just now, such as "sore".
             said.append((speaker, Said(f"{'_'.join(thing.split())}_is", value, None)))
     return said
 
@@ -118,7 +127,7 @@ def _stated(rest: str, first: bool) -> list[Said]:
 
 def _value(words: str) -> list[str]:
     """Failing the whole, what stands before an "and", which is no less true."""
-    return _whole_value(words) or _whole_value(re.split(r",| and | with no ", words)[0])
+    return _whole_value(words) or _whole_value(re.split(r",(?! ?\d)| and | with no ", words)[0])
 
 
 def _whole_value(words: str) -> list[str]:

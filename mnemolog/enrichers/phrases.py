@@ -50,7 +50,8 @@ _DANGLING = _words(
     doing seeing hearing making taking using going finding trying keeping very really"""
 )
 _BOUNDARY = re.compile(
-    r"\s*(?:[.!;:…()–—](?!\w)|[(–—]|-\s|(?!(?<=\d):\d)[^\w\s,'’&/+#.$£€%-]|$)|"
+    r"\s*(?:(?<!\.[A-Z])[.!;:…()–—](?!\w)|[(–—]|-\s|"
+    r"(?!(?<=\w):\w)[^\w\s,'’&/+#.$£€%-]|$)|"
     r"\s+(?:but|because|cause|cuz|bc|since|so|as (?:i|it|they|much|well|an?)|though|although|"
     r"too(?! (?:much|many|long|short))|now|nowadays|lately|these days|a lot|a bit|very much|"
     r"the most|myself|over(?! \d)|rather|"
@@ -62,7 +63,7 @@ _BOUNDARY = re.compile(
     r"can|will|want|need|like|love|hate|enjoy|prefer|live|work|own|play|speak|go|get|try|find|"
     r"feel|make|use|keep|plan|look|not|no|but|so|which|especially|particularly|also|just|always|"
     r"often|usually|really|avoid|refuse|would|only|im|dont|cant|\w+n['’]t|strongly|vastly|"
-    r"much|(?<!, )\w{3,}ed)(?![\w-]))",
+    r"much|(?<=and )\w{3,}ed)(?![\w-]))",
     re.IGNORECASE,
 )
 _AFTER_NAME = re.compile(
@@ -73,6 +74,7 @@ _AFTER_NAME = re.compile(
 _RELATIVE = re.compile(
     r"(?<!\bof)(?<!\bto)(?<!\bin)(?<!ing)(?<!like)(?<!about) (?:that|who|which|where|when|while) "
 )
+_NEEDS_MORE = _words("playing working learning watching talking sharing helping")
 _OF_A_CLAUSE = _words("is are be not no any more most less too much all other")
 # "The plan" is one that was just spoken of. "The Beatles" and "the smell of tar" are not.
 _JUST_SPOKEN_OF = re.compile(
@@ -187,7 +189,7 @@ def stands_alone(phrase: str) -> bool:
     head, *clause = _RELATIVE.split(" ".join(words), 1)
     pointers = _POINTERS & {*head.removeprefix("not to ").split()} - {"any", "most", "more", "all"}
     pointers |= (_POINTERS - _OF_A_CLAUSE) & {*"".join(clause).split()}
-    return not pointers and words[-1] not in _DANGLING | _OF_A_CLAUSE
+    return not (pointers or phrase in _NEEDS_MORE) and words[-1] not in _DANGLING | _OF_A_CLAUSE
 
 
 def up_to_a_boundary(rest: str) -> str:

@@ -24,7 +24,7 @@ RELATIVES = (
 # "My friend" may be another one each time.
 _UNIQUE = ("wife", "husband", "mother", "father", "mom", "mum", "dad")
 # How likely a sentence must be to last, for the looser rules to count.
-_LIKELY = 0.55
+_LIKELY = 0.7
 
 # A statement opens a sentence or follows a conjunction. Any other place may be a subordinate one.
 _OPENING = re.compile(
