@@ -26,6 +26,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.labelling import Row, rows
 from mnemolog import Memory, MemoryConfig
 from mnemolog.context import count_tokens, memory_block
 from mnemolog.context.tokens import counter_for
@@ -38,8 +39,6 @@ BUDGETS = (2000, 1000, 500)
 SHOWN = {"lives": 96, "prefeval": 98, "memora": 94, "locomo": 93, "beam": 77}
 MISLEADING, LEVEL = 4, 95
 RUN = 4
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,6 @@ Prompter = Callable[[History, int], Iterator[tuple[str, int]]]
 
 
 def read(folder: Path) -> list[History]:
-    def rows(file: Path) -> list[Row]:
-        return [json.loads(line) for line in file.read_bytes().splitlines()]
-
     names = sorted(file.name.split(".")[0] for file in folder.glob("*.messages.jsonl"))
     return [
         History(n, rows(folder / f"{n}.messages.jsonl"), rows(folder / f"{n}.questions.jsonl"))

@@ -93,18 +93,16 @@ def said_of_something(clause: str, speaker: str) -> list[tuple[str, Said]]:
     if not found or _IN_PASSING.search(found[1]) or not phrases.stands_alone(found[1]):
         return []
     thing, verb = found[1].lower(), {"are": "is", "have": "has"}.get(found[2], found[2] or "is")
-    *kin, name = found[1].split()
+    values, (*kin, name) = _value(clause[found.end() :]), found[1].split()
     if kin and name.istitle() and re.fullmatch(_ALIVE, kin[-1]):  # As in "My son Eli swims".
-        return [(name, Said(verb, value, None)) for value in _value(clause[found.end() :])]
+        return [(name, Said(verb, value, None)) for value in values]
     is_alive = re.search(rf"\b{_ALIVE}$", thing)
     said = []
-    for value in _value(clause[found.end() :]):
-        # "My son is six" lasts, and "My son is great" says nothing.
+    for value in values:
+        # "My son is six" lasts. "My son is great" and "My knee is sore" do not.
         if verb != "is" or (is_alive and _OF_SUBSTANCE.search(value)):
             said.append((f"{speaker}'s {thing}", Said(found[2] or "is", value, None)))
-        elif not is_alive and re.search(
-            r"\d|[A-Z]|^an? ", value
-        ):  # And not how it is just now, such as "sore".
+        elif not is_alive and re.search(r"\d|[A-Z]|^an? ", value):
             said.append((speaker, Said(f"{'_'.join(thing.split())}_is", value, None)))
     return said
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from mnemolog.caches import memoized_text
+from mnemolog.enrichers.profile.wording import unbroken
 from mnemolog.enrichers.sentences import BORROWED, without_code
 from mnemolog.projections.long_term.record import Record
 
@@ -24,7 +25,7 @@ _YOU_ARE = r"(?:you(?:['’]?re| are| be|['’]?ll be| will be| play)|ur)"
 # Whoever asks for one of these goes on speaking as themselves.
 _NO_HELPER = r"(?![\w -]{0,30}(?:assistant|expert|tutor|coach|advis[eo]r|teacher|consultant))"
 _BEGINS = re.compile(
-    rf"""{_LETS} (?:(?:do|try|start|play|have) (?:an? |some )?(?:\w+ ){{0,2}})?{_ROLE_PLAY}
+    unbroken(rf"""{_LETS} (?:(?:do|try|start|play|have) (?:an? |some )?(?:\w+ ){{0,2}})?{_ROLE_PLAY}
 |{_LETS} (?:pretend|act out|play (?:pretend|d&d|dnd|dungeons|an? (?:\w+ )?(?:rpg|adventure|scene)))
 |{_OPENING}(?:{_ROLE_PLAY}(?: (?:as|with|time)\b|:)
 |(?:imagine|suppose) (?:that )?{_I_AM} (?:an?|the)\b
@@ -39,9 +40,7 @@ _BEGINS = re.compile(
 |\b{_YOU_ARE} (?:an?|the|my) {_NO_HELPER}[\w -]{{1,40}}[,.]? (?:and )?{_I_AM} (?:an?|the)\b
 |\b{_I_AM} (?:an?|the) [\w -]{{1,40}}[,.]? (?:and )?you(?:['’]?ll be|(?:['’]re| are) the)\b
 |{_OPENING}play (?:an?|the) [\w -]{{1,40}}[.,] {_I_AM}\b
-|\blet['’]?s play a game\b.{{0,80}}\b(?:{_I_AM}|{_YOU_ARE}) (?:an?|the|someone)\b""".replace(
-        "\n", ""
-    ),
+|\blet['’]?s play a game\b.{{0,80}}\b(?:{_I_AM}|{_YOU_ARE}) (?:an?|the|someone)\b"""),
     re.IGNORECASE,
 )
 _ENDS = re.compile(

@@ -1,27 +1,24 @@
 """What the two enrichers of facts share: finding what is unread, and recording a reading."""
 
-import asyncio
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from mnemolog.enrichers.base import EnricherWorker, Host
 from mnemolog.enrichers.facts.texts import Findings, Text
 from mnemolog.enrichers.predicates import is_single_valued
-from mnemolog.enrichers.sentences import holds_a_context, without_code
 from mnemolog.enrichers.spending import Metered
 from mnemolog.enrichers.turns import Place, turns_before
 from mnemolog.events.base import Derived
 from mnemolog.events.derived import Claim, FactsExtracted
-from mnemolog.events.values import MAX_NAME_BYTES
 from mnemolog.projections.base import load_across
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.semantic.facts import proper_names
-from mnemolog.projections.semantic.names import Naming, capitalised, fold_name, name_key
+from mnemolog.projections.semantic.names import Naming, fold_name, name_key
 from mnemolog.projections.semantic.readings import Source
 from mnemolog.workers.projector import Projector
 
 PAGE = 500
-_MOST_MENTIONS, _MENTIONS_WITHIN = 100, 8_000
+_MOST_MENTIONS = 100
 
 
 class FactReader(EnricherWorker):
@@ -69,16 +66,11 @@ class FactReader(EnricherWorker):
 
     async def events(self, generation: int, found: Sequence[Findings]) -> list[FactsExtracted]:
         """A name is linked if an earlier event made it known, so timing plays no part."""
-        phrases = await asyncio.to_thread(lambda: [names_in(each.text) for each in found])
-        names = {
-            (each.text.event.space, name_key(name))
-            for each, written in zip(found, phrases, strict=True)
-            for name in written
-        }
+        names = {(each.text.event.space, name_key(name)) for each in found for name in each.names}
         namings = await load_across(self.tier.store, generation, Naming, names)
         learned: set[tuple[str, str]] = set()
         events = []
-        for (text, claims, fields), candidates in zip(found, phrases, strict=True):
+        for text, claims, candidates, fields in found:
             space = text.event.space
             told = {fold_name(name) for claim in claims for name in (claim.subject, claim.object)}
             mentions = [
@@ -113,10 +105,3 @@ class FactReader(EnricherWorker):
     def _counted(self, claim: Claim) -> Claim:
         single = is_single_valued(claim.predicate, self.single_valued)
         return claim.model_copy(update={"single": single})
-
-
-def names_in(text: Text) -> dict[str, str]:
-    """The phrases that may be names, as written, by their folded form."""
-    words = "" if holds_a_context(text.event.words) else without_code(text.event.words)
-    written = dict.fromkeys(capitalised(words[:_MENTIONS_WITHIN]))
-    return {fold_name(p): p for p in written if 1 < len(p.encode()) <= MAX_NAME_BYTES}

@@ -200,7 +200,7 @@ class ModelReader(FactReader):
                 "problem": problem,
                 "usage": UsageMetrics() if found else usage,
             }
-            found.append(Findings(text, claims, fields))
+            found.append(Findings.of(text, claims, **fields))
             links += await self._links(text, claims, known)
         # Last, so that a crash in the middle of an append leaves the text to be read again.
         return [*links, *await self.events(generation, found)]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
-from mnemolog.enrichers.facts.base import PAGE, FactReader, names_in
+from mnemolog.enrichers.facts.base import PAGE, FactReader
 from mnemolog.enrichers.facts.texts import Findings, Text, texts_in
 from mnemolog.enrichers.plays import is_in_a_play
 from mnemolog.events.base import Entry, Logged
@@ -36,8 +36,8 @@ class RuleReader(FactReader):
         """The texts may be of any spaces in one partition."""
 
         def candidates() -> dict[int, Findings]:
-            found = (Findings(text, text.by_rules(), {}) for text in texts)
-            return {f.text.position: f for f in found if f.claims or names_in(f.text)}
+            found = (Findings.of(text, text.by_rules()) for text in texts)
+            return {f.text.position: f for f in found if f.claims or f.names}
 
         if not (found := await asyncio.to_thread(candidates)):
             return

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mnemolog.enrichers import phrases, places
 from mnemolog.enrichers.profile import vocabulary
+from mnemolog.enrichers.profile.wording import unbroken
 from mnemolog.enrichers.rules import RELATIVES
 from mnemolog.enrichers.verbs import DIETS, PETS, TRADES
 from mnemolog.events.derived import IS_CALLED
@@ -13,10 +14,9 @@ from mnemolog.events.derived import IS_CALLED
 
 def words(pattern: str) -> re.Pattern[str]:
     """Whole words in any case. The pattern may be broken over lines after a bar."""
-    return re.compile(rf"\b(?:{re.sub(_INDENT, '', pattern)})\b", re.IGNORECASE)
+    return re.compile(rf"\b(?:{unbroken(pattern)})\b", re.IGNORECASE)
 
 
-_INDENT = re.compile(r"\n *")
 KIN = f"{RELATIVES}|{PETS}|{vocabulary.PEOPLE}|buddy|mate|coworker"
 NOT = r"(?:not|never|no|cannot|\w+n['’]t|dont|doesnt|didnt|cant|wont|isnt)"
 PASSING = words(r"today|tonight|right now|at the moment|this (?:morning|afternoon|evening|once)")
@@ -98,7 +98,7 @@ def _joint(pattern: str) -> re.Pattern[str]:
 
 
 def _frame(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"{FILLERS}(?:{re.sub(_INDENT, '', pattern)})(?: (?:the|an?))?")
+    return re.compile(rf"{FILLERS}(?:{unbroken(pattern)})(?: (?:the|an?))?")
 
 
 FILLERS = (

@@ -88,7 +88,7 @@ class _Rereading:
         """By source: what the rules find, unless that is all that the tier has already."""
         generation, sources = await self._rules.sources(texts)
         texts = [text for text in texts if text.position in sources]
-        found = await asyncio.to_thread(lambda: [Findings(t, t.by_rules(), {}) for t in texts])
+        found = await asyncio.to_thread(lambda: [Findings.of(t, t.by_rules()) for t in texts])
         events = await self._rules.events(generation, await self._rules.meant(found))
         return {
             text.event.id: event

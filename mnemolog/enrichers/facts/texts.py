@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mnemolog.enrichers import rules
+from mnemolog.enrichers.sentences import holds_a_context, without_code
 from mnemolog.enrichers.speakers import is_anothers, speaker_of
 from mnemolog.events.base import Entry, Origin
 from mnemolog.events.derived import Claim, FactsExtracted, bears_facts
 from mnemolog.events.saves import MemorySaved, MessageAdded
+from mnemolog.events.values import MAX_NAME_BYTES
+from mnemolog.projections.semantic.names import capitalised, fold_name
 
 MOST_CLAIMS = 100
+_MENTIONS_WITHIN = 8_000
 
 
 class Text(NamedTuple):
@@ -49,7 +53,16 @@ class Findings(NamedTuple):
 
     text: Text
     claims: list[Claim]
+    # The phrases that may be names, as written, by their folded form.
+    names: dict[str, str]
     fields: dict[str, Any]
+
+    @classmethod
+    def of(cls, text: Text, claims: list[Claim], **fields: Any) -> "Findings":
+        words = "" if holds_a_context(text.event.words) else without_code(text.event.words)
+        written = dict.fromkeys(capitalised(words[:_MENTIONS_WITHIN]))
+        names = {fold_name(p): p for p in written if 1 < len(p.encode()) <= MAX_NAME_BYTES}
+        return cls(text, claims, names, fields)
 
 
 def texts_in(entries: Sequence[Entry], *, by_model: bool) -> list[Text]:

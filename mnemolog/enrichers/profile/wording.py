@@ -83,14 +83,16 @@ def spelled_plainly(text: str) -> str:
 
 def cue(pattern: str) -> re.Pattern[str]:
     """A pattern of whole words. It may be broken over lines after a bar."""
-    return re.compile(rf"(?<![^ ])(?:{re.sub(_INDENT, '', pattern)})(?![^ ])")
+    return re.compile(rf"(?<![^ ])(?:{unbroken(pattern)})(?![^ ])")
 
 
 def any_of(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
 
 
-_INDENT = re.compile(r"\n *")
+def unbroken(pattern: str) -> str:
+    """A pattern that was written over several lines, on one."""
+    return re.sub(r"\n *", "", pattern)
 
 
 def _spelled(word: str) -> str:
