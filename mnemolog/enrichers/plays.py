@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from mnemolog.caches import memoized_text
-from mnemolog.enrichers.profile.wording import unbroken
-from mnemolog.enrichers.sentences import BORROWED, without_code
+from mnemolog.enrichers.sentences import BORROWED, unbroken, without_code
 from mnemolog.projections.long_term.record import Record
 
 # A play lasts until it is called off, for this many messages, or until a pause of this length.

@@ -80,6 +80,11 @@ NOT_MEANT = re.compile(
 )
 
 
+def unbroken(pattern: str) -> str:
+    """A pattern that was written over several lines, on one."""
+    return re.sub(r"\n *", "", pattern)
+
+
 def sentences(text: str) -> Iterator[str]:
     """One at a time, as a summary reads only the first few."""
     text, start = without_code(text), 0

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from mnemolog.enrichers import phrases, places
 from mnemolog.enrichers.profile import vocabulary
-from mnemolog.enrichers.profile.wording import unbroken
 from mnemolog.enrichers.rules import RELATIVES
+from mnemolog.enrichers.sentences import unbroken
 from mnemolog.enrichers.verbs import DIETS, PETS, TRADES
 from mnemolog.events.derived import IS_CALLED
 

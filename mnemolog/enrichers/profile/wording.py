@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mnemolog.enrichers.sentences import BORROWED, CODE, FRAME, NOT_MEANT, SENTENCE_END
+from mnemolog.enrichers.sentences import BORROWED, CODE, FRAME, NOT_MEANT, SENTENCE_END, unbroken
 
 # What is past this is left to search. It bounds the work that one record can cause.
 MOST_CHARACTERS = 8_000
@@ -88,11 +88,6 @@ def cue(pattern: str) -> re.Pattern[str]:
 
 def any_of(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
-
-
-def unbroken(pattern: str) -> str:
-    """A pattern that was written over several lines, on one."""
-    return re.sub(r"\n *", "", pattern)
 
 
 def _spelled(word: str) -> str:
