@@ -188,7 +188,7 @@ class Run:
             reports |= queue.get()
 
     def stored(self, events):
-        status = self.memory.status()
+        status = self.memory.status(exact=True)
         assert not any(
             tier.lag or tier.parked or tier.error for tier in status.projections.values()
         )

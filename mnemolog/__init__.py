@@ -9,12 +9,15 @@ from mnemolog.admin.status import Status
 from mnemolog.admin.undo import Undone
 from mnemolog.admin.verification import Verification
 from mnemolog.backends.base import ClusterStatus
+from mnemolog.client.blaming import Blamed
+from mnemolog.client.comparing import ChangedRead, Comparison
 from mnemolog.client.explain import Explanation, Item, NearMiss, Rerun, Shift
 from mnemolog.client.handle import Saved, SavedBatch
 from mnemolog.client.memory import AsyncMemory, Memory
 from mnemolog.client.space import AsyncSpace, AsyncSpaces, Space, Spaces
 from mnemolog.client.timeline import Revision
 from mnemolog.client.transfer import Imported
+from mnemolog.client.watching import AsyncWatch, Watch
 from mnemolog.config.settings import MemoryConfig
 from mnemolog.context import (
     Context,
@@ -64,9 +67,13 @@ __all__ = [
     "AsyncMemory",
     "AsyncSpace",
     "AsyncSpaces",
+    "AsyncWatch",
     "Backup",
+    "Blamed",
     "Change",
+    "ChangedRead",
     "ClusterStatus",
+    "Comparison",
     "Context",
     "ConversationContext",
     "DecisionPattern",
@@ -139,6 +146,7 @@ __all__ = [
     "Undone",
     "UsageMetrics",
     "Verification",
+    "Watch",
     "WholeWindow",
     "Window",
     "WorkingFigures",

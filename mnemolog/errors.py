@@ -25,6 +25,10 @@ class BudgetExceeded(InvalidInput):
     """What must be in a context does not fit. Raise the budget or choose another window."""
 
 
+class SpaceMoved(InvalidInput):
+    """The space was written to after `if_at`, and nothing was changed. Look again first."""
+
+
 class NotFound(MnemologError):
     """The thing named does not exist, and nothing was written."""
 

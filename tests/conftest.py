@@ -116,3 +116,10 @@ def memory(backend):
 @pytest.fixture
 def user(memory):
     return memory.space("user")
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Every space takes the ways that are meant for a large one, and every file is swept."""
+    monkeypatch.setattr("mnemolog.reads.views.SMALL", 0)
+    monkeypatch.setattr("mnemolog.drivers.sqlite.SMALL_FILE", 0)

@@ -1,23 +1,26 @@
 """An erasure, from the choice of its events to its report."""
 
-import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mnemolog.admin.traces import Traces
-from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
-from mnemolog.events.base import Entry, Logged, Write
+from mnemolog.admin.effects import foreseen_effect, standing_after
+from mnemolog.admin.erasure_choice import Choice
+from mnemolog.errors import FormatTooNew, NotFound, ProjectionBehind, Unavailable
+from mnemolog.events.base import Entry, Write
 from mnemolog.events.codec import Unreadable
+from mnemolog.events.copies import copy_id
+from mnemolog.events.log import History, TooMany
+from mnemolog.events.names import event_name
 from mnemolog.events.queries import MemoryQuery, missed
 from mnemolog.events.saves import Erased
-from mnemolog.history.changes import deltas
+from mnemolog.history.changes import Delta, deltas
+from mnemolog.history.excerpt import MOST
 from mnemolog.history.journal import Journal
 from mnemolog.models.external import Forgetful
-from mnemolog.producers.drafts import Draft
-from mnemolog.producers.selection import Selector, in_parts, removals, to_erase
+from mnemolog.producers.selection import Selector, has_content, removals, to_erase
 from mnemolog.runtime.loop import CoreLoop
 from mnemolog.runtime.parts import Parts
 
@@ -41,80 +44,90 @@ class Erasure:
     cleaned: list[str] = field(default_factory=list)
     # The places that still may, each with the reason.
     pending: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """What an erasure is to take, as its space stood before it."""
-
-    selector: Selector
-    erased: list[Entry]
-    left: list[Entry]
-    # The query records that hold something of it.
-    holding: list[MemoryQuery]
+    # The forks from which copies were erased too. The counts above leave those out.
+    forks: list[str] = field(default_factory=list)
 
 
 async def erase(
-    parts: Parts, core: CoreLoop, space: str, selector: Selector, *, dry_run: bool
+    parts: Parts,
+    core: CoreLoop,
+    space: str,
+    selector: Selector,
+    *,
+    dry_run: bool,
+    on_behalf_of: frozenset[str] = frozenset(),
 ) -> Erasure:
+    """`on_behalf_of` are the spaces whose erase has led to this one, through their forks."""
+
+    async def in_forks(erased: Sequence[Entry]) -> list[Erasure]:
+        reached = on_behalf_of | {space}
+        return [
+            await erase(parts, core, fork, copies, dry_run=dry_run, on_behalf_of=reached)
+            async for fork, copies in _copies(parts.history, space, erased)
+            if fork not in reached
+        ]
+
     await parts.purger.index()
     with parts.purger.indexing():
-        history = await parts.history.events(space, unreadable=True)
-    erased = to_erase(history, selector)
-    gone = {event.id for _, event in erased}
-    left = [entry for entry in history if entry.event.id not in gone]
-    holding = await _holding(parts, space, selector, erased, left)
-    if not history and not holding:
-        raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
-    report = Erasure(
-        space=space,
-        position=history[-1].position if history else 0,
-        dry_run=dry_run,
-        **_tally(erased),
-        tiers=await _losses(parts, history, erased),
-        queries=len(holding),
-    )
+        choice = await Choice.of(parts.history, space, selector)
+        holding = await choice.holding(parts.history, await _records(parts, space))
+        if not choice.history and not holding:
+            raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
+        report = Erasure(
+            space=space,
+            position=choice.last,
+            dry_run=dry_run,
+            **_tally(choice.erased),
+            tiers=await _losses(parts, choice),
+            queries=len(holding),
+        )
+        # First, because after a crash no one would know which copies to look for.
+        unfinished = [] if dry_run else await _finish_in_forks(parts, report, choice.erased)
+        forks = unfinished + await in_forks(choice.erased)
     if dry_run:
-        return report
+        return _with_forks(report, forks)
 
     async def carry_out() -> Erasure:
-        with parts.purger.under_way(), parts.purger.indexing():
-            choice = _Choice(selector, erased, left, holding)
-            return await _carry_out(parts, history, choice, report)
+        with parts.purger.indexing():
+            with parts.purger.under_way():
+                done = await _carry_out(parts, choice, holding, report)
+            try:  # A fork may have been made meanwhile.
+                return _with_forks(done, forks + await in_forks(choice.erased))
+            except (Unavailable, ProjectionBehind) as error:
+                why = f"A fork that was made during this erase may have copies. {error}"
+                return _with_forks(replace(done, pending=done.pending | {"forks": why}), forks)
 
     # An append cannot be called back, so from here on nothing depends on the caller.
     return await core.see_through(carry_out())
 
 
 async def _carry_out(
-    parts: Parts, history: list[Entry], choice: _Choice, report: Erasure
+    parts: Parts, choice: Choice, holding: Sequence[MemoryQuery], report: Erasure
 ) -> Erasure:
-    space, selector, erased = report.space, choice.selector, choice.erased
+    space, selector, drafts = choice.space, choice.selector, choice.drafts()
     # First, because after a crash no one would know the text to look for.
-    await parts.purger.redact(choice.holding)
-    intent = await parts.backend.note_erase(space, report.position)
+    await parts.purger.redact(holding)
+    intent = await parts.backend.note_erase(space, choice.last)
+    await parts.purger.hint(space, choice.hints(drafts))
     operation = "erase_all" if selector == Selector() else "erase"
-    published = await parts.writer.publish(space, operation, _erase_events(history, erased))
+    published = await parts.writer.publish(space, operation, drafts)
     position = published[-1].position
     # What was written while the events were being chosen stands before the erasure, so it goes too.
     with contextlib.suppress(Unavailable, ProjectionBehind):
         await parts.purger.index()
-        history = history + await parts.history.events(
-            space, after=report.position, upto=position, unreadable=True
-        )
-        gone = {event.id for _, event in erased}
-        if missed_out := [e for e in to_erase(history, selector) if e.event.id not in gone]:
-            history = [entry for entry in history if entry.event.id not in gone]
-            erased = erased + missed_out
-            published += await parts.writer.publish(
-                space, operation, _erase_events(history, missed_out)
-            )
-            report = replace(report, **_tally(erased))
-    last, redacted = published[-1].position, {query.id for query in choice.holding}
+        since = await parts.history.events(space, after=choice.last, upto=position, unreadable=True)
+        gone = {event.id for _, event in choice.erased}
+        chosen = to_erase(choice.history + since, selector)
+        if missed_out := [entry for entry in chosen if entry.event.id not in gone]:
+            rest = replace(choice, history=choice.left + since, erased=missed_out)
+            choice.erased += missed_out
+            published += await parts.writer.publish(space, operation, rest.drafts())
+            report = replace(report, **_tally(choice.erased))
+    last, redacted = published[-1].position, {query.id for query in holding}
 
     async def again() -> None:
-        holding = await _holding(parts, space, selector, erased, choice.left)
-        late = [query for query in holding if missed(query, space, last)]
+        records = [query for query in await _records(parts, space) if missed(query, space, last)]
+        late = await choice.holding(parts.history, records)
         await parts.purger.redact(late)
         redacted.update(query.id for query in late)
         if intent:
@@ -125,6 +138,52 @@ async def _carry_out(
     cleaned = [place for place in outcomes if place not in pending]
     return replace(
         report, position=position, queries=len(redacted), cleaned=cleaned, pending=pending
+    )
+
+
+async def _copies(
+    history: History, space: str, erased: Sequence[Entry]
+) -> AsyncIterator[tuple[str, Selector]]:
+    """Each fork that has copies of these events, and what selects them."""
+    for _, begun in await history.forks(space) if erased else ():
+        ids = {copy_id(begun.id, event.id) for _, event in erased}
+        try:
+            found = await history.named(begun.space, [*map(event_name, ids)], most=MOST)
+        except (TooMany, FormatTooNew):
+            found = await history.events(begun.space, unreadable=True)
+        copies = [event for _, event in found if event.id in ids]
+        if any(map(has_content, copies)):
+            yield begun.space, Selector(ids=frozenset(event.id for event in copies))
+
+
+async def _finish_in_forks(parts: Parts, report: Erasure, erased: Sequence[Entry]) -> list[Erasure]:
+    """An earlier try may have logged the erasure of a fork's copies, and got no further."""
+    reports, seen = [], {report.space}
+    spaces = [report.space] if erased else []
+    while spaces:
+        for _, begun in await parts.history.forks(spaces.pop()):
+            ids = {copy_id(begun.id, event.id) for _, event in erased}
+            earlier = [
+                entry
+                for entry in await parts.history.erasures(begun.space)
+                if isinstance(entry.event, Erased)
+                and any(r.event in ids for r in entry.event.removed)
+            ]
+            if earlier:
+                pending = _pending(parts, await parts.purger.finish_again(earlier), [])
+                reports.append(replace(report, space=begun.space, pending=pending))
+            spaces += {begun.space} - seen
+            seen.add(begun.space)
+    return reports
+
+
+def _with_forks(report: Erasure, forks: Sequence[Erasure]) -> Erasure:
+    pending = {place: why for fork in forks for place, why in fork.pending.items()} | report.pending
+    return replace(
+        report,
+        forks=sorted({name for fork in forks for name in (fork.space, *fork.forks)}),
+        cleaned=[place for place in report.cleaned if place not in pending],
+        pending=pending,
     )
 
 
@@ -149,10 +208,6 @@ def _pending(
     return pending
 
 
-def _erase_events(history: Sequence[Entry], erased: Sequence[Entry]) -> list[Draft]:
-    return [Draft(Erased, {"removed": part}) for part in in_parts(removals(history, erased))]
-
-
 def _tally(erased: Sequence[Entry]) -> dict[str, Any]:
     return {
         "ids": list(dict.fromkeys(e.item for _, e in erased if isinstance(e, Write))),
@@ -160,30 +215,22 @@ def _tally(erased: Sequence[Entry]) -> dict[str, Any]:
     }
 
 
-async def _holding(
-    parts: Parts, space: str, selector: Selector, erased: Sequence[Entry], left: Sequence[Entry]
-) -> list[MemoryQuery]:
-    """The query records that may hold something of what is erased."""
+async def _records(parts: Parts, space: str) -> list[MemoryQuery]:
     await parts.recorder.flush()
-    records = [query async for _, query in parts.backend.queries.scan([space]) if not query.erased]
-    if selector == Selector():
-        return records
-    traces = Traces(space, erased, left, selector.conversation)
-    return await asyncio.to_thread(traces.found_in, records)
+    return [query async for _, query in parts.backend.queries.scan([space]) if not query.erased]
 
 
-async def _losses(
-    parts: Parts, history: Sequence[Entry], erased: Sequence[Entry]
-) -> dict[str, dict[str, int]]:
-    now, tiers = parts.clock(), dict[str, Counter[str]]()
-    if erased:
-        space = erased[0].event.space
-        erasure = Erased(space=space, recorded_at=now, removed=removals(history, erased))
+async def _losses(parts: Parts, choice: Choice) -> dict[str, dict[str, int]]:
+    if not choice.erased:
+        return {}
+    now, history, tiers = parts.clock(), choice.history, dict[str, Counter[str]]()
+    erasure = Erased(space=choice.space, recorded_at=now, removed=removals(history, choice.erased))
+    if choice.is_whole:
         journal = Journal(list(history), [e for e in history if isinstance(e.event, Erased)])
-        after = journal.after([Logged(journal.last + 1, erasure)])
-        for delta in await deltas(
-            parts.workers.projections, journal.at(), after, then=now, now=now
-        ):
-            change = delta.described()
-            tiers.setdefault(change.tier, Counter())[change.kind] += 1
+        after = standing_after(journal, [erasure])
+        found = await deltas(parts.workers.projections, journal.at(), after, then=now, now=now)
+    else:
+        _, found = await foreseen_effect(parts, choice.space, [erasure], choice.erased)
+    for change in map(Delta.described, found):
+        tiers.setdefault(change.tier, Counter())[change.kind] += 1
     return {tier: dict(counts) for tier, counts in tiers.items()}

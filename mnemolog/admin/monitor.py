@@ -106,7 +106,7 @@ class Monitor:
     async def _counts(self, name: str) -> AsyncIterator[Sample]:
         await self._parts.log.open()
         projector = self._parts.workers.projector(name)
-        counts = await projector.store.counts((await projector.ledger.cursor(0)).generation)
+        counts, _ = await projector.store.estimate((await projector.ledger.cursor(0)).generation)
         for kind, gauge in projector.projection.gauges.items():
             yield Sample(gauge, counts.get(kind, 0))
 

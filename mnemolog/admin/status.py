@@ -50,7 +50,7 @@ class Status:
     backend: str = ""
 
 
-async def status(parts: Parts) -> Status:
+async def status(parts: Parts, exact: bool) -> Status:
     workers, heads, now = parts.workers, await heads_of(parts.log), parts.clock()
     failure, projectors = workers.runner.failure, workers.projectors
 
@@ -59,7 +59,7 @@ async def status(parts: Parts) -> Status:
 
     tiers, enriching, cluster, short_term, working, reads = await asyncio.gather(
         asyncio.gather(
-            *(projection_status(p, heads, now, failure(n)) for n, p in projectors.items())
+            *(projection_status(p, heads, now, failure(n), exact) for n, p in projectors.items())
         ),
         asyncio.gather(*(e.status(heads, failure(n)) for n, e in workers.enrichers.items())),
         parts.backend.status(list(workers.all)),

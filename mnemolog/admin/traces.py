@@ -23,7 +23,6 @@ class Traces:
     ) -> None:
         self._space = space
         self._erased = [event for _, event in erased]
-        self._left = [event for _, event in left if not isinstance(event, Control)]
         self._ids = {event.id for event in self._erased}
         self._ids.update(event.item for event in self._erased if isinstance(event, Write))
         self._ids.update(e.entity_id for e in self._erased if isinstance(e, EntityCreated))
@@ -38,19 +37,27 @@ class Traces:
             for name in {e.conversation for _, e in versions if isinstance(e, MessageAdded)}:
                 self._said[name] += versions
 
-    def found_in(self, queries: Sequence[MemoryQuery]) -> list[MemoryQuery]:
-        asked = [_phrases(_strings(query.asked)) for query in queries]
-        wanted, telling = set[str]().union(*asked), set[str]()
+    def shared_with(self, queries: Sequence[MemoryQuery]) -> set[str]:
+        """The phrases that both a query and an erased event have."""
+        wanted, shared = set[str]().union(*map(_asked, queries)), set[str]()
         for event in self._erased if wanted else ():
-            telling |= wanted & _phrases(_content(event))
-        for event in self._left:
-            if not telling:
-                break
-            telling -= _phrases(_content(event))
+            shared |= wanted & _phrases(_content(event))
+        return shared
+
+    @staticmethod
+    def absent_from(left: Iterable[Entry], phrases: set[str]) -> set[str]:
+        absent = set(phrases)
+        for _, event in left:
+            if absent and not isinstance(event, Control):
+                absent -= _phrases(_content(event))
+        return absent
+
+    def found_in(self, queries: Sequence[MemoryQuery], telling: set[str]) -> list[MemoryQuery]:
+        """`telling` are the shared phrases that are absent from all the events that are left."""
         return [
             query
-            for query, phrases in zip(queries, asked, strict=True)
-            if not telling.isdisjoint(phrases) or self._is_named_in(query)
+            for query in queries
+            if self._is_named_in(query) or (telling and not telling.isdisjoint(_asked(query)))
         ]
 
     def _is_named_in(self, query: MemoryQuery) -> bool:
@@ -61,6 +68,10 @@ class Traces:
             or (bool(self._conversation) and conversation == self._conversation)
             or query.showed(self._said.get(conversation, ()))
         )
+
+
+def _asked(query: MemoryQuery) -> set[str]:
+    return _phrases(_strings(query.asked))
 
 
 def _content(event: MemorySave) -> Iterator[str]:

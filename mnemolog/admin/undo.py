@@ -1,135 +1,95 @@
-"""A rollback or a revert, from the choice of its events to its report."""
+"""A rollback, a revert or an undo, from its events to its report."""
 
-import contextlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 
-from mnemolog.errors import NotFound, ProjectionBehind, Unavailable
-from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
-from mnemolog.events.derived import FactRetracted, FactsExtracted
-from mnemolog.events.saves import EntityCreated, Reverted, RolledBack
-from mnemolog.events.survival import passed_over, recorded_by
-from mnemolog.history.changes import Change, deltas
-from mnemolog.history.journal import Journal, Standing, read_journal
-from mnemolog.history.strands import conversation_name, names_of
+from mnemolog.admin.effects import effect, foreseen_effect
+from mnemolog.admin.undo_choice import Undo, choose
+from mnemolog.errors import NotFound, ProjectionBehind, SpaceMoved, Unavailable
+from mnemolog.events.base import Derived, Entry
+from mnemolog.events.log import History
+from mnemolog.events.saves import TakenBack
+from mnemolog.history.changes import Change
 from mnemolog.producers.drafts import Draft, stamp
-from mnemolog.producers.selection import Selector, in_parts, rollback_target, to_revert
+from mnemolog.producers.selection import in_parts
 from mnemolog.runtime.parts import Parts
 
-# The point to roll back to, or what to revert.
-Undo = int | datetime | Selector
-# These answer to an id that is not the name of their strand.
-_NAMED_OTHERWISE = {EntityCreated, FactRetracted, FactsExtracted}
+_PAGE = 20
 
 
 @dataclass(frozen=True)
 class Undone:
-    """What a rollback or a revert changed. `rollback(to=undo)` undoes it in turn."""
+    """What a rollback, a revert or an undo changed. `space.undo` takes it, to take it back."""
 
     space: str
-    # Of the rollback or revert event. In a dry run, of the space's last event.
+    # Of the event that it appended. In a dry run, of the space's last event: pass it as `if_at`.
     position: int
+    # A point for `rollback`, which drops all later writes as well. It is not for `space.undo`.
     undo: int
     dry_run: bool
     changes: list[Change]
 
 
-async def undo(parts: Parts, space: str, operation: str, undone: Undo, dry_run: bool) -> Undone:
+async def undo(
+    parts: Parts, space: str, operation: str, undone: Undo, dry_run: bool, if_at: int | None = None
+) -> Undone:
+    history = parts.history
     await parts.log.open()
-    journal = await read_journal(parts.history, space)
-    drafts = undo_drafts(journal, space, undone, parts.clock())
-    if dry_run:
-        start = position = journal.last
-        after = foreseen(journal, drafts, parts.clock())
-    else:
+    if not (last := await history.last_position(space)):
+        raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
+    if if_at is not None:
+        await _check_unmoved(history, space, if_at, last)
+    drafts = await choose(history, space, last, undone, parts.clock())
+    last, found = await foreseen_effect(parts, space, stamp(drafts, space, parts.clock()))
+    position, before = last, await _last_write(history, space, last)
+    if not dry_run:
+        if if_at is not None:
+            await _check_unmoved(history, space, if_at, await history.last_position(space))
         made = await parts.writer.publish(space, operation, drafts)
         start, position = made[0].position - 1, made[-1].position
+        slipped_in = None
         # Writes that slipped in since the history was read belong in the report and the undo.
-        with contextlib.suppress(Unavailable, ProjectionBehind):
-            journal = await read_journal(parts.history, space, upto=position)
-        after = journal.at(position) if journal.last >= position else _with(journal, made)
-    now = parts.clock()
-    found = await deltas(parts.workers.projections, journal.at(start), after, then=now, now=now)
-    return Undone(
-        space=space,
-        position=position,
-        undo=journal.last_write_before(start + 1),
-        dry_run=dry_run,
-        changes=[delta.described() for delta in found],
+        with suppress(Unavailable, ProjectionBehind):
+            if start > last and await history.count(space, after=last, upto=start, most=1):
+                slipped_in = before = await _last_write(history, space, start)
+                if if_at is None or before <= if_at:
+                    found = await effect(parts, space, start, position)
+        if if_at is not None and slipped_in and slipped_in > if_at:
+            await _withdraw(parts, operation, made)
+            raise _moved(if_at, slipped_in, "It was taken back at once, so nothing has changed.")
+    return Undone(space, position, before, dry_run, [delta.described() for delta in found])
+
+
+async def _check_unmoved(history: History, space: str, if_at: int, last: int) -> None:
+    """What enrichers append is no move: it counts only while its sources do."""
+    if (written := await _last_write(history, space, last)) > if_at:
+        raise _moved(if_at, written, "Nothing was changed.")
+    if if_at > last:
+        raise NotFound(
+            f"if_at is {if_at}, but the space ends at position {last}. Pass the `position` of a "
+            "dry run. Nothing was changed."
+        )
+
+
+async def _withdraw(parts: Parts, operation: str, made: Sequence[Entry]) -> None:
+    """No log can refuse an append by what came just before it, so it is made and taken back."""
+    drafts = [Draft(TakenBack, {"events": part}) for part in in_parts([e.id for _, e in made])]
+    await parts.writer.publish(made[0].event.space, operation, drafts)
+
+
+def _moved(if_at: int, written: int, outcome: str) -> SpaceMoved:
+    return SpaceMoved(
+        f"The space was written to at position {written}, after {if_at}. {outcome} "
+        "Look at a new dry run, and pass its position."
     )
 
 
-def undo_drafts(journal: Journal, space: str, undone: Undo, now: datetime) -> list[Draft]:
-    if not journal.entries:
-        raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
-    if isinstance(undone, Selector):
-        try:
-            chosen = to_revert(_strands_of(journal, undone), undone)
-        except NotFound:  # The whole history tells why.
-            chosen = to_revert(journal.entries, undone)
-        hidden = [event.id for _, event in chosen]
-        return [Draft(Reverted, {"events": part}) for part in in_parts(hidden)]
-    target = rollback_target(journal.entries, undone, now)
-    if isinstance(undone, datetime) and target:
-        kept = recorded_by(journal.entries, undone, now)
-        if later := passed_over(journal.entries, kept):
-            return _around(journal, target.position, later)
-    return [Draft(RolledBack, {"to": target.event.id if target else None})]
-
-
-def _around(journal: Journal, position: int, later: frozenset[str]) -> list[Draft]:
-    """A rollback to a position, less the events before it that are dated later.
-
-    If one of those is itself a rollback or a revert, it goes back to before that one, and what was
-    written since is written again.
-    """
-
-    def writes(standing: Standing) -> dict[int, Entry]:
-        return {at: e for at, e in standing.counting.items() if not isinstance(e.event, Derived)}
-
-    wanted = writes(journal.at(position, without=later))
-    if not wanted.keys() <= writes(journal.at(position)).keys():
-        undos = (at for at, e in journal.entries if isinstance(e, Control) and e.id in later)
-        position = journal.last_write_before(next(undos))
-    held, target = writes(journal.at(position)), rollback_target(journal.entries, position)
-    unwanted = [event.id for at, event in held.values() if at not in wanted]
-    return [
-        Draft(RolledBack, {"to": target.event.id if target else None}),
-        *(Draft(Reverted, {"events": part}) for part in in_parts(unwanted) if part),
-        *(_again(event) for at, event in wanted.values() if at not in held),
-    ]
-
-
-def _again(event: MemorySave) -> Draft:
-    fields = {name: value for name, value in event if name not in MemorySave.model_fields}
-    return Draft(
-        type(event), fields | ({"at": event.happened_at} if isinstance(event, Write) else {})
-    )
-
-
-def _strands_of(journal: Journal, selector: Selector) -> list[Entry]:
-    """Of the events that count, a part that has all that a selector can take."""
-    now, ids, source = journal.at(), selector.ids or frozenset(), selector.source
-    names = {*ids, *map(conversation_name, filter(None, [selector.conversation]))}
-    for _, event in now.counting.values():
-        if (
-            event.id in ids
-            or (source and vars(event).get("source") == source)
-            or (type(event) in _NAMED_OTHERWISE and selector.matches(event))
-        ):
-            names.update(names_of(event))
-    return now.events(journal.strands.tied_to(names))
-
-
-def foreseen(journal: Journal, drafts: Sequence[Draft], now: datetime) -> Standing:
-    """How the space would stand if the drafts were published."""
-    position, last = journal.entries[-1]
-    made = [Logged(n, e) for n, e in enumerate(stamp(drafts, last.space, now), position + 1)]
-    return _with(journal, made)
-
-
-def _with(journal: Journal, made: Sequence[Entry]) -> Standing:
-    if all(isinstance(event, Control) for _, event in made):
-        return journal.after(made)
-    return Journal([*journal.entries, *made], journal.erasures).at()
+async def _last_write(history: History, space: str, upto: int) -> int:
+    """The position of the last event up to one that is not derived, or 0."""
+    while page := await history.latest(space, upto, _PAGE):
+        for position, event in reversed(page):
+            if not isinstance(event, Derived):
+                return position
+        upto = page[0].position - 1
+    return 0

@@ -1,13 +1,17 @@
 """Reading the log as a whole: explain, replay, backup and restore."""
 
 import os
+from datetime import datetime
 
 from mnemolog.admin.backup import Backup, backup, check_path, restore, verified
 from mnemolog.admin.replay import Range, Step, replay
+from mnemolog.client.blaming import Blamed, blame
+from mnemolog.client.comparing import Comparison, compare
 from mnemolog.client.explain import Explanation, explain
 from mnemolog.client.handle import OnEngine
+from mnemolog.config.settings import MemoryConfig
 from mnemolog.errors import InvalidInput
-from mnemolog.producers.drafts import check_count, check_name
+from mnemolog.producers.drafts import check_count, check_name, moment
 from mnemolog.reads.views import Point, check_point
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
@@ -23,6 +27,46 @@ class AsyncArchive(OnEngine):
         The read is run again on the state that it saw and on today's. That writes nothing.
         """
         return await explain(self._engine, check_name("query_id", query_id))
+
+    @on_core
+    async def blame(self, query_id: str) -> list[Blamed]:
+        """The writes, reverts and rollbacks that have changed a read's result since it was made.
+
+        Those that touched its first places come first. `space.undo` takes one, or the whole list.
+        """
+        return await blame(self._engine, check_name("query_id", query_id))
+
+    @on_core
+    async def compare(
+        self,
+        other_config: MemoryConfig,
+        space: str | None = None,
+        since: datetime | str | None = None,
+        *,
+        budget: int | None = None,
+        limit: int | None = None,
+        progress: Progress | None = None,
+    ) -> Comparison:
+        """Run the recorded searches and contexts again under other settings, and say what changes.
+
+        Each is run at its own point in the past, with the embedder, the reranker and the token
+        budgets of `other_config`. `budget` takes the place of each context's own, and `limit` takes
+        the latest so many reads. It writes nothing, so at each call another embedder is given every
+        text of the spaces that were read.
+        """
+        if not isinstance(other_config, MemoryConfig):
+            raise InvalidInput(
+                "other_config must be a MemoryConfig, as MemoryConfig.load(file) gives."
+            )
+        return await compare(
+            self._engine,
+            other_config,
+            None if space is None else check_name("space", space),
+            None if since is None else moment("since", since),
+            None if budget is None else check_count("budget", budget, most=2**63 - 1),
+            None if limit is None else check_count("limit", limit, most=2**63 - 1),
+            progress,
+        )
 
     @on_core
     async def replay(
@@ -76,6 +120,8 @@ class AsyncArchive(OnEngine):
 
 class Archive(Blocking[AsyncArchive]):
     explain = blocking(AsyncArchive.explain)
+    blame = blocking(AsyncArchive.blame)
+    compare = blocking(AsyncArchive.compare)
     replay = blocking(AsyncArchive.replay)
     backup = blocking(AsyncArchive.backup)
     restore = blocking(AsyncArchive.restore)

@@ -16,7 +16,7 @@ from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.saves import MessageAdded, RecordSaved
 from mnemolog.reads.context.record import OPERATION as BUILD_CONTEXT
 from mnemolog.reads.context.record import in_full, reproduce
-from mnemolog.reads.views import Past, Present, View
+from mnemolog.reads.views import Past, Present, View, views_behind
 from mnemolog.runtime.engine import Engine
 from mnemolog.runtime.parts import Parts
 
@@ -110,9 +110,9 @@ async def explain(engine: Engine, query_id: str) -> Explanation:
     past = _past(engine.parts, query, query.positions)
     returned = await _items(query.returned, past)
     then, reproduced = await _then(engine, query, prompt, past)
-    now, difference = (then, []) if not then.ran else await _today(engine, query, returned)
+    now, shifts = (then, []) if not then.ran else await _today(engine, query, returned)
     misses = await _near_misses(query, past)
-    return Explanation(query, returned, then, now, reproduced, difference, prompt, misses)
+    return Explanation(query, returned, then, now, reproduced, shifts, prompt, misses)
 
 
 async def _near_misses(query: MemoryQuery, past: Mapping[str, Past]) -> list[NearMiss]:
@@ -154,10 +154,7 @@ async def recorded(parts: Parts, query: MemoryQuery) -> MemoryQuery:
 
 
 def _past(parts: Parts, query: MemoryQuery, positions: Mapping[str, int]) -> dict[str, Past]:
-    moment = query.recorded_at
-    if "as_of" in query.details:
-        moment = datetime.fromisoformat(query.details["as_of"])
-    return {s: Past.behind(parts, query, s, positions.get(s), moment) for s in _spaces(query)}
+    return views_behind(parts, query, positions, Past)
 
 
 async def _then(
@@ -183,15 +180,15 @@ async def _then(
     # A search needs no refold while nothing has been written since. Other states may expire.
     if query.operation in (*SEARCHES, BUILD_CONTEXT) and await is_unchanged():
         views = {space: Present(engine.parts, space, view.now()) for space, view in past.items()}
-        then, _ = await _rerun(engine, query, views)
+        then, _ = await rerun(engine, query, views)
         if not (await is_unchanged() and (is_alike(then) or not (prompt or then.error))):
             then = None
     # Its stores may have been at either end of what was written while it ran.
     if then is None and reached != query.positions:
-        then, _ = await _rerun(engine, query, _past(engine.parts, query, reached))
+        then, _ = await rerun(engine, query, _past(engine.parts, query, reached))
         then = then if is_alike(then) else None
     if then is None:
-        then, _ = await _rerun(engine, query, past)
+        then, _ = await rerun(engine, query, past)
     if then.ran and not is_alike(then) and (doubt := doubt_about(query)):
         return Rerun(error=str(NotRun(doubt)), ran=False), False
     return then, is_alike(then) and (prompt is None or prompt.exact)
@@ -201,19 +198,19 @@ async def _today(
     engine: Engine, query: MemoryQuery, returned: Sequence[Item]
 ) -> tuple[Rerun, list[Shift]]:
     views = {space: Present(engine.parts, space, engine.parts.clock()) for space in _spaces(query)}
-    now, record = await _rerun(engine, query, views)
+    now, record = await rerun(engine, query, views)
     if record is None:
         return now, []
     before, after = _checksums(query), _checksums(record)
     reworded = {place for place in before.keys() & after.keys() if before[place] != after[place]}
-    return now, _difference(returned, now.items, reworded)
+    return now, difference(returned, now.items, reworded)
 
 
 def _spaces(query: MemoryQuery) -> list[str]:
     return list(dict.fromkeys([query.space, *query.positions]))
 
 
-async def _rerun(
+async def rerun(
     engine: Engine, query: MemoryQuery, views: Mapping[str, Past]
 ) -> tuple[Rerun, MemoryQuery | None]:
     try:
@@ -239,7 +236,7 @@ async def _items(returned: Sequence[Returned], views: Mapping[str, View]) -> lis
     writes: dict[str, dict[str, Entry]] = {}
     for space in {item.space for item in returned} & views.keys():
         ids = {item.id for item in returned if item.space == space}
-        writes[space] = (await views[space].standing(facts=False)).writers(ids)
+        writes[space] = await views[space].writers(ids)
     items = []
     for rank, found in enumerate(returned, 1):
         signals = dict(sorted(found.signals.items(), key=lambda signal: -abs(signal[1])))
@@ -263,7 +260,7 @@ def _with_author(item: Item, write: Entry) -> Item:
     )
 
 
-def _difference(
+def difference(
     recorded: Sequence[Item], today: Sequence[Item], reworded: set[Place]
 ) -> list[Shift]:
     before = {(item.space, item.id): item for item in recorded}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from mnemolog.admin.effects import standing_after
 from mnemolog.admin.pages import provenance, tiers, timeline
 from mnemolog.admin.pages.provenance import EventPage as EventPage
 from mnemolog.admin.pages.rows import Filter as Filter
@@ -19,7 +20,7 @@ from mnemolog.admin.pages.tiers import Stop as Stop
 from mnemolog.admin.pages.tiers import Tier as Tier
 from mnemolog.admin.pages.tiers import TierName as TierName
 from mnemolog.admin.pages.timeline import TimelinePage as TimelinePage
-from mnemolog.admin.undo import Undo, foreseen, undo_drafts
+from mnemolog.admin.undo_choice import Undo, undo_drafts
 from mnemolog.caches import Cache
 from mnemolog.client import explain
 from mnemolog.client.handle import OnEngine
@@ -29,6 +30,7 @@ from mnemolog.errors import MnemologError, NotFound
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.history.changes import deltas
 from mnemolog.history.journal import Journal, Standing, read_journal
+from mnemolog.producers.drafts import stamp
 from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.queries import Graph
@@ -187,7 +189,7 @@ class Inspection(OnEngine):
     @on_core
     async def preview(self, space: str, undone: Undo) -> tiers.Difference:
         journal, now = await self._journal(space), self._parts.clock()
-        after = foreseen(journal, undo_drafts(journal, space, undone, now), now)
+        after = standing_after(journal, stamp(undo_drafts(journal, space, undone, now), space, now))
         shown = self._parts.workers.projections
         return tiers.Difference.of(await deltas(shown, journal.at(), after, then=now, now=now))
 

@@ -7,6 +7,7 @@ from mnemolog.admin.serving import run_workers
 from mnemolog.admin.status import Status, parked_spaces, status
 from mnemolog.admin.verification import Verification, verify
 from mnemolog.client.handle import MAX_PAGE, OnEngine
+from mnemolog.client.watching import After, AsyncWatch, Watch
 from mnemolog.errors import InvalidInput
 from mnemolog.events.base import Entry, Logged
 from mnemolog.events.log import heads_of
@@ -31,9 +32,12 @@ class AsyncOperations(OnEngine):
         await self._parts.flush(progress)
 
     @on_core
-    async def status(self) -> Status:
-        """Each worker's lag, counts and errors, and the latest reads. It waits for no worker."""
-        return await status(self._parts)
+    async def status(self, *, exact: bool = False) -> Status:
+        """Each worker's lag, counts and errors, and the latest reads. It waits for no worker.
+
+        A large store's counts are `estimated`, unless `exact` asks for it to be read whole.
+        """
+        return await status(self._parts, exact)
 
     @on_core
     async def heads(self) -> list[int]:
@@ -112,6 +116,16 @@ class AsyncOperations(OnEngine):
             after = batch.end
         return deepcopy(entries)  # The workers may hold the same events.
 
+    def watch(
+        self, space: str | None = None, after: After = None, timeout: float | None = None
+    ) -> AsyncWatch:
+        """Iterate over the events of a space, or of all, as any client appends them.
+
+        It starts from this call, or `after` a position. It ends once `timeout` seconds pass with
+        no event, or when it or the memory is closed. It gives no event that has been erased.
+        """
+        return AsyncWatch(self._engine, space, after, timeout)
+
     @on_core
     async def queries(
         self, space: str | None = None, *, after: int = 0, limit: int = 100
@@ -173,3 +187,9 @@ class Operations(Blocking[AsyncOperations]):
     def workers(self, names: Sequence[str] = ("all",)) -> list[str]:
         """See `AsyncMemory.workers`."""
         return self.aio.workers(names)
+
+    def watch(
+        self, space: str | None = None, after: After = None, timeout: float | None = None
+    ) -> Watch:
+        """See `AsyncMemory.watch`."""
+        return Watch(self.aio.watch(space, after, timeout))

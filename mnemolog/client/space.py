@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import cast
 
+from mnemolog.admin.forking import fork
 from mnemolog.client.context import AsyncContexts, AsyncProfiles, Contexts, Profiles
 from mnemolog.client.long_term import AsyncLongTerm, LongTerm
 from mnemolog.client.records import AsyncRecords, BlockingRecords
@@ -20,12 +21,13 @@ from mnemolog.client.short_term import AsyncShortTerm, ShortTerm
 from mnemolog.client.timeline import AsyncTimeline, Timeline
 from mnemolog.client.transfer import AsyncTransfer, Transfer
 from mnemolog.client.working import AsyncWorking, Working
+from mnemolog.errors import InvalidInput
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import LAST_POSITION
-from mnemolog.producers.drafts import check_count, check_names, moment
+from mnemolog.producers.drafts import check_count, check_name, check_names, moment
 from mnemolog.projections.base import S
 from mnemolog.reads.states import find_kind, read_states
-from mnemolog.reads.views import Live, Past, View
+from mnemolog.reads.views import Live, Past, Point, View, check_point
 from mnemolog.runtime.engine import Engine
 from mnemolog.runtime.loop import blocking, on_core
 
@@ -59,6 +61,22 @@ class AsyncSpace(
     def stale(self) -> "AsyncSpace":
         """The same space, whose reads answer from what the tiers hold now, without waiting."""
         return AsyncSpace(self._engine, replace(self._writable(), stale=True))
+
+    @on_core
+    async def fork(self, name: str, at: Point | None = None) -> "AsyncSpace":
+        """Make a new space that starts as a copy of this one, as it is or as it was at a point.
+
+        It embeds nothing again and calls no model. The two are then independent, except that an
+        erase here also takes the fork's copies. Raises InvalidInput if that name is in use.
+        """
+        name, view = check_name("A space's name", name), self._view
+        if isinstance(view, Past) and at is not None:
+            raise InvalidInput("Give the point to as_of or to fork, not to both.")
+        point = None if at is None else check_point("at", at)
+        if isinstance(view, Past):
+            point = view.point
+        await fork(self._parts, self._core, self.name, name, point)
+        return AsyncSpace(self._engine, Live(self._parts, name))
 
     @on_core
     async def position(self) -> int:
@@ -112,6 +130,10 @@ class Space(BlockingRecords, Transfer, Contexts, Profiles, Timeline, Search):
     def stale(self) -> "Space":
         """See `AsyncSpace.stale`."""
         return Space(self.aio.stale())
+
+    def fork(self, name: str, at: Point | None = None) -> "Space":
+        """See `AsyncSpace.fork`."""
+        return Space(self.aio._core.run(self.aio.fork(name, at)))
 
     position = blocking(AsyncSpace.position)
 

@@ -20,9 +20,10 @@ from mnemolog.errors import (
 )
 from mnemolog.events.base import MemorySave
 from mnemolog.events.codec import encode
+from mnemolog.events.derived import ORIGINAL_SOURCE, author_of, may_be_pinned
 from mnemolog.events.saves import FeedbackGiven, RecordSaved
 from mnemolog.events.values import digest
-from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.drafts import Draft, check_name, stamp
 from mnemolog.producers.importers import Item, read_items
 from mnemolog.producers.importers.items import Pinned
 from mnemolog.producers.writes import decision, message_draft, note
@@ -68,15 +69,17 @@ class AsyncTransfer(Handle):
         date_order: Literal["dmy", "mdy"] | None = None,
         timezone: str | tzinfo | None = None,
         conversation: str | None = None,
+        source: str | None = None,
         skip_bad_rows: bool = False,
         progress: Progress | None = None,
     ) -> Imported:
         """Stream a file into this space. Running it again adds nothing.
 
         The whole file is checked first, so one bad row raises UnreadableFile with nothing saved,
-        unless `skip_bad_rows` is set.
+        unless `skip_bad_rows` is set. With a `source`, `revert(source=...)` takes the import back.
         """
         view = self._writable("long_term", "short_term")
+        source = None if source is None else check_name("source", source)
 
         def checked(skipped: list[str]) -> Iterator[_Checked]:
             def refuse(error: UnreadableFile) -> None:
@@ -94,7 +97,7 @@ class AsyncTransfer(Handle):
                 on_error=refuse,
             ):
                 try:
-                    drafts = self._drafts(item)
+                    drafts = self._drafts(item, source)
                     size = sum(len(encode(event)) for event in self._stamp(drafts))
                 except InvalidInput as error:
                     cause = str(error).removeprefix("Refused: ").replace(" Nothing was saved.", "")
@@ -133,20 +136,29 @@ class AsyncTransfer(Handle):
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
         return stamp(drafts, self._space, self._parts.clock())
 
-    def _drafts(self, item: Item) -> list[Draft]:
+    def _drafts(self, item: Item, source: str | None) -> list[Draft]:
         shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
+        is_pinned = isinstance(item, Pinned)
+        if source is not None and source != item.source:
+            kept = {ORIGINAL_SOURCE: author_of(item.source, item.metadata)} if item.source else {}
+            shared |= {"source": source, "metadata": item.metadata | kept}
+            is_pinned &= may_be_pinned(item.source)
         if item.message is not None and item.conversation is not None:
             config = self._parts.config.short_term
             return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
-            return [note(item.text, id=item.id, pinned=isinstance(item, Pinned), **shared)]
+            return [note(item.text, id=item.id, pinned=is_pinned, **shared)]
         fields = dict(item.decision)
         later = {name: fields.pop(name, None) for name in ("feedback", "outcome")}
         drafts = [
             decision(item.text, id=item.id, conversation=item.conversation, **fields, **shared)
         ]
         if any(value is not None for value in later.values()):
-            named = {"decision": item.id, "item": digest(item.id, later), "source": item.source}
+            named = {
+                "decision": item.id,
+                "item": digest(item.id, later),
+                "source": shared["source"],
+            }
             drafts.append(Draft(FeedbackGiven, later | named))
         return drafts
 

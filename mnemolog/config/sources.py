@@ -26,7 +26,7 @@ def read_sources(model: type[BaseModel], file: Path | None, prefix: str) -> dict
         settings, False, prefix, env_nested_delimiter="__", env_ignore_empty=True
     )
     _warn_of_unknown(model, prefix)
-    written = _read(file) if file else {}
+    written = read_file(file) if file else {}
     given = variables()
     for name in written.keys() & given.keys():
         field = model.model_fields[name]
@@ -36,7 +36,7 @@ def read_sources(model: type[BaseModel], file: Path | None, prefix: str) -> dict
     return merged
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
         # JSON's rule tells the Unicode encodings apart, with or without a byte order mark.

@@ -16,7 +16,14 @@ from mnemolog.context.messages import (
     text_of,
 )
 from mnemolog.context.profile_block import PROFILE, ProfileBlock, Statement
-from mnemolog.context.recalled import Recalled, is_recalled, normal, size_of
+from mnemolog.context.recalled import (
+    CLOSING,
+    CLOSING_FOR_A_REPLY,
+    Recalled,
+    is_recalled,
+    normal,
+    size_of,
+)
 from mnemolog.context.result import Action, Context, Entry
 from mnemolog.context.tokens import Counter
 from mnemolog.context.windows import TokenAwareWindow, Window
@@ -30,6 +37,8 @@ _PROFILE_SHARE = 3
 
 # The conversation's room moves in steps, or each change in what is recalled would move its cuts.
 _ROOM_STEPS = 8
+# In a smaller budget, the line that asks for a reply would cost a memory its place.
+_ROOMY = 500
 _REQUEST_CHARACTERS, _TURNS = 8_000, 12
 
 
@@ -219,7 +228,12 @@ class _Assembly:
         most = self.ceiling
         if most and most.is_overall:
             most = most._replace(tokens=most.tokens - profile.size)
-        return MemoryBlock(recalled, self.tiers, most, said, profile.shown, self.count, self.query)
+        # A model that has tools may need to call one, and not to answer.
+        is_roomy = (self.budget.total or _ROOMY) >= _ROOMY
+        closing = CLOSING_FOR_A_REPLY if is_roomy and not self.budget.tools else CLOSING
+        return MemoryBlock(
+            recalled, self.tiers, most, said, profile.shown, self.count, self.query, closing
+        )
 
     def _aside(
         self,

@@ -77,12 +77,14 @@ class MemoryBlock:
         profiled: Iterable[Quote],
         count: Counter,
         query: str,
+        closing: str = CLOSING,
     ) -> None:
+        self._closing = closing
         self.shown: list[Recalled] = []
         self.text, self.size = "", 0
         self._offered, self._tiers, self._ceiling = offered, tiers, ceiling
         self._said, self._count, self._query = said, count, query
-        self._frame = MESSAGE_OVERHEAD + count(OPENING) + count(CLOSING)
+        self._frame = MESSAGE_OVERHEAD + count(OPENING) + count(closing)
         self._profiled = _Spans(profiled)
         self._reasons: dict[int, str] = {}
         self._waiting = self._fresh()
@@ -254,7 +256,7 @@ class MemoryBlock:
             continues = item.group is not None and item.group == group
             lines.append(f" {item.body}" if continues else item.line())
             group = item.group
-        self.text = OPENING + "".join(lines) + CLOSING if lines else ""
+        self.text = OPENING + "".join(lines) + self._closing if lines else ""
         self.size = MESSAGE_OVERHEAD + self._count(self.text) if lines else 0
         return self.size
 

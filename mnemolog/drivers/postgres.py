@@ -21,7 +21,8 @@ _CONNECTIONS = 8
 # SQLSTATEs that say nothing against the data: connection, read-only or idle transaction, missing
 # database or schema, deadlock, resources, lock, shutdown, I/O, privilege, missing table.
 _OUTAGES = ("08", "25", "3D", "3F", "40", "53", "55", "57", "58", "XX", "42501", "42P01")
-_MISSING = ("3F000", "42P01")
+# A schema, a table or a column.
+_MISSING = ("3F000", "42P01", "42703")
 
 
 class Tables(NamedTuple):

@@ -1,5 +1,6 @@
 """One SQLite file, used from an event loop by any number of processes."""
 
+import asyncio
 import logging
 import sqlite3
 import threading
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mnemolog.drivers.replaced import Replaced as Replaced
+from mnemolog.drivers.sweeping import swept
 from mnemolog.errors import CorruptData, FormatTooNew, MnemologError, StoreUnavailable
 from mnemolog.process.forks import Forkable, undisturbed
 from mnemolog.process.threads import in_thread
@@ -24,6 +26,7 @@ logger = logging.getLogger("mnemolog")
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _LOCK_WAIT = 30.0
+SMALL_FILE = 1024 * 1024
 _UNSOUND = "it fails SQLite's integrity check"
 
 
@@ -51,7 +54,7 @@ class Database(Forkable):
         self._worth = worth
         self._version = version
         self._connections: tuple[sqlite3.Connection, sqlite3.Connection] | None = None
-        self._opening = threading.Lock()
+        self._opening, self._scrubbing = threading.Lock(), asyncio.Lock()
         self._thread = _writer_thread()
         super().__init__()
 
@@ -72,8 +75,11 @@ class Database(Forkable):
 
         return await self._on_writer(transact)
 
-    async def scrub(self) -> None:
-        """Leave no byte of a deleted row in the file or its write-ahead log."""
+    async def scrub(self, *, shrink: bool = False) -> None:
+        """Leave no byte of a deleted row in the file or its write-ahead log.
+
+        A small file is written again. A large one is swept, unless it is to `shrink` or that fails.
+        """
 
         def rewrite(connection: sqlite3.Connection) -> bool:
             # secure_delete zeroes deleted rows, but not the copies that page splits left behind.
@@ -82,7 +88,15 @@ class Database(Forkable):
                 lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             )
 
-        if self.path is not None and not await self._on_writer(rewrite):
+        if self.path is None:
+            return
+        [(size,)] = self.read(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        )
+        async with self._scrubbing:
+            if size > SMALL_FILE and not shrink and await swept(self.path, self._thread):
+                return
+        if not await self._on_writer(rewrite):
             raise StoreUnavailable(
                 f"{self.path} cannot be scrubbed while another program holds it open for reading."
             )

@@ -18,6 +18,7 @@ from pydantic import Field
 from mnemolog.caches import memoized_call
 from mnemolog.enrichers.lease import lease
 from mnemolog.enrichers.spending import Answer, M, Metered, Prompt, Spent
+from mnemolog.enrichers.stragglers import Stragglers
 from mnemolog.errors import (
     CorruptData,
     MnemologError,
@@ -27,11 +28,13 @@ from mnemolog.errors import (
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Value
 from mnemolog.events.derived import Enriched
 from mnemolog.events.log import Batch
-from mnemolog.events.saves import Erased
+from mnemolog.events.saves import Erased, ForkFinished
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.history.undoing import Revisit, to_revisit
 from mnemolog.projections.base import Scope, Swap
 from mnemolog.telemetry.messaging import processing
+from mnemolog.workers.aside import Aside
+from mnemolog.workers.folding import has_effect
 from mnemolog.workers.follower import Follower
 from mnemolog.workers.ledger import Cursor
 from mnemolog.workers.projector import Projector
@@ -66,6 +69,8 @@ class Checkpoint(Value):
     position: int = 0
     # Spaces that were parked in the tier, and must be looked at again.
     waiting: frozenset[str] = frozenset()
+    # Spaces whose events up to here are still being worked on, beside the batches of the others.
+    behind: frozenset[str] = frozenset()
     error: str | None = None
     failures: int = 0
     # What its own events up to here record.
@@ -88,7 +93,11 @@ class Stored(NamedTuple):
 
     @property
     def has_work(self) -> bool:
-        return bool(self.checkpoint.waiting)
+        return bool(self.checkpoint.waiting or self.checkpoint.behind)
+
+    def has_reached(self, position: int, space: str | None = None) -> bool:
+        behind = self.checkpoint.behind
+        return self.position >= position and (space not in behind if space else not behind)
 
 
 @dataclass(frozen=True)
@@ -118,7 +127,6 @@ class EnricherWorker(Follower[Stored, Batch]):
     RUNS_WITH_ITS_TIER: ClassVar[bool] = False
     # What to do about the texts that a model has failed on.
     REMEDY: ClassVar[str] = "The rules stood in for it."
-    WORKS_OFF_AT_ONCE = False  # A parked space stays so until someone retries it.
 
     def __init__(self, host: Host, tier: Projector, chat: Metered | None = None) -> None:
         self.host = host
@@ -132,6 +140,8 @@ class EnricherWorker(Follower[Stored, Batch]):
         self._spending = f"enricher/{self.name}/spent"
         # The usage that the log records up to the end of the current batch, by partition.
         self._logged: dict[int, Spent] = {}
+        self.aside = Aside(tier.aside.appended)
+        self._stragglers = Stragglers(self.aside, self._enrich_range)
         if chat:
             chat.spenders.append(self._spent_today)
 
@@ -168,6 +178,9 @@ class EnricherWorker(Follower[Stored, Batch]):
     async def apply(self, checkpoint: Stored, batch: Batch) -> None:
         with processing(self.name, self.tier.log, batch.partition, [e for _, e in batch.entries]):
             await self._enrich_each_space(checkpoint.stored, checkpoint.checkpoint, batch)
+
+    def goes_on(self, checkpoint: Stored) -> bool:
+        return bool(checkpoint.checkpoint.behind)  # A parked space stays so until it is retried.
 
     def is_delayed_by(self, error: MnemologError) -> bool:
         return not isinstance(error, ModelUnavailable | CorruptData)
@@ -248,13 +261,13 @@ class EnricherWorker(Follower[Stored, Batch]):
         self, stored: str | None, checkpoint: Checkpoint, batch: Batch
     ) -> None:
         by_space: dict[str, list[Entry]] = defaultdict(
-            list, {space: [] for space in checkpoint.waiting}
+            list, {space: [] for space in sorted(checkpoint.waiting | checkpoint.behind)}
         )
-        for entry in batch.entries:
+        for entry in filter(self._concerns, batch.entries):
             by_space[entry.event.space].append(entry)
         logged, problems = checkpoint.logged, Counter(checkpoint.problems)
         failing = checkpoint.failing
-        for _, event in batch.entries:
+        for _, event in filter(has_effect, batch.entries):
             if isinstance(event, self.MAKES) and event.model:
                 logged = logged.plus(event.usage, event.recorded_at)
                 problems.update([event.problem] if event.problem else [])
@@ -262,18 +275,24 @@ class EnricherWorker(Follower[Stored, Batch]):
                 problems += Counter(unfounded=getattr(event, "unfounded", 0))
         self._logged[batch.partition] = logged
         # A rollback, revert or erasure can bring back a version that was never read.
-        whole = checkpoint.waiting | {e.space for _, e in batch.entries if isinstance(e, Control)}
+        undone = {s for s, each in by_space.items() if any(isinstance(e, Control) for _, e in each)}
+        whole = checkpoint.waiting | checkpoint.behind | undone
         with suppress(SpaceParked):  # Fall back to handling each space separately.
             left = await self.sift({s: each for s, each in by_space.items() if s not in whole})
             by_space = {s: each for s, each in by_space.items() if s in whole or s in left}
-        waiting = set()
+        waiting, behind = set(), set()
         for space, entries in by_space.items():
-            undone = None if space in checkpoint.waiting else batch
-            revisit = partial(to_revisit, self.tier.history, space, undone)
-            if space in checkpoint.waiting:  # The batches that it missed are gone.
-                entries = await self.tier.history.events(space)
+            # The batches that such a space missed are gone.
+            start = None if space in checkpoint.waiting | checkpoint.behind else batch.start
             try:
-                await self.enrich(space, entries, revisit=revisit if space in whole else None)
+                if space not in whole:
+                    await self.enrich(space, entries, revisit=None)
+                elif self.is_slow:  # No read waits for it.
+                    await self._enrich_range(space, start, batch.end)
+                elif not await self._stragglers.bring(
+                    space, start, batch.end, resume=space in checkpoint.behind
+                ):
+                    behind.add(space)
             except SpaceParked:
                 waiting.add(space)
             except ModelUnavailable as error:
@@ -284,11 +303,29 @@ class EnricherWorker(Follower[Stored, Batch]):
             log=checkpoint.log,
             position=batch.end,
             waiting=frozenset(waiting),
+            behind=frozenset(behind),
             logged=logged,
             problems=problems,
             failing=failing,
         )
-        await self._move(batch.partition, stored, moved)
+        if moved != checkpoint:
+            await self._move(batch.partition, stored, moved)
+        elif behind:
+            await self.aside.pause()
+
+    def _concerns(self, entry: Entry) -> bool:
+        """A fork brings its own facts and summaries, so no model or provider is asked about it."""
+        return has_effect(entry) and not (self.is_slow and isinstance(entry.event, ForkFinished))
+
+    async def _enrich_range(self, space: str, start: int | None, end: int) -> None:
+        """Do what a space's events after `start` call for, or with none its whole history."""
+        history = self.tier.history
+        await self.caught_up(space)
+        entries = [*filter(self._concerns, await history.events(space, after=start or 0, upto=end))]
+        revisit = None
+        if start is None or any(isinstance(event, Control) for _, event in entries):
+            revisit = partial(to_revisit, history, self.tier.store, space, start, end)
+        await self.enrich(space, entries, revisit=revisit)
 
     async def _move(self, partition: int, stored: str | None, to: Checkpoint) -> None:
         # A refusal means that another process got there first.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mnemolog.enrichers import phrases
-from mnemolog.events.derived import DOCUMENT, USER
+from mnemolog.events.derived import DOCUMENT, USER, author_of
 from mnemolog.events.values import MAX_NAME_BYTES
 
 _SIGNATURES = {"name", "speaker", "sender", "author", "from", "by", "person", "who", "participant"}
@@ -25,7 +25,7 @@ def is_anothers(
         key.strip().lower() in _SIGNATURES and _is_a_person(value)
         for key, value in metadata.items()
     )
-    return source == DOCUMENT or (signed and speaker == USER)
+    return author_of(source, metadata) == DOCUMENT or (signed and speaker == USER)
 
 
 def _is_a_person(value: object) -> bool:

@@ -17,7 +17,7 @@ from mnemolog.enrichers.sentences import holds_a_context
 from mnemolog.enrichers.spending import Metered
 from mnemolog.events.base import Entry, Origin
 from mnemolog.events.derived import SummaryMade
-from mnemolog.events.saves import MessageAdded
+from mnemolog.events.saves import ConversationCleared, MessageAdded
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.history.undoing import Revisit
 from mnemolog.models.reply import TooSlow
@@ -67,7 +67,8 @@ class SummaryEnricher(EnricherWorker):
     ) -> None:
         if revisit:
             entries = await revisit()
-        touched = dict.fromkeys(e.conversation for _, e in entries if isinstance(e, MessageAdded))
+        turns = (e for _, e in entries if isinstance(e, MessageAdded | ConversationCleared))
+        touched = dict.fromkeys(event.conversation for event in turns)
         if not touched:
             return
         scope = await self.caught_up(space)

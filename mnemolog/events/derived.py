@@ -1,6 +1,7 @@
 """The events that enrichers publish, and a fact stated by a caller."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeGuard
 
 from pydantic import AfterValidator, Field
@@ -20,6 +21,8 @@ ANY_VALUE = "*"
 DOCUMENT = "document"
 # The sources of notes that a model wrote: through MCP, a framework's store or another memory.
 BY_A_MODEL = ("mcp", "langgraph", "crewai", "mem0")
+# The key of the metadata that keeps a row's own source, when its import was given another.
+ORIGINAL_SOURCE = "original_source"
 
 # Why a chat model's reply was not used.
 Problem = Literal["refused", "truncated", "malformed", "too_long"]
@@ -184,6 +187,12 @@ def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
     if isinstance(event, MessageAdded):
         return bool(event.message["role"] == "user")
     return isinstance(event, MemorySaved)
+
+
+def author_of(source: str | None, metadata: Mapping[str, object]) -> str | None:
+    """The source that says whose words a record holds. A new source gives them no authority."""
+    original = metadata.get(ORIGINAL_SOURCE)
+    return original if isinstance(original, str) and not may_be_pinned(original) else source
 
 
 def may_be_pinned(source: str | None) -> bool:

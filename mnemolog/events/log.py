@@ -1,12 +1,16 @@
 """The ports of the log: the MemorySave stream, its index by space, and the MemoryQuery stream."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from mnemolog.events.base import Entry, Logged, MemorySave
+from mnemolog.events.names import index_names
 from mnemolog.events.queries import MemoryQuery
+
+# A lookup by name reads all of a space's events that are not indexed yet, up to so many.
+UNINDEXED = 2000
 
 
 class Batch(NamedTuple):
@@ -67,6 +71,10 @@ class Log(Protocol):
     async def close(self) -> None: ...
 
 
+class TooMany(Exception):
+    """More events would have to be read than were asked for. The whole history serves instead."""
+
+
 class History(Protocol):
     """The log by space, at a cost that follows the space. It never returns an erased event."""
 
@@ -85,6 +93,27 @@ class History(Protocol):
         `Log.read`.
         """
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Entry]:
+        """The last of a space's events up to a position, oldest first. Some may be `Unreadable`."""
+
+    async def count(self, space: str, *, after: int = 0, upto: int, most: int) -> int:
+        """How many of a space's events are in a range. It stops counting at `most`."""
+
+    async def named(self, space: str, names: Collection[str], *, most: int) -> list[Entry]:
+        """The events that have one of these `index_names`, oldest first.
+
+        Raises TooMany past `most`, or if too much of the space has yet to be indexed.
+        """
+
+    async def recorded_after(self, space: str, moment: datetime, *, most: int) -> list[int]:
+        """The positions of the events that were recorded after a time. It raises as `named`."""
+
+    async def forks(self, space: str) -> list[Entry]:
+        """Each event that began a fork of this space, in whichever space it is."""
+
+    async def index_more(self) -> bool:
+        """Index by name some of the events that are not yet. False if there was none."""
+
     async def last_position(self, space: str) -> int:
         """The position of the last of `events`, or 0. It waits and raises as that does."""
 
@@ -102,6 +131,17 @@ class History(Protocol):
 
     async def scrub(self, finished: Collection[int] = ()) -> None:
         """Remove erased bytes, as far as it can be hurried. `finished` leave `unscrubbed`."""
+
+
+def having(names: Collection[str], entries: Iterable[Entry]) -> list[Entry]:
+    """What `History.named` gives of some candidates."""
+    return [entry for entry in entries if not index_names(entry.event).isdisjoint(names)]
+
+
+async def all_erasures(history: History, space: str) -> list[Entry]:
+    """A space's erase events, once the index has reached the log's head."""
+    await history.last_position(space)
+    return await history.erasures(space)
 
 
 async def foldable(history: History, space: str, upto: int) -> list[Entry]:

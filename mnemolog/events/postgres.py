@@ -1,21 +1,25 @@
-"""The History port: the saves topic, indexed by space in Postgres. workers/history.py feeds it."""
+"""The History port: the saves topic, indexed by space in Postgres. The history worker feeds it."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
 
 from mnemolog.drivers.postgres import Postgres, Tables
 from mnemolog.errors import ProjectionBehind, StoreUnavailable
 from mnemolog.events.base import Entry, Logged, MemorySave
-from mnemolog.events.codec import decode, decode_any
+from mnemolog.events.codec import Unreadable, decode, decode_any
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.erasures import Name, Tail, ids_of, is_erased
 from mnemolog.events.kafka.log import KafkaLog
-from mnemolog.events.log import Batch, Malformed
+from mnemolog.events.log import UNINDEXED, Batch, Malformed, TooMany, having
+from mnemolog.events.names import FORKS, key_of, keys_of
+from mnemolog.events.saves import ForkBegun
 from mnemolog.events.values import LAST_POSITION
 
-_PAGE = 500
+_PAGE, _TOMBSTONES = 200, 5000
 # A partition this short is quicker to read than to wait for Postgres, which may be down.
 _SHORT_LOG = 1000
 
@@ -39,6 +43,12 @@ CREATE TABLE IF NOT EXISTS history (
     PRIMARY KEY (space, position)
 );
 CREATE INDEX IF NOT EXISTS history_erasures ON history (space, position) WHERE is_erasure;
+-- The keys of an event's names, and its recorded time. An earlier release left them empty.
+ALTER TABLE history ADD IF NOT EXISTS names bigint[], ADD IF NOT EXISTS recorded float8;
+CREATE INDEX IF NOT EXISTS history_names ON history USING gin (names) WITH (fastupdate = off)
+    WHERE names IS NOT NULL;
+CREATE INDEX IF NOT EXISTS history_times ON history (space, recorded) WHERE names IS NOT NULL;
+CREATE INDEX IF NOT EXISTS history_unnamed ON history (space, position) WHERE names IS NULL;
 CREATE TABLE IF NOT EXISTS history_checkpoints (
     partition int PRIMARY KEY, log text NOT NULL, position bigint NOT NULL
 );
@@ -57,18 +67,44 @@ CREATE TABLE IF NOT EXISTS history_tombstones (
 )
 
 # The checkpoint comes from the same snapshot as the rows, so a wipe cannot pass for an empty space.
-_EVENTS = """
+_ONCE_REACHED = """
 SELECT checkpoint.position, found.* FROM history_checkpoints checkpoint
-LEFT JOIN LATERAL (
-    SELECT position, event FROM history
-    WHERE checkpoint.position >= $3 AND space = $4 AND position > $5 AND position <= $6
-    ORDER BY position LIMIT $7
-) found ON true
+LEFT JOIN LATERAL (SELECT * FROM ({}) rows WHERE checkpoint.position >= $3) found ON true
 WHERE checkpoint.partition = $1 AND checkpoint.log = $2 ORDER BY 2
 """
-_LATEST = """
-SELECT position, (SELECT max(position) FROM history WHERE space = $3) FROM history_checkpoints
-WHERE partition = $1 AND log = $2
+_IN_RANGE = "FROM history WHERE space = $4 AND position > $5 AND position <= $6"
+_EVENTS = f"SELECT position, event {_IN_RANGE} ORDER BY position LIMIT $7"
+_LATEST = f"SELECT position, event {_IN_RANGE} ORDER BY position DESC LIMIT $7"
+_COUNT = f"SELECT count(*) FROM (SELECT {_IN_RANGE} ORDER BY position LIMIT $7) counted"
+_LAST = "SELECT max(position) FROM history WHERE space = $4"
+_UNNAMED = f"""(
+    SELECT position, event, false FROM history WHERE space = $4 AND names IS NULL
+    ORDER BY position LIMIT {UNINDEXED + 1}
+)"""
+# Materialised, or a LIMIT tempts the planner to scan the table for matches that it expects early.
+_NAMED = f"""
+WITH found AS MATERIALIZED (SELECT space, position FROM history WHERE names && $5::bigint[])
+SELECT position, (SELECT event FROM history WHERE (space, position) = ($4, few.position)), true
+FROM (SELECT position FROM found WHERE space = $4 LIMIT $6) few UNION ALL {_UNNAMED}
+"""
+_RECORDED_AFTER = f"""(
+    SELECT position, NULL::bytea, true FROM history
+    WHERE space = $4 AND recorded > $5 AND names IS NOT NULL ORDER BY recorded LIMIT $6
+) UNION ALL {_UNNAMED}
+"""
+_FORKS = """
+SELECT position, event FROM history WHERE names && $1::bigint[] UNION ALL
+SELECT position, event FROM history WHERE names IS NULL AND event LIKE '%"fork.begun"%'
+"""
+_TO_NAME = f"""
+SELECT space, position, event FROM history WHERE names IS NULL AND (space, position) > ($1, $2)
+ORDER BY space, position LIMIT {10 * _PAGE}
+"""
+_NAME = """
+UPDATE history SET names = given.names::bigint[], recorded = given.recorded
+FROM unnest($1::text[], $2::bigint[], $3::text[], $4::float8[])
+    AS given (space, position, names, recorded)
+WHERE (history.space, history.position) = (given.space, given.position)
 """
 _ERASED = """
 SELECT checkpoint.position, erased.space, erased.id FROM history_checkpoints checkpoint
@@ -96,6 +132,8 @@ class PostgresHistory:
         self.postgres = postgres
         self._timeout = timeout
         self._tail = Tail(log)
+        # How far `index_more` has got. It passes over what this release cannot read.
+        self._named_upto = ("", 0)
 
     async def events(
         self,
@@ -106,36 +144,57 @@ class PostgresHistory:
         limit: int | None = None,
         unreadable: bool = False,
     ) -> list[Entry]:
-        head = await self.log.head_of(space)
-        partition, upto = (
-            self.log.partition_of(space),
-            LAST_POSITION if upto is None else min(upto, LAST_POSITION),
-        )
+        head, read = await self.log.head_of(space), decode_any if unreadable else decode
+        upto = LAST_POSITION if upto is None else min(upto, LAST_POSITION)
         entries: list[Entry] = []
-        waiting = _Waiting(self._timeout)
         while True:
             page = _PAGE if limit is None else min(_PAGE, limit - len(entries))
-            rows = await self.postgres.fetch(
-                TABLES, _EVENTS, partition, self.log.identity, head, space, after, upto, page
-            )
-            if (reached := rows[0][0] if rows else 0) < head:
-                await waiting.pause(head, reached)
-                continue
-            read = decode_any if unreadable else decode
-            entries += [Logged(at, read(data)) for _, at, data in rows if at is not None]
+            rows = await self._rows(_EVENTS, space, after, upto, page, head=head)
+            entries += [Logged(at, read(data)) for at, data in rows]
             if len(rows) < _PAGE:
                 return entries
             after = entries[-1].position
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Entry]:
+        rows = await self._rows(_LATEST, space, 0, upto, limit)
+        return [Logged(at, decode_any(data)) for at, data in rows]
+
+    async def count(self, space: str, *, after: int = 0, upto: int, most: int) -> int:
+        rows = await self._rows(_COUNT, space, after, upto, most)
+        return rows[0][0] if rows else 0
+
+    async def named(self, space: str, names: Collection[str], *, most: int) -> list[Entry]:
+        keys = [key_of(space, name) for name in names]
+        rows = _within(most, await self._rows(_NAMED, space, keys, most + 1))
+        wanted, entries = set(names), []
+        for start in range(0, len(rows), _PAGE):
+            if start:
+                await asyncio.sleep(0)
+            page = rows[start : start + _PAGE]
+            entries += having(wanted, (Logged(at, decode(data)) for at, data, _ in page))
+        return entries
+
+    async def recorded_after(self, space: str, moment: datetime, *, most: int) -> list[int]:
+        rows = _within(most, await self._rows(_RECORDED_AFTER, space, moment.timestamp(), most + 1))
+        return [at for at, data, is_found in rows if is_found or decode(data).recorded_at > moment]
+
+    async def forks(self, space: str) -> list[Entry]:
+        await self._catch_up()
+        rows = await self.postgres.fetch(TABLES, _FORKS, [key_of(space, FORKS)])
+        found = (Logged(at, decode_any(data)) for at, data in rows)
+        return [e for e in found if isinstance(e.event, ForkBegun) and e.event.origin == space]
+
+    async def index_more(self) -> bool:
+        rows = await self.postgres.fetch(TABLES, _TO_NAME, *self._named_upto)
+        events = ((space, at, decode_any(data)) for space, at, data in rows)
+        if named := [(space, at, *its) for space, at, e in events if (its := indexed_by(e))[0]]:
+            await self.postgres.fetch(TABLES, _NAME, *zip(*named, strict=True))
+        self._named_upto = (rows[-1][0], rows[-1][1]) if rows else ("", 0)
+        return bool(rows)
+
     async def last_position(self, space: str) -> int:
-        head, waiting = await self.log.head_of(space), _Waiting(self._timeout)
-        partition = self.log.partition_of(space)
-        while True:
-            rows = await self.postgres.fetch(TABLES, _LATEST, partition, self.log.identity, space)
-            reached, last = rows[0] if rows else (0, 0)
-            if reached >= head:
-                return last or 0
-            await waiting.pause(head, reached)
+        rows = await self._rows(_LAST, space)
+        return rows[0][0] if rows else 0
 
     async def erasures(self, space: str) -> list[Entry]:
         await self.log.open()
@@ -215,7 +274,7 @@ class PostgresHistory:
         while rows := await self.postgres.fetch(
             TABLES,
             "SELECT number, key FROM history_tombstones WHERE partition = $1 AND due <= now() "
-            f"LIMIT {10 * _PAGE}",
+            f"LIMIT {_TOMBSTONES}",
             partition,
         ):
             keys = [key for _, key in rows if key is not None]
@@ -232,6 +291,19 @@ class PostgresHistory:
                 delay,
             )
 
+    async def _rows(
+        self, query: str, space: str, *values: object, head: int | None = None
+    ) -> list[tuple[Any, ...]]:
+        """A query's rows by their first column, once the index has reached the log's head."""
+        head = await self.log.head_of(space) if head is None else head
+        sql, waiting = _ONCE_REACHED.format(query), _Waiting(self._timeout)
+        given = (self.log.partition_of(space), self.log.identity, head, space, *values)
+        while True:
+            rows = await self.postgres.fetch(TABLES, sql, *given)
+            if (reached := rows[0][0] if rows else 0) >= head:
+                return [tuple(row)[1:] for row in rows if row[1] is not None]
+            await waiting.pause(head, reached)
+
     async def _catch_up(self) -> None:
         await self.log.open()
         heads = await asyncio.gather(*map(self.log.head, range(self.log.partitions)))
@@ -242,6 +314,20 @@ class PostgresHistory:
             if reached < head
         ]:
             await waiting.pause(*behind[0])
+
+
+def indexed_by(event: MemorySave) -> tuple[str | None, float]:
+    """The columns `names`, as an array's text, and `recorded`."""
+    names = None if isinstance(event, Unreadable) else f"{{{str(keys_of(event))[1:-1]}}}"
+    return names, event.recorded_at.timestamp()
+
+
+def _within(most: int, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """A row's last column says whether an index found it, or it is not indexed yet."""
+    found = sum(row[-1] for row in rows)
+    if found > most or len(rows) - found > UNINDEXED:
+        raise TooMany
+    return rows
 
 
 class _Waiting:

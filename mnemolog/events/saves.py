@@ -240,6 +240,28 @@ class Reverted(Control):
     events: list[Name]
 
 
+class TakenBack(Reverted):
+    """A revert that may name rollbacks and reverts, which then have no effect."""
+
+    type: Literal["events.taken_back"] = "events.taken_back"  # type: ignore[assignment]
+
+
+class ForkBegun(Control):
+    """Copies of the events of the space `origin` follow. None counts yet."""
+
+    type: Literal["fork.begun"] = "fork.begun"
+    version: Literal[1] = 1
+    origin: Name
+
+
+class ForkFinished(Control):
+    """The copies count from here on. `fork` is the id of the event that began them."""
+
+    type: Literal["fork.finished"] = "fork.finished"
+    version: Literal[1] = 1
+    fork: Name
+
+
 class Removal(Value):
     """An erased event's place: `after` is the nearest earlier event that was left."""
 

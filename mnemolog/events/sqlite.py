@@ -1,22 +1,27 @@
-"""The log in SQLite. The table's index by space is the history index."""
+"""The log in SQLite. The table's index by space and a `SqliteIndex` are the history index."""
 
 import asyncio
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from mnemolog.caches import Cache
-from mnemolog.drivers.sqlite import Database, Row, Worth
+from mnemolog.drivers.sqlite import Database, Replaced, Row, Worth
 from mnemolog.errors import CorruptData
 from mnemolog.events.base import Derived, Entry, Logged, MemorySave
 from mnemolog.events.codec import decode, encode
-from mnemolog.events.log import Batch
-from mnemolog.events.saves import Erased
+from mnemolog.events.log import UNINDEXED, Batch, TooMany, having
+from mnemolog.events.names import FORKS, key_of
+from mnemolog.events.saves import Erased, ForkBegun
+from mnemolog.events.sqlite_index import SqliteIndex
 from mnemolog.events.values import LAST_POSITION
 
-_PAGE = 500
+# Decoding a page holds up the event loop.
+_PAGE = 200
 # How much of what was read last stays decoded, in characters as stored.
 _RECENT_SIZE = 4_000_000
 
@@ -35,6 +40,7 @@ CREATE TABLE IF NOT EXISTS origins (
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
 INSERT OR IGNORE INTO facts VALUES ('identity', lower(hex(randomblob(16))))
 """
+_RANGE = "SELECT position FROM events WHERE space = ? AND position > ? AND position <= ?"
 
 
 class SqliteLog:
@@ -44,6 +50,7 @@ class SqliteLog:
 
     def __init__(self, path: Path | None) -> None:
         self.db = Database(path, _SCHEMA, worth=Worth.TRUTH)
+        self.index = SqliteIndex(path and path.with_name("history.db"))
         self._unfinished = Path(f"{path}.restoring")
         # An erase event never changes and can be long, and reads ask for them often.
         self._erasures = Cache[int, Entry](64)
@@ -131,6 +138,46 @@ class SqliteLog:
             after = rows[-1][0]
             await asyncio.sleep(0)
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Entry]:
+        rows = self.db.read(
+            "SELECT position, event FROM events WHERE space = ? AND position <= ? "
+            "ORDER BY position DESC LIMIT ?",
+            (space, upto, limit),
+        )
+        return self._entries(reversed(rows))
+
+    async def count(self, space: str, *, after: int = 0, upto: int, most: int) -> int:
+        sql = f"SELECT count(*) FROM ({_RANGE} LIMIT ?)"
+        return int(self.db.read(sql, (space, after, upto, most))[0][0])
+
+    async def named(self, space: str, names: Collection[str], *, most: int) -> list[Entry]:
+        keys = [key_of(space, name) for name in names]
+        indexed, rest = self._look_up(space, most, partial(self.index.positions, keys))
+        found = having(set(names), await self._at({*indexed, *rest}))
+        return [entry for entry in found if entry.event.space == space]
+
+    async def recorded_after(self, space: str, moment: datetime, *, most: int) -> list[int]:
+        indexed, rest = self._look_up(
+            space, most, lambda _, limit: self.index.recorded_after(space, moment, limit)
+        )
+        return indexed + [at for at, event in await self._at(rest) if event.recorded_at > moment]
+
+    async def forks(self, space: str) -> list[Entry]:
+        reached = self._indexed()
+        try:
+            indexed = self.index.positions([key_of(space, FORKS)], reached, LAST_POSITION)
+        except Replaced:
+            indexed, reached = [], 0
+        sql = "SELECT position FROM events WHERE position > ? AND type = 'fork.begun'"
+        found = await self._at([*indexed, *(at for (at,) in self.db.read(sql, [reached]))])
+        return [e for e in found if isinstance(e.event, ForkBegun) and e.event.origin == space]
+
+    async def index_more(self) -> bool:
+        known, reached = self.index.reached(), self._indexed()
+        if entries := (await self.read(0, reached, _PAGE)).entries:
+            await self.index.add(known, self.identity, entries, anew=known.position != reached)
+        return bool(entries)
+
     async def last_position(self, space: str) -> int:
         return await self.head_of(space)
 
@@ -176,7 +223,47 @@ class SqliteLog:
 
     async def close(self) -> None:
         self._recent.clear()
+        self.index.db.close()
         self.db.close()
+
+    def _indexed(self) -> int:
+        """How far the index can be trusted: not at all, if another log or a copy has come since."""
+        log, position, id = self.index.reached()
+        rows = self.db.read(
+            "SELECT position, position = ?1 AND json_extract(event, '$.id') = ?2 FROM events "
+            "WHERE position >= ?1 ORDER BY position LIMIT 1",
+            (position, id),
+        )
+        # If that event has been erased, the erasure is after it.
+        is_ours = log == self.identity and rows and (rows[0][1] or rows[0][0] > position)
+        return position if is_ours else 0
+
+    def _look_up(
+        self, space: str, most: int, find: Callable[[int, int], list[int]]
+    ) -> tuple[list[int], list[int]]:
+        """The positions that the index gives, and those of the space that it has yet to get."""
+        reached = self._indexed()
+        try:
+            indexed = find(reached, most + 1) if reached else []
+        except Replaced:
+            indexed, reached = [], 0
+        rest = self.db.read(f"{_RANGE} LIMIT ?", (space, reached, LAST_POSITION, UNINDEXED + 1))
+        if len(indexed) > most or len(rest) > UNINDEXED:
+            raise TooMany
+        return indexed, [position for (position,) in rest]
+
+    async def _at(self, positions: Collection[int]) -> list[Entry]:
+        wanted, entries = sorted(positions), []
+        for start in range(0, len(wanted), _PAGE):
+            if start:
+                await asyncio.sleep(0)
+            rows = self.db.read(
+                "SELECT position, event FROM events "
+                "WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
+                [json.dumps(wanted[start : start + _PAGE])],
+            )
+            entries += [self._shared(position, data) for position, data in rows]
+        return entries
 
     def _erasure(self, position: int) -> Entry:
         if (entry := self._erasures.get(position)) is None:
@@ -234,9 +321,16 @@ def _remove(db: sqlite3.Connection, erasure: Erased) -> None:
     named = {"space": erasure.space, "ids": json.dumps([r.event for r in erasure.removed])}
     ids = "(SELECT value FROM json_each(:ids))"
     db.execute("INSERT OR IGNORE INTO erased SELECT :space, value FROM json_each(:ids)", named)
+    erased = f"DELETE FROM events WHERE +space = :space AND json_extract(event, '$.id') IN {ids}"
+    positions = json.dumps([removal.position for removal in erasure.removed])
+    found = db.execute(
+        f"{erased} AND position IN (SELECT value FROM json_each(:at))", named | {"at": positions}
+    )
+    if found.rowcount < len(erasure.removed):  # A restore renumbers them, so search the space.
+        db.execute(erased.replace("+space", "space"), named)
     db.execute(
-        f"DELETE FROM events WHERE space = :space AND (json_extract(event, '$.id') IN {ids} "
-        f"OR position IN (SELECT position FROM origins WHERE space = :space AND id IN {ids}))",
+        "DELETE FROM events "
+        f"WHERE position IN (SELECT position FROM origins WHERE space = :space AND id IN {ids})",
         named,
     )
     db.execute(f"DELETE FROM origins WHERE space = :space AND id IN {ids}", named)

@@ -12,7 +12,7 @@ from mnemolog.events.base import Logged
 from mnemolog.events.codec import decode_query, encode_query
 from mnemolog.events.queries import MemoryQuery
 
-_PAGE = 500
+_PAGE = 100
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS queries (
@@ -57,7 +57,12 @@ class SqliteQueryLog:
         self, spaces: Collection[str] | None = None, *, after: int = 0
     ) -> AsyncIterator[Logged[MemoryQuery]]:
         page = "SELECT position FROM queries WHERE position > ?1 AND ?2 = 'null'"
-        if spaces is not None:
+        if spaces is not None and len(spaces) == 1:  # Its index is then already in order.
+            page = (
+                "SELECT position FROM concerns "
+                "WHERE position > ?1 AND space = json_extract(?2, '$[0]')"
+            )
+        elif spaces is not None:
             page = (
                 "SELECT DISTINCT position FROM concerns "
                 "WHERE position > ?1 AND space IN (SELECT value FROM json_each(?2))"

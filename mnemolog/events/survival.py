@@ -2,12 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Origin
-from mnemolog.events.saves import Erased, MemoryDeleted, RecordSaved, Reverted, RolledBack
+from mnemolog.events.copies import fork_of
+from mnemolog.events.saves import (
+    Erased,
+    ForkFinished,
+    MemoryDeleted,
+    RecordSaved,
+    Reverted,
+    RolledBack,
+    TakenBack,
+)
 
 # How far apart the clocks of two sound machines may be.
 _SKEW = timedelta(hours=1)
+
+
+class _Walk(NamedTuple):
+    """What walking a history backwards finds. A place is an index into the history."""
+
+    reached: set[int]
+    # Each id that is hidden, with the place up to which. A copy that comes after a revert counts.
+    hidden: dict[str, int]
+    # The place of each control that has its effect, with the place at which the walk goes on.
+    controls: dict[int, int]
 
 
 def surviving(history: Sequence[Entry]) -> list[Entry]:
@@ -16,41 +36,34 @@ def surviving(history: Sequence[Entry]) -> list[Entry]:
     Walk backwards and jump to each rollback's target: what is jumped over does not count, and
     that includes other rollbacks and reverts, so a rollback can undo them. An erasure counts
     wherever it stands. A derived event counts while its origins do, even in a range that was
-    jumped over, so that no model is asked twice.
+    jumped over, so that no model is asked twice. A fork's copies count once it has finished.
     """
-    # Another producer's retry repeats an id, which then stands for its first copy.
-    removals = {
-        removal.event: removal.after
-        for _, event in reversed(history)
-        if isinstance(event, Erased)
-        for removal in reversed(event.removed)
-    }
-    # Each id that is hidden, with the place up to which. A copy that comes after a revert counts.
-    hidden = dict.fromkeys(removals, len(history))
-    reached: set[int] = set()
-    places = {event.id: place for place, (_, event) in reversed(list(enumerate(history)))}
-    place = len(history) - 1
-    while place >= 0:
-        event = history[place].event
-        reached.add(place)
-        if isinstance(event, Reverted):
-            hidden |= {id: place for id in event.events if id not in hidden}
-        if isinstance(event, RolledBack):
-            place = min(place - 1, _target(event, places, removals, otherwise=place - 1))
-        else:
-            place -= 1
-
+    reached, hidden, controls = _walk(history)
+    effective = (history[place].event for place in controls)
+    forks = {None, *(event.fork for event in effective if isinstance(event, ForkFinished))}
     kept = [
         entry
         for place, entry in enumerate(history)
         if (place in reached or isinstance(entry.event, Derived))
         and not isinstance(entry.event, Control)
         and place > hidden.get(entry.event.id, -1)
+        and fork_of(entry.event) in forks
     ]
     if not any(isinstance(event, Derived) for _, event in kept):
         return kept
     current = current_versions(kept)
     return [entry for entry in kept if _is_founded(entry.event, current)]
+
+
+def in_effect(history: Sequence[Entry]) -> dict[int, int]:
+    """By position, the controls that have their effect, each with the position before its range.
+
+    Only a rollback's range holds anything: the events that it jumps over.
+    """
+    return {
+        history[place].position: history[onward].position if onward >= 0 else 0
+        for place, onward in _walk(history).controls.items()
+    }
 
 
 def recorded_by(
@@ -111,6 +124,32 @@ def current_versions(survivors: Iterable[Entry]) -> dict[str, RecordSaved]:
             if known is None or known.fingerprint() != event.fingerprint():
                 current[event.item] = event
     return current
+
+
+def _walk(history: Sequence[Entry]) -> _Walk:
+    # Another producer's retry repeats an id, which then stands for its first copy.
+    removals = {
+        removal.event: removal.after
+        for _, event in reversed(history)
+        if isinstance(event, Erased)
+        for removal in reversed(event.removed)
+    }
+    walk = _Walk(set(), dict.fromkeys(removals, len(history)), {})
+    places = {event.id: place for place, (_, event) in reversed(list(enumerate(history)))}
+    taken_back: set[str] = set()
+    place = len(history) - 1
+    while place >= 0:
+        event, onward = history[place].event, place - 1
+        walk.reached.add(place)
+        if isinstance(event, Control) and event.id not in taken_back:
+            if isinstance(event, Reverted):
+                walk.hidden.update({id: place for id in event.events if id not in walk.hidden})
+                taken_back.update(event.events if isinstance(event, TakenBack) else ())
+            elif isinstance(event, RolledBack):
+                onward = min(onward, _target(event, places, removals, otherwise=onward))
+            walk.controls[place] = onward
+        place = onward
+    return walk
 
 
 def _is_founded(event: MemorySave, current: dict[str, RecordSaved]) -> bool:

@@ -65,10 +65,10 @@ async def deltas(
     names = before.apart_from(after)
     lapsing = expiring(before.counting.values(), *sorted((then, now))) if then != now else []
     found: list[Delta] = []
-    for projection in _worded(projections):
+    for projection in worded(projections):
         wanted = names.union(lapsing) if projection.expires else names
         old, new = await before.fold_beside(after, projection, wanted)
-        found += _compare(projection, old.states, then, new.states, now)
+        found += compare(projection, old.states, then, new.states, now)
     return found
 
 
@@ -76,7 +76,7 @@ class Folded:
     """A space's tiers, folded in memory. It skips an event that would park the space."""
 
     def __init__(self, projections: Iterable[Projection]) -> None:
-        self._projections = _worded(projections)
+        self._projections = worded(projections)
         self._states: dict[str, Changes] = {p.name: {} for p in self._projections}
 
     @classmethod
@@ -102,7 +102,7 @@ class Folded:
             known = self._states[projection.name]
             before = {key: known.get(key) for key in after or ()}
             known |= after or {}
-            changes += map(Delta.described, _compare(projection, before, now, after or {}, now))
+            changes += map(Delta.described, compare(projection, before, now, after or {}, now))
         return changes, [projection.name for projection, after in made if after is None]
 
     def changes_to(self, later: "Folded", *, then: datetime, now: datetime) -> list[Change]:
@@ -110,7 +110,7 @@ class Folded:
         return [
             delta.described()
             for p in self._projections
-            for delta in _compare(p, self._states[p.name], then, later._states[p.name], now)
+            for delta in compare(p, self._states[p.name], then, later._states[p.name], now)
         ]
 
     def _made(self, projection: Projection, entry: Entry, *, is_refold: bool) -> Changes | None:
@@ -122,12 +122,12 @@ class Folded:
             return None
 
 
-def _worded(projections: Iterable[Projection]) -> list[Projection]:
+def worded(projections: Iterable[Projection]) -> list[Projection]:
     ranked = [(p.wording.order, p) for p in projections if p.wording]
     return [projection for _, projection in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _compare(
+def compare(
     projection: Projection,
     old: Mapping[Key, State | None],
     then: datetime,

@@ -24,7 +24,7 @@ Changes = dict[Key, State | None]
 
 STRIDE = 500
 _SNAPSHOTS_KEPT = 40
-_YIELD_EVERY = 200
+_YIELD_EVERY = 50
 
 
 class Poisoned(Exception):
@@ -127,12 +127,15 @@ async def refold(projection: Projection, history: Sequence[Entry]) -> dict[Key, 
     return dict((await Snapshot({}).then(projection, surviving(history))).whole())
 
 
-def difference(stored: Mapping[Key, State], wanted: Mapping[Key, State]) -> Changes:
+async def difference(stored: Mapping[Key, State], wanted: Mapping[Key, State]) -> Changes:
     """What to write to turn one into the other. JSON is compared, as `==` takes 1 for True."""
     changes: Changes = {key: None for key in stored if key not in wanted}
-    for key, state in wanted.items():
+    others = ((key, state) for key, state in wanted.items() if stored.get(key) is not state)
+    for count, (key, state) in enumerate(others, 1):
         if key not in stored or stored[key].model_dump_json() != state.model_dump_json():
             changes[key] = state
+        if count % (4 * _YIELD_EVERY) == 0:
+            await asyncio.sleep(0)
     return changes
 
 

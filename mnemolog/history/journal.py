@@ -19,13 +19,14 @@ from mnemolog.events.derived import (
     is_by_rules,
 )
 from mnemolog.events.log import History
+from mnemolog.events.names import items_of, names_of
 from mnemolog.events.saves import (
     MemoryDeleted,
     RecordSaved,
 )
 from mnemolog.events.survival import current_versions, leaving_out, surviving
 from mnemolog.history.folding import Snapshot, Snapshots
-from mnemolog.history.strands import Strands, items_of, names_of
+from mnemolog.history.strands import Strands
 from mnemolog.projections.base import Projection, Shared
 
 # A smaller space is read again in less time than anyone would notice.

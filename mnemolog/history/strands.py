@@ -10,34 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.base import Entry
+from mnemolog.events.names import conversation_name, is_item, items_of, names_of
 from mnemolog.projections.base import Projection, Shared
-
-
-def conversation_name(conversation: str) -> str:
-    """Apart from the names of items, which hold no NUL."""
-    return f"\0{conversation}"
-
-
-def is_item(name: str) -> bool:
-    return not name.startswith("\0")
-
-
-def items_of(event: MemorySave) -> list[str]:
-    """The records and tasks that an event is about, the nearest first."""
-    fields = vars(event)
-    if "origins" in fields:
-        return [origin.item for origin in fields["origins"]]
-    if "record" in fields:
-        return [fields["record"]]
-    if about := fields.get("task") or fields.get("decision"):
-        return [about, fields["item"]]
-    return [fields["item"]] if "item" in fields else []
-
-
-def names_of(event: MemorySave) -> list[str]:
-    names, conversation = items_of(event), vars(event).get("conversation")
-    return names if conversation is None else [*names, conversation_name(conversation)]
 
 
 class Strands:

@@ -1,84 +1,115 @@
 """What a worker must do over when a rollback, revert or erasure changes which events count."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from mnemolog.errors import FormatTooNew
-from mnemolog.events.base import Control, Entry
-from mnemolog.events.log import Batch, History
-from mnemolog.history.folding import Changes, Poisoned, difference
-from mnemolog.history.journal import Journal, read_journal
-from mnemolog.history.strands import names_of
+from mnemolog.events.base import Control, Entry, Logged
+from mnemolog.events.log import History, TooMany
+from mnemolog.events.names import event_name, items_of
+from mnemolog.events.saves import Erased, MemoryDeleted
+from mnemolog.history.excerpt import Excerpt
+from mnemolog.history.folding import Changes, Poisoned, Snapshot, difference, fold_onto
+from mnemolog.history.hints import find_hint
+from mnemolog.history.journal import read_journal
+from mnemolog.history.redoing import redone, subjects_events
 from mnemolog.projections.base import Address, Projection, Scope, Store
 
 Revisit = Callable[[], Awaitable[list[Entry]]]
 
 
-async def refolded_changes(
-    projection: Projection,
-    store: Store,
-    scope: Scope,
-    history: History,
-    batch: Batch,
-    *,
-    sound: bool,
-) -> Changes:
-    """Bring a space's stored states to a batch's end by a refold. Raises Poisoned.
+class Refolds:
+    """The ways to bring one space's stored states to a position. Each may raise Poisoned."""
 
-    If they are `sound` as of its start, only the strands that the batch touches are refolded.
-    """
-    journal = await read_journal(history, scope.space, upto=batch.end)
-    after, names = journal.at(batch.end), _touched(journal, batch) if sound else None
-    if names is None:
-        wanted = (await after.fold(projection)).whole()
-        return difference(await store.scan(scope), wanted)
+    def __init__(
+        self, projection: Projection, store: Store, scope: Scope, history: History
+    ) -> None:
+        self._projection, self._store = projection, store
+        self._scope, self._space, self._history = scope, scope.space, history
 
-    old, new = await journal.at(batch.start).fold_beside(after, projection, names)
-    held, wanted = old.states, new.whole()
-    keys = {key for key in held.keys() | wanted.keys() if held.get(key) is not wanted.get(key)}
-    keys.update(key for _, event in _within(journal, batch) for key in projection.keys(event))
-    # Expired states may have been collected, and an event from a slow clock can revive them.
-    keys.update(key for key, state in wanted.items() if state.expiry)
-    addresses = [Address(scope.space, key) for key in keys]
-    found = await store.load(scope.generation, addresses) if addresses else {}
-    stored = {address.key: state for address, state in found.items()}
-    return difference(stored, {key: state for key, state in wanted.items() if key in keys})
+    async def whole(self, position: int) -> Changes:
+        journal = await read_journal(self._history, self._space, upto=position)
+        wanted = (await journal.at(position).fold(self._projection)).whole()
+        return await difference(await self._store.scan(self._scope), wanted)
+
+    async def in_part(self, start: int, end: int, most: int | None = None) -> Changes:
+        """For states that are sound as of `start`. Raises TooMany if that is of no help."""
+        projection = self._projection
+        if not (projection.by_item or projection.shared):
+            raise TooMany
+        excerpt = await Excerpt.of(self._history, self._space, end, most=most)
+        own = await excerpt.read_between(start, end)
+        # A worker may have acted on one undo before a crash, which a second would hide.
+        if sum(isinstance(event, Control) for _, event in own) > 1:
+            raise TooMany
+        if len(own) == 1 and isinstance(own[0].event, Erased):
+            return await self._without_notes(excerpt, own[0])
+        # The states may hold what an erased event did, which can no longer be told.
+        if any(position > start for position, _ in excerpt.erasures):
+            raise TooMany
+        changed = await excerpt.differing(start, end)
+        if projection.shared:
+            events = await subjects_events(excerpt, projection.shared, changed)
+            after = (await excerpt.journal()).at(end)
+            return await redone(projection, self._store, self._scope, events, after)
+
+        positions = await excerpt.strands(changed, projection.ties)
+        journal = await excerpt.journal()
+        held = (await Snapshot({}).then(projection, journal.at(start).events(positions))).states
+        wanted = (await Snapshot({}).then(projection, journal.at(end).events(positions))).whole()
+        keys = set(await difference(held, wanted))
+        keys.update(key for _, event in own for key in projection.keys(event))
+        # Expired states may have been collected, and an event from a slow clock can revive them.
+        keys.update(key for key, state in wanted.items() if state.expiry)
+        addresses = [Address(self._space, key) for key in keys]
+        found = await self._store.load(self._scope.generation, addresses) if addresses else {}
+        stored = {address.key: state for address, state in found.items()}
+        return await difference(stored, {k: s for k, s in wanted.items() if k in keys})
+
+    async def tainted(self, position: int) -> Changes | None:
+        """Delete each state that the history, less what is erased, does not give at a position.
+
+        The rest stay, and with them their embeddings. None if the history cannot be folded.
+        """
+        try:
+            journal = await read_journal(self._history, self._space, upto=position)
+            wanted = (await journal.at(position).fold(self._projection)).whole()
+        except (Poisoned, FormatTooNew):
+            return None
+        stored = await self._store.scan(self._scope)
+        return dict.fromkeys((await difference(stored, wanted)).keys() & stored.keys())
+
+    async def emptied(self) -> Changes:
+        return dict.fromkeys(await self._store.scan(self._scope))
+
+    async def _without_notes(self, excerpt: Excerpt, erasure: Entry) -> Changes:
+        position, event = erasure
+        hint = await find_hint(self._store, self._space, event.id)
+        if not (self._projection.forgets_notes and hint and hint.notes is not None):
+            raise TooMany
+        if await excerpt.read(hint.notes):  # One was written to again, just before.
+            raise TooMany
+        deletes = [
+            Logged(
+                position, MemoryDeleted(item=id, space=event.space, recorded_at=event.recorded_at)
+            )
+            for id in hint.notes
+        ]
+        return await fold_onto(self._projection, self._store, self._scope, {}, deletes)
 
 
-async def tainted(
-    projection: Projection, store: Store, scope: Scope, history: History, position: int
-) -> Changes | None:
-    """Delete each state that a space's history, less what is erased, does not give at a position.
-
-    The rest stay, and with them their embeddings. None if the history cannot be folded.
-    """
-    try:
-        journal = await read_journal(history, scope.space, upto=position)
-        wanted = (await journal.at(position).fold(projection)).whole()
-    except (Poisoned, FormatTooNew):
-        return None
-    stored = await store.scan(scope)
-    return dict.fromkeys(difference(stored, wanted).keys() & stored.keys())
-
-
-async def to_revisit(history: History, space: str, batch: Batch | None) -> list[Entry]:
-    """The history of each item and conversation that a batch may have changed, or of all."""
-    journal = await read_journal(history, space)
-    names = _touched(journal, batch) if batch else None
-    return journal.entries if names is None else journal.among(journal.strands.tied_to(names))
-
-
-def _touched(journal: Journal, batch: Batch) -> set[str] | None:
-    """The names on a batch's events and on those that it undoes or restores, or None for all."""
-    own = _within(journal, batch)
-    # What an erased event touched can no longer be told. And a worker may have acted on one undo
-    # before a crash, which a second in the same batch would hide.
-    if any(position > batch.start for position, _ in journal.erasures):
-        return None
-    if sum(isinstance(event, Control) for _, event in own) > 1:
-        return None
-    names = journal.at(batch.start).apart_from(journal.at(batch.end))
-    return names.union(*(names_of(event) for _, event in own))
-
-
-def _within(journal: Journal, batch: Batch) -> list[Entry]:
-    return journal.entries[journal.count_upto(batch.start) : journal.count_upto(batch.end)]
+async def to_revisit(
+    history: History, store: Store, space: str, start: int | None, end: int
+) -> list[Entry]:
+    """The history of each item that the events in a range may have changed, or else of all."""
+    if start is not None:
+        with suppress(TooMany):
+            excerpt = await Excerpt.of(history, space, await history.last_position(space))
+            changed = await excerpt.differing(start, end)
+            for position, erasure in excerpt.erasures:
+                if start < position <= end:
+                    if (hint := await find_hint(store, space, erasure.id)) is None:
+                        raise TooMany
+                    changed += await excerpt.read(map(event_name, hint.beside))
+            return await excerpt.read(item for _, event in changed for item in items_of(event))
+    return (await read_journal(history, space)).entries

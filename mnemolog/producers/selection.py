@@ -147,6 +147,11 @@ def to_erase(history: Sequence[Entry], selector: Selector) -> list[Entry]:
     ]
 
 
+def has_content(event: MemorySave) -> bool:
+    """A delete, a clear or a retraction has none."""
+    return _ends(event) is None
+
+
 def removals(history: Sequence[Entry], erased: Sequence[Entry]) -> list[Removal]:
     """Where each erased event stood, so that a rollback aimed at it still resolves."""
     ids = {event.id for _, event in erased}

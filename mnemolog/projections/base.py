@@ -15,6 +15,7 @@ from mnemolog.events.base import Entry, MemorySave
 BOOKKEEPING = "_"
 # A user's projection is stored under its name, after this.
 CUSTOM = "custom_"
+COUNTED = 20_000
 
 
 class State(BaseModel):
@@ -187,6 +188,20 @@ class Shared:
     undone_by_a_delete: frozenset[type[MemorySave]]
     # The events that name such items, and have no effect.
     ignored: frozenset[type[MemorySave]]
+    # A fold that removes all that the event's subject (see `subjects_of`) has put in the states.
+    # Folding that subject's events afterwards must give what folding them in their turn would.
+    take_back: Callable[[States, Entry], None]
+
+
+class Ties(NamedTuple):
+    """What joins the events of several items into one strand."""
+
+    conversation: bool = True
+    # Whether the fold reads summaries and changes, which are derived from several records.
+    several_origins: bool = False
+    # The kinds of state that are made by a whole conversation, where the others are made by one
+    # record and are not touched by later turns. None if that does not hold.
+    conversation_kinds: frozenset[str] | None = None
 
 
 def _no_keys(event: MemorySave) -> Iterable[Key]:
@@ -225,7 +240,10 @@ class Projection:
     # Which events belong together, so that an undo need not fold the rest. With `by_item`, a state
     # depends only on the events of its own item or conversation. With neither, all are folded.
     by_item: bool = False
+    ties: Ties = field(default_factory=Ties)
     shared: Shared | None = None
+    # Whether the delete of a note leaves the states as if the note had never been saved.
+    forgets_notes: bool = False
     # How many events are folded between two snapshots of a past, as a multiple of the least.
     snapshot_every: int = 20
     # None keeps it out of diffs and reports.
@@ -278,6 +296,11 @@ class Commit:
     collect_before: datetime | None = None
 
 
+class Counts(NamedTuple):
+    by_kind: dict[str, int]
+    is_exact: bool = True
+
+
 class Store(Protocol):
     """Holds every generation of one projection. It has no rules, and only a projector writes to it.
 
@@ -305,6 +328,9 @@ class Store(Protocol):
     async def counts(self, generation: int) -> dict[str, int]:
         """How many states there are of each kind."""
 
+    async def estimate(self, generation: int) -> Counts:
+        """The same at a bounded cost. Past `COUNTED` states, it may go by a sample."""
+
     async def scrub(self, spaces: Collection[str]) -> None:
         """After an erasure in these spaces, remove what is left of deleted states, caches too."""
 
@@ -329,7 +355,6 @@ async def load_across(
     return {(space, key.name): intact(cls, state) for (space, key), state in found.items()}
 
 
-async def known_counts(store: Store, generation: int) -> dict[str, int]:
-    """How many states there are of each kind that a user knows."""
-    found = await store.counts(generation)
-    return {kind: count for kind, count in found.items() if not kind.startswith(BOOKKEEPING)}
+def known(counts: Mapping[str, int]) -> dict[str, int]:
+    """The counts of the kinds of state that a user knows."""
+    return {kind: count for kind, count in counts.items() if not kind.startswith(BOOKKEEPING)}

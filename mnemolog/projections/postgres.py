@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from mnemolog.drivers.postgres import Connection, Postgres, Tables
-from mnemolog.projections.base import Address, Commit, Key, Projection, Scope, State, Swap
+from mnemolog.projections import base
+from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
 _PAGE = 2000
 _DROPPED = 20_000
@@ -24,6 +25,8 @@ CREATE TABLE IF NOT EXISTS {table} (
     PRIMARY KEY (generation, space, kind, name)
 );
 """
+
+_SAMPLED_BYTES = 8 * 1024 * 1024
 
 _THE_REGISTER = "store = $1 AND name = $2"
 # Each gives a row if the swap is made. $3 is the expected value and $4 the new one. All name both,
@@ -163,6 +166,22 @@ class PostgresStore:
     async def counts(self, generation: int) -> dict[str, int]:
         sql = f"SELECT kind, count(*) FROM {self._table} WHERE generation = $1 GROUP BY kind"
         return dict(await self.fetch(sql, generation))
+
+    async def estimate(self, generation: int) -> Counts:
+        first = f"SELECT kind FROM {self._table} WHERE generation = $1 LIMIT $2"
+        sql = f"SELECT kind, count(*) FROM ({first}) few GROUP BY kind"
+        counts = dict(await self.fetch(sql, generation, base.COUNTED + 1))
+        if sum(counts.values()) <= base.COUNTED:
+            return Counts(counts)
+        [(size,)] = await self.fetch(f"SELECT pg_relation_size('{self._table}')")
+        share = min(1.0, _SAMPLED_BYTES / size)
+        rows = await self.fetch(
+            f"SELECT kind, count(*) FROM {self._table} TABLESAMPLE SYSTEM ($2) REPEATABLE (0) "
+            "WHERE generation = $1 GROUP BY kind",
+            generation,
+            100 * share,
+        )
+        return Counts({kind: round(count / share) for kind, count in rows}, is_exact=share == 1)
 
     async def scrub(self, spaces: Collection[str]) -> None:
         """No query can reach a deleted row. Wiping the server's files is left to its operator."""

@@ -9,10 +9,12 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
 from mnemolog.drivers.redis import Redis
-from mnemolog.projections.base import Address, Commit, Key, Projection, Scope, State, Swap
+from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
 _LAYOUT = 1
 _PAGE = 1000
+# How many hashes an estimate looks at. Each holds one space's states of one kind.
+_SAMPLED = 1000
 # What one commit collects beyond its own size, so that no script holds the server for long.
 _COLLECTED = 10_000
 
@@ -131,7 +133,15 @@ class RedisStore:
         return sorted({name.partition(":")[2] for name in await self._hashes(generation)})
 
     async def counts(self, generation: int) -> dict[str, int]:
-        names, counts = await self._hashes(generation), Counter[str]()
+        return await self._sizes(generation, await self._hashes(generation))
+
+    async def estimate(self, generation: int) -> Counts:
+        names, weight = await self._some_hashes(generation)
+        sizes = await self._sizes(generation, names)
+        return Counts({kind: round(size * weight) for kind, size in sizes.items()}, weight == 1)
+
+    async def _sizes(self, generation: int, names: Sequence[str]) -> dict[str, int]:
+        counts = Counter[str]()
         for start in range(0, len(names), _PAGE):
             page = names[start : start + _PAGE]
             sizes = await self._redis.calls(
@@ -156,6 +166,14 @@ class RedisStore:
         """Each is named `kind:space`."""
         pages = self._pages(("SSCAN", f"{self._root}:{generation}:hashes"))
         return list({name.decode() async for page in pages for name in page})
+
+    async def _some_hashes(self, generation: int) -> tuple[list[str], float]:
+        """All, or some picked by chance, and how many each stands for."""
+        key = f"{self._root}:{generation}:hashes"
+        total, names = await self._redis.calls([("SCARD", key), ("SRANDMEMBER", key, _SAMPLED)])
+        return [name.decode() for name in names], total / len(
+            names
+        ) if total > _SAMPLED and names else 1
 
     async def _pages(self, command: Sequence[str], *options: str) -> AsyncIterator[Any]:
         cursor = 0

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from mnemolog.drivers.sqlite import Database, Replaced
-from mnemolog.projections.base import Address, Commit, Key, Projection, Scope, State, Swap
+from mnemolog.projections import base
+from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
-_PAGE, _FEW = 1000, 20
+_PAGE, _FEW = 200, 20
 _SPACES_A_PAGE = 100
+# A sample is a run of rows from each of so many stretches of the table.
+_STRETCHES, _RUN = 500, 8
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS registers (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
@@ -41,6 +44,14 @@ WITH RECURSIVE found (name) AS (
     SELECT (SELECT min(space) FROM states WHERE generation = ?1 AND space > found.name)
     FROM found WHERE name IS NOT NULL
 ) SELECT name FROM found WHERE name IS NOT NULL
+"""
+
+_RUNS = """
+SELECT start.value, states.rowid, generation, kind FROM json_each(?1) start CROSS JOIN states
+WHERE states.rowid IN (
+    SELECT rowid FROM states WHERE rowid >= start.value AND rowid < start.value + ?2
+    ORDER BY rowid LIMIT ?3
+) ORDER BY 1, 2
 """
 
 Columns = tuple[object, object, object]
@@ -150,6 +161,37 @@ class SqliteStore:
             await asyncio.sleep(0)
         return dict(counts)
 
+    async def estimate(self, generation: int) -> Counts:
+        if (sample := self._sample(generation)) is None:
+            return Counts(await self.counts(generation))
+        weights: dict[str, float] = defaultdict(float)
+        for _, kind, weight in sample:
+            weights[kind] += weight
+        return Counts({kind: round(weights[kind]) for kind in sorted(weights)}, is_exact=False)
+
+    def _sample(self, generation: int) -> list[tuple[int, str, float]] | None:
+        """Rowids from all over a large store, each with its kind and how many it stands for."""
+        if not self.db.read(
+            "SELECT 1 FROM states WHERE generation = ? LIMIT 1 OFFSET ?", (generation, base.COUNTED)
+        ):
+            return None
+        [(first, last)] = self.db.read(
+            "SELECT (SELECT min(rowid) FROM states), (SELECT max(rowid) FROM states)"
+        )
+        width = (last - first) // _STRETCHES + 1
+        # Off the beat, so that a pattern which repeats in the rows is not always met at one phase.
+        starts = [first + n * width + n * 7919 % max(1, width - _RUN) for n in range(_STRETCHES)]
+        runs: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
+        for start, *row in self.db.read(_RUNS, (json.dumps(starts), width, _RUN + 1)):
+            runs[start].append((row[0], row[1], row[2]))
+        return [
+            # How far a run had to reach tells how dense the rowids are there.
+            (rowid, kind, width / (run[-1][0] - start) if len(run) > _RUN else 1.0)
+            for start, run in runs.items()
+            for rowid, its_generation, kind in run[:_RUN]
+            if its_generation == generation
+        ]
+
     async def scrub(self, spaces: Collection[str]) -> None:
         await self.db.scrub()
 
@@ -157,7 +199,7 @@ class SqliteStore:
         await self.db.write(
             lambda db: db.execute("DELETE FROM states WHERE generation = ?", [generation])
         )
-        await self.db.scrub()
+        await self.db.scrub(shrink=True)
 
     async def close(self) -> None:
         self.db.close()

@@ -46,11 +46,11 @@ async def enriched(view: View, name: str, *, patient: bool = False) -> View:
         return view
     partition = parts.log.partition_of(view.space)
     if patient:
-        await parts.workers.waiter.follow(enricher, partition, target)
+        await parts.workers.waiter.follow(enricher, partition, target, space=view.space)
     elif parts.workers.waiter.is_waited_for(name):
         try:
             async with asyncio.timeout(_PATIENCE):
-                await parts.workers.waiter.follow(enricher, partition, target)
+                await parts.workers.waiter.follow(enricher, partition, target, space=view.space)
         except (TimeoutError, ProjectionBehind):
             parts.workers.waiter.give_up_on(name)
     # What it made comes after its sources in the log.

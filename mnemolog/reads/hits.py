@@ -81,13 +81,13 @@ class SearchOptions:
             raise InvalidInput("since is later than until, so nothing could match. Swap them.")
         return cls(
             limit=check_count("limit", limit, most=MAX_PAGE),
-            score_threshold=_number("score_threshold", score_threshold, most=1),
+            score_threshold=check_number("score_threshold", score_threshold, most=1),
             where=None if where is None else check_object("where", where),
             kinds=check_kinds(kinds),
             conversation=None if conversation is None else check_name("conversation", conversation),
             since=start,
             until=end,
-            timeout=_number("timeout", timeout, most=MAX_TTL_SECONDS),
+            timeout=check_number("timeout", timeout, most=MAX_TTL_SECONDS),
         )
 
     @property
@@ -109,7 +109,7 @@ def check_query(query: object) -> str:
     return check_text("query", query)
 
 
-def _number(name: str, value: object, *, most: int) -> float | None:
+def check_number(name: str, value: object, *, most: int) -> float | None:
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:

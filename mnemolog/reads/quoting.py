@@ -8,7 +8,7 @@ from mnemolog.context.recalled import Need, Quote, quoted
 from mnemolog.enrichers.profile.changes import touches
 from mnemolog.enrichers.profile.texts import read
 from mnemolog.enrichers.profile.wording import own_sentences
-from mnemolog.events.derived import BY_A_MODEL
+from mnemolog.events.derived import BY_A_MODEL, author_of
 from mnemolog.projections.base import Address, intact
 from mnemolog.projections.long_term.fold import recallable
 from mnemolog.projections.long_term.record import Record
@@ -91,7 +91,7 @@ class Quoter:
         who = record.name or record.role or "note"
         if record.name and not _PLAIN_NAME.fullmatch(who):
             who = quoted(who)
-        if record.source in BY_A_MODEL and record.kind == "note":
+        if author_of(record.source, record.metadata) in BY_A_MODEL and record.kind == "note":
             who = BY_AN_ASSISTANT
         known = self.annotations.get(id)
         told = [each for each in known.told if each.shelf != CHANGE] if known else []

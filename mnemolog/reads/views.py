@@ -1,29 +1,35 @@
-"""Where a read finds a space's states: in the live stores, or in a refold of its past."""
+"""Where a read finds a space's states: in the live stores, or as they were."""
 
 import asyncio
-import contextlib
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
-from mnemolog.errors import MnemologError, NotFound, ProjectionBehind, SpaceParked
+from mnemolog.errors import NotFound, SpaceParked
 from mnemolog.events.base import Entry
-from mnemolog.events.derived import FactsExtracted, is_by_rules
+from mnemolog.events.log import History, all_erasures
 from mnemolog.events.queries import MemoryQuery
-from mnemolog.events.survival import current_versions, passed_over, recorded_by
 from mnemolog.events.values import LAST_POSITION
-from mnemolog.history.folding import Poisoned, describe, fold_onto
+from mnemolog.history import excerpt
+from mnemolog.history.folding import Poisoned, describe
 from mnemolog.history.journal import Journal, Standing, read_journal
-from mnemolog.history.strands import is_item
+from mnemolog.history.points import point_at
 from mnemolog.producers.drafts import check_count, moment
-from mnemolog.projections.base import Address, Commit, Scope, Store, Swap
+from mnemolog.projections.base import Projection, Scope, Store
+from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.reads.past.by_name import ByName
+from mnemolog.reads.past.overlay import Overlay, Since
+from mnemolog.reads.past.readings import follow_rules, with_unlogged
+from mnemolog.reads.past.scratch import GENERATION, Scratch
 from mnemolog.runtime.parts import Parts
+from mnemolog.workers.projector import Projector
 
 S_co = TypeVar("S_co", bound=Store, covariant=True)
 
-# How long a view of the past waits for the facts that the rules find in its last writes.
-_PATIENCE = 5.0
+# A past of fewer events than this is refolded whole, which needs no live store.
+SMALL = 200
 
 # A position, or a recorded time.
 Point = int | datetime | str
@@ -33,6 +39,10 @@ def check_point(name: str, point: object) -> int | datetime:
     if isinstance(point, int):
         return check_count(name, point, least=0, most=LAST_POSITION)
     return moment(f"{name}, if it is not a position (an int),", point)
+
+
+async def is_small(history: History, space: str, upto: int) -> bool:
+    return await history.count(space, upto=upto, most=SMALL) < SMALL
 
 
 class Opened(NamedTuple, Generic[S_co]):
@@ -97,28 +107,45 @@ class Live:
         await self.parts.log.open()
         return (await read_journal(self.parts.history, self.space)).at()
 
+    async def writers(self, ids: Collection[str]) -> dict[str, Entry]:
+        await self.parts.log.open()
+        last = await self.parts.history.last_position(self.space)
+        return await _writers(self.parts, self.space, last, ids)
+
     @property
     def _sees_latest(self) -> bool:
         return not self.stale and self.parts.config.reads == "latest"
 
 
 @dataclass
-class _Loaded:
-    position: int
+class Loaded:
+    """What a view of the past has worked out. It holds until the space's next erasure."""
+
+    since: Since
     recorded_at: datetime
-    journal: Journal
+    erasures: int
     # The events before the position that are dated after the time asked for.
     without: frozenset[str]
-    # With what the rules found by then, though it was appended later. Loaded when needed.
-    with_facts: Standing | None = None
+    # How many events there are up to the position, and since. Neither is counted far.
+    sizes: tuple[int, int] | None = None
+    journal: Journal | None = None
+    # With what an enricher's rules found by then, though it was appended later.
+    read_by: dict[str, Standing] = field(default_factory=dict)
+    wants_statements: bool = False
     stores: dict[str, Store] = field(default_factory=dict)
+    # The tiers that are refolded whole, each with whether it has the statements.
+    refolded: dict[str, tuple[Scratch, bool]] = field(default_factory=dict)
 
-    def standing(self) -> Standing:
-        return self.journal.at(self.position, without=self.without)
+    @property
+    def position(self) -> int:
+        return self.since.position
 
 
 class Past:
-    """A space as it was. Each tier is refolded into memory when it is first read.
+    """A space as it was. Each tier is worked out when it is first read.
+
+    A recent past of a large space is today's state with the strands that have changed laid over it.
+    Any other is refolded into memory.
 
     TTLs are judged at `now` if it is given, and otherwise at the moment asked for. Given `about`,
     it has the graph and at least those strands, so it is of no use for a search. Given `upto`, a
@@ -144,8 +171,8 @@ class Past:
         # For a read that is run again: its other spaces, and what the external memory answered.
         self.others: dict[str, Past] = {}
         self.external_hits: list[dict[str, Any]] = []
-        self._loaded: _Loaded | None = None
-        self._lock = asyncio.Lock()
+        self._loaded: Loaded | None = None
+        self._lock, self._refolding = asyncio.Lock(), asyncio.Lock()
 
     @classmethod
     def behind(
@@ -157,7 +184,7 @@ class Past:
         now: datetime,
         *,
         about: Collection[str] | None = None,
-    ) -> "Past":
+    ) -> Self:
         """The view that a recorded read had of a space, in which it had got to a position."""
         if position is None or space in query.details.get("out_of_order", ()):
             return cls(parts, space, now, about=about, upto=position)
@@ -167,7 +194,7 @@ class Past:
         return self._now or (self._loaded.recorded_at if self._loaded else self.parts.clock())
 
     async def target(self) -> int:
-        """Load the history, and load it again if something has been erased since."""
+        """Find the position, and start afresh if something has been erased since."""
         return (await self._load()).position
 
     async def beside(self, space: str) -> "Past":
@@ -187,7 +214,7 @@ class Past:
     async def history(self) -> list[Entry]:
         """The events up to the point, and the later ones that the survival rule needs."""
         loaded = await self._load()
-        standing = await self._with_facts(loaded)
+        standing = await self._as_read_by("facts", loaded)
         # The journal's own are shared, and these may reach the caller.
         own = await self.parts.history.events(self.space, upto=loaded.position)
         return own + standing.journal.later(loaded.position, readings=True)
@@ -200,98 +227,132 @@ class Past:
     async def standing(self, *, facts: bool = True) -> Standing:
         """Without `facts` it may lack what the rules found, and does not wait for them."""
         loaded = await self._load()
-        return await self._with_facts(loaded) if facts else loaded.standing()
+        return await (self._as_read_by("facts", loaded) if facts else self._standing(loaded))
+
+    async def writers(self, ids: Collection[str]) -> dict[str, Entry]:
+        """For each id, the write that gave it the content that it had."""
+        loaded = await self._load()
+        if loaded.journal or loaded.without:
+            return (await self._standing(loaded)).writers(ids)
+        return await _writers(self.parts, self.space, loaded.position, ids)
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projector, loaded = self.parts.workers.projector(name), self._loaded
         assert loaded is not None, "target() comes first"
-        if projector.model is not None:
-            # Raises if the embedder has changed: the cache would then have none of the vectors.
-            await projector.ledger.cursor(self.parts.log.partition_of(self.space))
+        if name not in loaded.stores:
+            loaded.stores.setdefault(name, await self._store(projector, loaded, timeout))
+        store = loaded.stores[name]
         # Facts found later make the same point another state of the graph.
-        facts = await self._with_facts(loaded) if projector.projection.enriched_by else None
-        async with self._lock:
-            if name not in loaded.stores:
-                standing = facts or loaded.standing()
-                about = facts.sharing(projector.projection) if facts else self._about
-                folded = await standing.fold(projector.projection, about)
-                try:
-                    states = folded.whole()
-                except Poisoned as error:
-                    raise SpaceParked(f"{error} It failed with {describe(error)}.") from error
-                store = self.parts.workers.scratch(projector.projection)
-                changes = {Address(self.space, key): state for key, state in states.items()}
-                try:
-                    async with asyncio.timeout(timeout if projector.model else None):
-                        await store.commit(Commit(1, 0, Swap("checkpoint", None, "past"), changes))
-                except TimeoutError:
-                    raise ProjectionBehind(f"The {name} of the past took too long.") from None
-                loaded.stores[name] = store
-        state = (loaded.position, len(loaded.journal.erasures), facts and len(facts.counting))
-        version = (name, self.space, "past", state, self._about, loaded.without)
-        return Opened(loaded.stores[name], Scope(1, self.space), loaded.position, version)
+        facts: object = None
+        if enricher := projector.projection.enriched_by:
+            found = loaded.read_by.get(enricher)
+            facts = (found and len(found.counting), isinstance(store, Overlay) and store.last)
+        state = (loaded.position, loaded.erasures, facts, self._about, loaded.without)
+        scope = Scope(GENERATION, self.space)
+        return Opened(store, scope, loaded.position, (name, self.space, "past", state))
 
     async def add_statements(self) -> None:
         """Bring the long-term tier's profile up to the point, as a live read would wait for it."""
         loaded = await self._load()
-        store, scope, *_ = await self.open("long_term", loaded.position)
-        async with self._lock:
-            if (await store.registers(["statements"]))[0]:
-                return
-            standing = await self._as_read_by("profile", loaded)
-            later = [entry for at, entry in standing.counting.items() if at > loaded.position]
-            projection, entries = (
-                self.parts.workers.projector("long_term").projection,
-                [*later, *standing.unlogged],
-            )
-            made = await fold_onto(projection, store, scope, {}, entries)
-            changes = {Address(self.space, key): state for key, state in made.items()}
-            await store.commit(Commit(1, 0, Swap("statements", None, "past"), changes))
+        loaded.wants_statements = True
+        store: object = (await self.open(LONG_TERM.name, loaded.position)).store
+        if isinstance(store, Overlay):
+            store.read_by("profile")
+        else:
+            await self._refolded(LONG_TERM, loaded, None)
 
-    async def _load(self) -> _Loaded:
+    async def _store(self, projector: Projector, loaded: Loaded, timeout: float | None) -> Store:
+        projection, history = projector.projection, self.parts.history
+        if projector.model is not None:
+            # Raises if the embedder has changed: the cache would then have none of the vectors.
+            await projector.ledger.cursor(self.parts.log.partition_of(self.space))
+        refolded = partial(self._refolded, projection, loaded, timeout)
+        before, since = await self._sizes(loaded)
+        if before < SMALL or loaded.without or not (projection.by_item or projection.shared):
+            return await refolded()
+        if projection.expires and projection.tier:
+            return cast(Store, ByName(history, projection, self.space, loaded.position, refolded))
+        if projection.expires or since >= excerpt.MOST or (SMALL and before < 2 * since):
+            return await refolded()
+        overlay = Overlay(loaded.since, projector, refolded, timeout)
+        if loaded.wants_statements and projection.name == LONG_TERM.name:
+            overlay.read_by("profile")
+        return cast(Store, overlay) if await overlay.lay() else await refolded()
+
+    async def _sizes(self, loaded: Loaded) -> tuple[int, int]:
+        if loaded.sizes is None:
+            count = partial(self.parts.history.count, self.space)
+            since = await count(after=loaded.position, upto=LAST_POSITION, most=excerpt.MOST)
+            loaded.sizes = await count(upto=loaded.position, most=max(SMALL, 2 * since)), since
+        return loaded.sizes
+
+    async def _refolded(
+        self, projection: Projection, loaded: Loaded, timeout: float | None
+    ) -> Store:
+        with_statements = loaded.wants_statements and projection.name == LONG_TERM.name
+        async with self._refolding:
+            scratch, has_statements = loaded.refolded.get(projection.name, (None, None))
+            if scratch and has_statements == with_statements:
+                return scratch.store
+            if projection.enriched_by:
+                standing = await self._as_read_by(projection.enriched_by, loaded)
+                folded = await standing.fold(projection, standing.sharing(projection))
+            else:
+                folded = await (await self._standing(loaded)).fold(projection, self._about)
+            if with_statements:
+                read = await self._as_read_by("profile", loaded)
+                later = [entry for at, entry in read.counting.items() if at > loaded.position]
+                folded = await folded.then(projection, [*later, *read.unlogged])
+            try:
+                states = folded.whole()
+            except Poisoned as error:
+                raise SpaceParked(f"{error} It failed with {describe(error)}.") from error
+            scratch = scratch or self._scratch(projection)
+            await scratch.become(states, timeout)
+            loaded.refolded[projection.name] = scratch, with_statements
+            return scratch.store
+
+    def _scratch(self, projection: Projection) -> Scratch:
+        return Scratch(self.parts, projection, self.space)
+
+    async def _load(self) -> Loaded:
         log, history, point = self.parts.log, self.parts.history, self.point
         async with self._lock:
             await log.open()
             head = await log.head(log.partition_of(self.space))
-            await history.events(self.space, after=head, upto=head)  # Lets the index catch up.
-            erasures = await history.erasures(self.space)
-            if self._loaded and len(self._loaded.journal.erasures) == len(erasures):
+            erasures = len(await all_erasures(history, self.space))
+            if self._loaded and self._loaded.erasures == erasures:
                 return self._loaded
             without = frozenset[str]()
             if isinstance(point, datetime):
                 upto = head if self._upto is None else self._upto
-                journal = await read_journal(history, self.space, upto=upto)
-                known = journal.entries[: journal.count_upto(upto)]
-                kept = recorded_by(known, point, self.parts.clock())
-                point, without = kept[-1].position if kept else 0, passed_over(known, kept)
-                end = journal.count_upto(point)
+                point, without = await point_at(
+                    history, self.space, point, self.parts.clock(), upto
+                )
             elif point > head:
                 raise NotFound(f"There is no position {point}: the log ends at {head}.")
-            else:
-                journal = await read_journal(history, self.space, upto=point)
-                end = journal.count_upto(point)
-            recorded_at = journal.entries[end - 1].event.recorded_at if end else self.parts.clock()
-            self._loaded = _Loaded(point, recorded_at, journal, without)
+            last = await history.latest(self.space, point, 1)
+            recorded_at = last[0].event.recorded_at if last else self.parts.clock()
+            since = Since(self.parts, self.space, point)
+            self._loaded = Loaded(since, recorded_at, erasures, without)
             return self._loaded
 
-    async def _with_facts(self, loaded: _Loaded) -> Standing:
-        """Live reads wait for the rules, so a past view counts facts from their source on."""
-        async with self._lock:
-            if loaded.with_facts is None:
-                loaded.with_facts = await self._as_read_by("facts", loaded)
-            return loaded.with_facts
+    async def _standing(self, loaded: Loaded) -> Standing:
+        if loaded.journal is None:
+            loaded.journal = await read_journal(
+                self.parts.history, self.space, upto=loaded.position
+            )
+        return loaded.journal.at(loaded.position, without=loaded.without)
 
-    async def _as_read_by(self, enricher: str, loaded: _Loaded) -> Standing:
-        position = loaded.position
-        reached = await _follow_rules(self.parts, enricher, self.space, position)
-        journal = await read_journal(self.parts.history, self.space)
-        standing = journal.at(position, readings=True, without=loaded.without)
-        rules = self.parts.workers.awaited(enricher)
-        if reached is None or rules is None:
-            return standing
-        unread = _maybe_unread(standing, position, reached)
-        found = await asyncio.to_thread(rules.unlogged, unread)
-        return replace(standing, unlogged=found)
+    async def _as_read_by(self, enricher: str, loaded: Loaded) -> Standing:
+        if enricher not in loaded.read_by:
+            position = loaded.position
+            reached = await follow_rules(self.parts, enricher, self.space, position)
+            journal = await read_journal(self.parts.history, self.space)
+            standing = journal.at(position, readings=True, without=loaded.without)
+            found = await with_unlogged(self.parts, enricher, standing, position, reached)
+            loaded.read_by.setdefault(enricher, found)
+        return loaded.read_by[enricher]
 
 
 class Present(Past):
@@ -308,45 +369,40 @@ class Present(Past):
     async def standing(self, *, facts: bool = True) -> Standing:
         return await self._live.standing()
 
+    async def writers(self, ids: Collection[str]) -> dict[str, Entry]:
+        return await self._live.writers(ids)
+
     async def add_statements(self) -> None:
-        await _follow_rules(self.parts, "profile", self.space, await self.target())
+        await follow_rules(self.parts, "profile", self.space, await self.target())
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         if enricher := self.parts.workers.projector(name).projection.enriched_by:
-            await _follow_rules(self.parts, enricher, self.space, target)
+            await follow_rules(self.parts, enricher, self.space, target)
         target = await self.target()  # What an enricher made comes after its sources.
         return await self._live.open(name, target, timeout)
 
 
-async def _follow_rules(parts: Parts, enricher: str, space: str, position: int) -> int | None:
-    """Wait briefly for the rules to reach a position. Return theirs, if they are in use."""
-    rules, partition = parts.workers.awaited(enricher), parts.log.partition_of(space)
-    if rules is None:
-        return None
-    with contextlib.suppress(TimeoutError, MnemologError):
-        async with asyncio.timeout(_PATIENCE):
-            await parts.workers.waiter.follow(rules, partition, position)
-    with contextlib.suppress(MnemologError):
-        return await rules.position(partition)
-    return 0
+P = TypeVar("P", bound=Past)
 
 
-def _maybe_unread(standing: Standing, position: int, reached: int) -> list[Entry]:
-    """The versions that the rules may have passed over, with the readings known by then.
+def views_behind(
+    parts: Parts, query: MemoryQuery, positions: Mapping[str, int], cls: type[P]
+) -> dict[str, P]:
+    """Each space of a recorded read, as the read saw it."""
+    moment = query.recorded_at
+    if "as_of" in query.details:
+        moment = datetime.fromisoformat(query.details["as_of"])
+    spaces = dict.fromkeys([query.space, *query.positions])
+    return {
+        space: cls.behind(parts, query, space, positions.get(space), moment) for space in spaces
+    }
 
-    They read what is current when they get to it, so they missed none that has stayed current.
-    """
-    journal = standing.journal
-    changed = journal.at().apart_from(standing) | journal.at(reached).apart_from(standing)
-    positions = journal.strands.naming(filter(is_item, changed))
-    current = {event.id for event in current_versions(standing.events(positions)).values()}
-    return [
-        entry
-        for entry in journal.among(positions)
-        if entry.event.id in current
-        or is_by_rules(entry.event)
-        or (isinstance(entry.event, FactsExtracted) and entry.position <= position)
-    ]
+
+async def _writers(
+    parts: Parts, space: str, position: int, ids: Collection[str]
+) -> dict[str, Entry]:
+    journal = await excerpt.journal_with(parts.history, space, position, lambda e: e.read(ids))
+    return journal.at(position).writers(ids)
 
 
 View = Live | Past

@@ -34,7 +34,7 @@ class CoreLoop:
         self._calls: set[Future[Any]] = set()
         self._gate = threading.Lock()
         self._closed = False
-        self._stopping = asyncio.Event()
+        self.stopping = asyncio.Event()
         self._failure: BaseException | None = None
         self._opening: Callable[[], Async[object]] | None = None
         self._opening_lock = asyncio.Lock()
@@ -132,7 +132,7 @@ class CoreLoop:
         """`close` without waiting or taking a lock, so that the garbage collector may call it."""
         if not self._closed and self._pid == os.getpid():
             self._closed = True
-            self._loop.call_soon_threadsafe(self._stopping.set, context=Context())
+            self._loop.call_soon_threadsafe(self.stopping.set, context=Context())
 
     async def _once_open(self, call: Async[R]) -> R:
         with contextlib.closing(call):
@@ -155,7 +155,7 @@ class CoreLoop:
             atexit.unregister(self.close)
 
     async def _finish(self, last: Callable[[], Async[None]], grace: float) -> None:
-        await self._stopping.wait()
+        await self.stopping.wait()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(grace):
                 while calls := [call for call in self._calls.copy() if not call.done()]:

@@ -1,6 +1,7 @@
 """The models of one memory, and the external memory that it may consult."""
 
 import asyncio
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from mnemolog.models.chat import ChatSettings
 from mnemolog.models.chat_openai import OpenAIChat
 from mnemolog.models.embedder import Embedder
 from mnemolog.models.meter import Meter
+from mnemolog.models.reranker import Reranker
 from mnemolog.models.settings import EmbedderSettings, RerankerSettings
 
 
@@ -17,9 +19,8 @@ class Models:
     """Making them loads nothing and connects to nothing."""
 
     def __init__(self, config: MemoryConfig, meter: Meter) -> None:
-        reranker, chat = config.reranker, config.chat
-        self.embedder = _embedder(config, meter)
-        self.reranker = reranker.build() if isinstance(reranker, RerankerSettings) else reranker
+        chat, self._meter = config.chat, meter
+        self.embedder, self.reranker = _embedder(config, meter), _reranker(config)
         self.chat = chat.build() if isinstance(chat, ChatSettings) else chat
         self._owns_chat = self.chat is not chat
         # The chat model as the enrichers use it, within the day's cap.
@@ -31,9 +32,20 @@ class Models:
         # Searches of the external memory that are past their deadline.
         self.overdue: set[asyncio.Task[Any]] = set()
 
+    def searching_with(self, config: MemoryConfig) -> "Models":
+        """The same, but with the embedder and the reranker of other settings."""
+        other = copy(self)
+        other.embedder, other.reranker = _embedder(config, self._meter), _reranker(config)
+        return other
+
     def close(self) -> None:
         if self._owns_chat and isinstance(self.chat, OpenAIChat):
             self.chat.close()
+
+
+def _reranker(config: MemoryConfig) -> Reranker | None:
+    given = config.reranker
+    return given.build() if isinstance(given, RerankerSettings) else given
 
 
 def _embedder(config: MemoryConfig, meter: Meter) -> Embedder | None:

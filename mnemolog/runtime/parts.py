@@ -66,6 +66,8 @@ class Parts:
             await self._drain(later, None)
             for enricher in done:
                 await waiter.drain_enricher(enricher, later)
+        while not self.backend.has_worker_processes and await self.history.index_more():
+            pass
         await self.recorder.flush()
 
     async def _drain(self, heads: Sequence[int], progress: Progress | None) -> None:

@@ -15,6 +15,8 @@ from mnemolog.errors import MnemologError, ProjectionBehind
 from mnemolog.events.base import Entry
 from mnemolog.events.log import heads_of
 from mnemolog.events.queries import MemoryQuery, missed
+from mnemolog.history.hints import Hint, leave_hint
+from mnemolog.projections.base import Store
 from mnemolog.runtime.workers import Workers
 from mnemolog.workers.projector import Projector
 
@@ -103,6 +105,13 @@ class Purger:
             self._tries |= {position: self._tries.get(position, 0) + 1 for position in positions}
         return outcomes
 
+    async def finish_again(self, erasures: Sequence[Entry]) -> dict[str, str | None]:
+        """`finish`, for erasures whose text is no longer known. They may be finished already."""
+        unscrubbed = {position for position, _ in await self._backend.history.unscrubbed()}
+        cut_short = [entry for entry in erasures if entry.position in unscrubbed]
+        with self.under_way():
+            return await self.finish(erasures, partial(self._redact_unchecked, cut_short))
+
     async def index(self) -> None:
         """Bring the history index to the log's head from here, as its worker may be down."""
         heads = await heads_of(self._backend.log)
@@ -126,6 +135,17 @@ class Purger:
         finally:
             if task:
                 task.cancel()
+
+    async def hint(self, space: str, hints: Sequence[Hint]) -> None:
+        """Leave them in each store that answers soon."""
+
+        async def leave(store: Store) -> None:
+            with contextlib.suppress(TimeoutError, MnemologError):
+                async with asyncio.timeout(_PATIENCE):
+                    for each in hints:
+                        await leave_hint(store, space, each)
+
+        await asyncio.gather(*map(leave, self._workers.stores))
 
     async def redact(self, queries: Sequence[MemoryQuery]) -> None:
         if queries:
@@ -199,7 +219,8 @@ class Purger:
                 await self._workers.waiter.reach(projector, space, position, _PATIENCE)
                 return
             except ProjectionBehind:
-                is_at_it = projector.model is None and runner.is_working(projector.name)
+                is_at_it = projector.is_mending(space) or runner.is_working(projector.name)
+                is_at_it &= projector.model is None
                 if not is_at_it or time.monotonic() > deadline:
                     raise
 

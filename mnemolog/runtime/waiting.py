@@ -64,7 +64,8 @@ class Waiter:
 
         def deadline(cursor: Cursor, wait: _Wait) -> float:
             if projector.model is None:
-                return (wait.moved if self._runner.is_local else wait.began) + limit
+                moved = wait.now if projector.is_mending(space) else wait.moved
+                return (moved if self._runner.is_local else wait.began) + limit
             patience = min(_PATIENCE, 0.05 if self._stalled.get(name) == cursor else limit)
             if wait.now >= wait.moved + _PATIENCE:
                 self._stalled[name] = cursor
@@ -108,8 +109,10 @@ class Waiter:
         partition: int,
         position: int,
         report: Callable[[Checkpointed | None], None] = lambda _: None,
+        *,
+        space: str | None = None,
     ) -> None:
-        """Wait for as long as an enricher is getting on. Raises its model's error."""
+        """Wait for as long as an enricher is getting on, in one space or all. Raises its error."""
         failures: list[int] = []
         while_moving = self._while_moving(enricher.name, report)
 
@@ -120,7 +123,8 @@ class Waiter:
                 raise ModelUnavailable(seen.checkpoint.error)
             return while_moving(seen, wait)
 
-        await self._until(enricher, partition, position, lambda s: s.position >= position, deadline)
+        is_there = partial(Stored.has_reached, position=position, space=space)
+        await self._until(enricher, partition, position, is_there, deadline)
 
     async def drain_enricher(
         self, enricher: EnricherWorker, heads: Sequence[int], progress: Progress | None = None
@@ -221,8 +225,8 @@ def _behind(
     )
     if seen.position >= wanted:
         return ProjectionBehind(
-            f"{name} has yet to refold a space after an erase or a repair. The writes are safe. "
-            f"{advice}"
+            f"{name} has yet to refold a space after an undo, an erase, a fork or a repair. "
+            f"The writes are safe. {advice}"
         )
     return ProjectionBehind(
         f"The log is at position {wanted}, but {name} has only reached {seen.position}. "

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from copy import copy
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -45,9 +46,9 @@ class Workers:
         self._config, self._backend, self._clock = config, backend, clock
         self.runner: Runner = RemoteRunner() if backend.has_worker_processes else LocalRunner()
         self.waiter = Waiter(self.runner, config.timeout)
-        self._embeddings = self._embeddings_of(models.embedder) if models.embedder else None
+        self.embeddings = self._embeddings_of(models.embedder) if models.embedder else None
         self.projectors = {
-            projection.name: self._projector(projection, self._embeddings)
+            projection.name: self._projector(projection, self.embeddings)
             for projection in (*BUILT_IN.values(), *extensions.projections)
             if is_on(config, projection.tier) and (models.embedder or not projection.embeds)
         }
@@ -56,11 +57,13 @@ class Workers:
             CustomEnricher(host, self._projector(custom.versions(each.name), None), each)
             for each in extensions.enrichers
         ]
-        self._stores = [p.store for p in self.projectors.values()] + [e.tier.store for e in own]
+        self._all_projectors = [*self.projectors.values(), *(each.tier for each in own)]
+        self.stores = [projector.store for projector in self._all_projectors]
         self.enrichers = {each.name: each for each in (*self._built_in(host, models), *own)}
         self.all: dict[str, Worker] = {**self.projectors, **self.enrichers}
         for name, worker in self.all.items():
             self.runner.add(name, partial(worker.step, 0))
+        self.runner.add("history", backend.history.index_more)
         if backend.indexer:
             self.all = {backend.indexer.name: backend.indexer, **self.all}
 
@@ -109,7 +112,20 @@ class Workers:
         """An empty store in memory, to hold a view of the past."""
         from mnemolog.backends.sqlite_stores import sqlite_store  # It loads numpy.
 
-        return sqlite_store(projection, None, self._embeddings)
+        return sqlite_store(projection, None, self.embeddings)
+
+    def reading_with(self, embedder: Embedder | None) -> "Workers":
+        """The same, for views of the past under another embedder. Close its `embeddings`."""
+        other = copy(self)
+        other.waiter = Waiter(self.runner, self._config.timeout)
+        other.embeddings = self._embeddings_of(embedder) if embedder else None
+        other.projectors = {n: p for n, p in self.projectors.items() if not p.projection.embeds}
+        for projection in (each for each in BUILT_IN.values() if each.embeds and embedder):
+            store, backend = other.scratch(projection), self._backend
+            other.projectors[projection.name] = Projector(
+                projection, store, backend.log, backend.history, clock=self._clock
+            )
+        return other
 
     @contextlib.asynccontextmanager
     async def idle(self) -> AsyncIterator[list[Projector]]:
@@ -141,17 +157,27 @@ class Workers:
             await enricher.restart_if_ahead()
 
     async def close(self) -> None:
-        for store in self._stores:
+        for enricher in self.enrichers.values():
+            await enricher.aside.close()
+        for projector in self._all_projectors:
+            await projector.aside.close()
+        for store in self.stores:
             await store.close()
-        if self._embeddings:
-            await self._embeddings.close()
+        if self.embeddings:
+            await self.embeddings.close()
 
     def _projector(self, projection: Projection, embeddings: "Embeddings | None") -> Projector:
         backend = self._backend
         model = embeddings.embedder.name if embeddings and projection.embeds else None
         store = backend.store(projection, embeddings)
         return Projector(
-            projection, store, backend.log, backend.history, clock=self._clock, model=model
+            projection,
+            store,
+            backend.log,
+            backend.history,
+            clock=self._clock,
+            model=model,
+            appended=self.runner.appended,
         )
 
     def _embeddings_of(self, embedder: Embedder) -> "Embeddings":
@@ -172,7 +198,7 @@ class Workers:
                 "messages": window.max_messages,
                 "tokens": window.token_budget,
             },
-            ProfileEnricher: {"embeddings": self._embeddings},
+            ProfileEnricher: {"embeddings": self.embeddings},
         }
         if models.external and config.external.save:
             options[ExternalEnricher] = {"provider": models.external}

@@ -1,7 +1,9 @@
 """The way of a caller's write into the log."""
 
+import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
@@ -28,6 +30,17 @@ class Writer:
         self._log, self._runner, self._lifecycle, self._clock = log, runner, lifecycle, clock
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
+        self._holds: set[asyncio.Future[None]] = set()
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """No append begins until the block has ended."""
+        self._holds.add(hold := asyncio.get_running_loop().create_future())
+        try:
+            yield
+        finally:
+            self._holds.remove(hold)
+            hold.set_result(None)
 
     async def publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
         """Validate, stamp and append a caller's write, and tell the subscribers."""
@@ -56,6 +69,8 @@ class Writer:
     async def append(self, events: Sequence[MemorySave]) -> list[Entry]:
         if not events:
             return []
+        if self._holds:
+            await asyncio.wait(self._holds)
         await self._log.open()
         with sending(self._log, events):
             entries = list(map(Logged, await self._log.append(events), events))

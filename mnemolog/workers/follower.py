@@ -1,7 +1,7 @@
 """What every worker does: follow the log from a checkpoint, by reading it or being handed it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from mnemolog.errors import MnemologError, ProjectionBehind, Unavailable
 
@@ -43,8 +43,6 @@ class Follower(ABC, Generic[C, B]):
     """Any number may run at once, anywhere: only one can move a checkpoint."""
 
     name: str
-    # Whether it is worth stepping again at once for work that the log did not bring.
-    WORKS_OFF_AT_ONCE: ClassVar[bool] = True
 
     @abstractmethod
     async def checkpoint(self, partition: int) -> C: ...
@@ -68,10 +66,14 @@ class Follower(ABC, Generic[C, B]):
         is_new = batch.end > checkpoint.position
         if is_new or checkpoint.has_work:
             await self.apply(checkpoint, batch)
-        return is_new or (checkpoint.has_work and self.WORKS_OFF_AT_ONCE)
+        return is_new or self.goes_on(checkpoint)
 
-    async def deliver(self, batch: B) -> None:
-        """Bring the checkpoint to the end of a batch that a broker pushed.
+    def goes_on(self, checkpoint: C) -> bool:
+        """Whether it is worth stepping again at once, for work that the log did not bring."""
+        return checkpoint.has_work
+
+    async def deliver(self, batch: B) -> bool:
+        """Bring the checkpoint to the end of a batch that a broker pushed. Return `goes_on`.
 
         What was applied before is skipped, and a gap before the batch is read from the log, so
         the broker's own offsets decide nothing. On an outage this raises: deliver it again.
@@ -80,9 +82,10 @@ class Follower(ABC, Generic[C, B]):
             position = checkpoint.position
             if position >= batch.start:
                 if await self.apply(checkpoint, batch.since(position)):
-                    return
+                    return False
             elif not await self.step(batch.partition):
                 raise ProjectionBehind(f"{self.name} cannot yet read past position {position}.")
+        return self.goes_on(checkpoint)
 
     async def pulse(self, partition: int) -> object:
         """Something that changes while any process is at work, though the checkpoint does not."""

@@ -120,6 +120,12 @@ class Ledger:
             else:
                 self._serving = serving.number
 
+    async def wary_until(self, cursor: Cursor) -> int:
+        """A new generation distrusts all that the log held when it began."""
+        if cursor.checkpoint.position == 0:
+            return await self._log.head(cursor.partition)
+        return cursor.checkpoint.wary_until
+
     async def catalog(self) -> Catalog:
         await self._log.open()
         return _catalog((await self._store.registers([_CATALOG]))[0])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mnemolog.errors import NotFound
-from mnemolog.projections.base import known_counts
+from mnemolog.projections.base import known
 from mnemolog.workers.ledger import Catalog, Generation
 from mnemolog.workers.projector import Projector, is_settled
 
@@ -76,5 +76,5 @@ async def _serve(
     await ledger.edit(lambda catalog: (served, *(g for g in catalog if g.number != number)))
     cursors = [await ledger.cursor(partition, number) for partition in range(log.partitions)]
     parked = sorted(space for cursor in cursors for space in cursor.checkpoint.parked)
-    counts = await known_counts(projector.store, number)
+    counts = known(await projector.store.counts(number))
     return Rebuilt(projector.name, number, served.model, counts, parked)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from mnemolog.errors import MnemologError, StoreUnavailable
 from mnemolog.history.folding import describe
+from mnemolog.workers.aside import Signal
 
 logger = logging.getLogger("mnemolog")
 
@@ -22,6 +23,8 @@ class Runner(Protocol):
 
     # True if nothing but this process is known to do the work.
     is_local: bool
+    # Given at each `notify`.
+    appended: Signal
 
     def add(self, name: str, job: Job) -> None: ...
 
@@ -48,11 +51,14 @@ class RemoteRunner:
 
     is_local = False
 
+    def __init__(self) -> None:
+        self.appended = Signal()
+
     def add(self, name: str, job: Job) -> None:
         return
 
     def notify(self) -> None:
-        return
+        self.appended.give()
 
     async def nudge(self, name: str, waited: float, timeout: float) -> None:
         await asyncio.sleep(min(max(0.002, waited / 8), 0.2, timeout))
@@ -147,6 +153,7 @@ class LocalRunner:
     is_local = True
 
     def __init__(self) -> None:
+        self.appended = Signal()
         self._workers: dict[str, _Task] = {}
         self._timer: asyncio.TimerHandle | None = None
 
@@ -154,6 +161,7 @@ class LocalRunner:
         self._workers[name] = _Task(name, job)
 
     def notify(self) -> None:
+        self.appended.give()
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(self._LINGER, self._wake_all)
 

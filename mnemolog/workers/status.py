@@ -6,7 +6,7 @@ from datetime import datetime
 
 from mnemolog.errors import CorruptData, FormatTooNew, MnemologError
 from mnemolog.events.log import Log
-from mnemolog.projections.base import known_counts
+from mnemolog.projections.base import Counts, known
 from mnemolog.workers.ledger import Generation
 from mnemolog.workers.projector import Projector
 
@@ -35,20 +35,31 @@ class ProjectionStatus:
     counts: dict[str, int] = field(default_factory=dict)
     parked: list[ParkedSpace] = field(default_factory=list)
     error: str | None = None
+    # Whether `counts` come from a sample, as those of a large store do by default.
+    estimated: bool = False
 
 
 async def projection_status(
-    projector: Projector, heads: Sequence[int], now: datetime, failure: MnemologError | None
+    projector: Projector,
+    heads: Sequence[int],
+    now: datetime,
+    failure: MnemologError | None,
+    exact: bool = False,
 ) -> ProjectionStatus:
     """Counting a large store may time out, and what was read before that is kept."""
     found = ProjectionStatus(projector.name, model=projector.model)
     try:
         found = await projection_progress(projector, heads, now)
         assert found.generation is not None
-        counts = await known_counts(projector.store, found.generation)
+        store, number = projector.store, found.generation
+        counts, is_exact = (
+            Counts(await store.counts(number)) if exact else await store.estimate(number)
+        )
     except MnemologError as error:
         return replace(found, error=str(error))
-    return replace(found, counts=counts, error=str(failure) if failure else None)
+    return replace(
+        found, counts=known(counts), estimated=not is_exact, error=str(failure) if failure else None
+    )
 
 
 async def projection_progress(

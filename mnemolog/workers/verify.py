@@ -56,10 +56,10 @@ async def _compare(projector: Projector, space: str) -> list[Drift]:
                 entry for entry in events if not checkpoint.position < entry.position <= reached
             ]
             wanted = _kept(await refold(projector.projection, early), horizon)
-            changes = difference(_kept(stored, horizon), wanted)
+            changes = await difference(_kept(stored, horizon), wanted)
             if changes and len(early) < len(events):
                 later = _kept(await refold(projector.projection, events), horizon)
-                for key in difference(wanted, later):
+                for key in await difference(wanted, later):
                     changes.pop(key, None)
         except Poisoned as error:
             return [Drift(projector.name, space, "parked", name=describe(error))]

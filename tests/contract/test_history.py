@@ -1,12 +1,17 @@
 """What every History promises."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from mnemolog.errors import ProjectionBehind, StoreUnavailable
 from mnemolog.events.base import Origin
 from mnemolog.events.derived import SummaryMade
+from mnemolog.events.log import TooMany
+from mnemolog.events.names import conversation_name, event_name, source_name
+from mnemolog.events.postgres import TABLES
+from mnemolog.events.saves import ForkBegun
 from tests.support.logs import BACKENDS, NOW, append, backend_of, erasure, index, note, read_all
 
 
@@ -172,3 +177,42 @@ async def test_a_batch_is_cleaned_however_far_the_index_is_and_without_it(kafka,
 
     reader.postgres.fetch = down
     assert (await reader.without_erased(batch)).entries == entries[2:]
+
+
+async def test_events_are_found_by_name_and_by_time_whether_or_not_they_are_indexed_yet(backend):
+    log, history, _ = await backend.open()
+    later = NOW + timedelta(hours=1)
+    first = note("one", item="a", source="web")
+    begun = ForkBegun(space="trial", origin="user", recorded_at=NOW)
+    dated = note("two", item="b").model_copy(update={"recorded_at": later})
+    entries = await append(log, first, dated, summary(first), note("x", "other", item="a"), begun)
+    one, two, derived, _, fork = entries
+    for _ in range(2):
+        assert await history.named("user", ["a"], most=9) == [one, derived]
+        assert await history.named("user", [source_name("web"), "b"], most=9) == [one, two]
+        assert await history.named("user", [conversation_name("c"), "c"], most=9) == [derived]
+        assert await history.recorded_after("user", NOW, most=9) == [two.position]
+        assert await history.latest("user", two.position, 5) == [one, two]
+        assert await history.count("user", after=one.position, upto=derived.position, most=9) == 2
+        assert (await history.forks("user"), await history.forks("trial")) == ([fork], [])
+        while await history.index_more():
+            pass
+    with pytest.raises(TooMany):
+        await history.named("user", ["a"], most=1)
+
+    await append(log, erasure(first))
+    assert await history.named("user", ["a", event_name(first.id)], most=9) == []
+
+
+@pytest.mark.cluster
+async def test_a_history_that_an_earlier_release_indexed_gains_its_names(kafka):
+    log, history, _ = await kafka.open()
+    entries = await append(log, note("one", item="a"), note("two", item="b"))
+    assert await history.events("user") == entries
+    await history.postgres.fetch(TABLES, "ALTER TABLE history DROP names, DROP recorded")
+
+    assert await history.named("user", ["a"], most=9) == entries[:1]
+    while await history.index_more():
+        pass
+    assert await history.postgres.fetch(TABLES, "SELECT FROM history WHERE names IS NULL") == []
+    assert await history.named("user", ["b"], most=9) == entries[1:]

@@ -38,6 +38,7 @@ IN_A_SPACE = {
     "GET semantic/path": ("read", LINK),
     "GET semantic/graph": ("read", {}),
     "GET events": ("read", {}),
+    "GET watch": ("read", {"after": 0, "timeout": 0}),
     "GET queries": ("read", {}),
     "GET replay": ("read", {}),
     "GET history": ("read", {"id": "note"}),
@@ -68,13 +69,16 @@ IN_A_SPACE = {
 IN_ALL_SPACES = {
     "GET status": ("read", {}),
     "GET /metrics": ("read", {}),
+    "POST compare": ("admin", {"space": "ours", "limit": 1}),
     "POST flush": ("admin", {}),
     "POST rebuild": ("admin", {"name": "working"}),
     "POST switch-back": ("admin", {"name": "working"}),
     "POST verify": ("admin", {"spaces": ["ours"]}),
     "POST parked/retry": ("admin", {}),
 }
-FOR_ANY_KEY = {"GET spaces", "GET explain", "POST fit"}
+FOR_ANY_KEY = {"GET spaces", "GET explain", "GET blame", "POST fit"}
+# These need arguments that depend on the space, and have a test of their own.
+APART = {"POST undo", "POST fork"}
 PUBLIC = {"GET /health", "GET /ready"}
 
 
@@ -128,7 +132,7 @@ def call(served, key, route, arguments, **query):
 def test_the_walk_knows_every_route(served):
     paths = ok(served.api.get("/openapi.json"))["paths"]
     routes = {f"{m.upper()} {path.removeprefix('/v1/')}" for path in paths for m in paths[path]}
-    assert routes == {*IN_A_SPACE, *IN_ALL_SPACES, *FOR_ANY_KEY, *PUBLIC}
+    assert routes == {*IN_A_SPACE, *IN_ALL_SPACES, *FOR_ANY_KEY, *APART, *PUBLIC}
     for route in routes - PUBLIC:
         refused(call(served, None, route, {}, space="theirs"), 401, "Unauthorized")
 
@@ -142,7 +146,7 @@ def test_each_route_needs_its_space_and_its_role(served):
         for lesser in ROLES[: ROLES.index(role)]:
             response = call(served, served.ours[lesser], route, arguments, space="ours")
             refused(response, 403, "Forbidden")
-        ok(call(served, served.ours[role], route, arguments, space="ours"))
+        assert call(served, served.ours[role], route, arguments, space="ours").status_code == 200
 
 
 def test_the_whole_memory_needs_a_key_for_all_spaces(served):
@@ -178,3 +182,25 @@ def test_no_side_door_shows_another_space(served):
             "/v1/explain", params={"query_id": query_id}, headers=bearer(served.all["read"])
         )
         assert SECRET in str(ok(allowed))
+
+
+def test_an_undo_a_fork_a_blame_and_a_watch_stay_within_the_key(served):
+    key, theirs = served.ours["write"], served.memory.space("theirs")
+    position = theirs.history("note")[0].position
+    refused(
+        call(served, key, "POST undo", {"position": position}, space="theirs"), 403, "Forbidden"
+    )
+    refused(call(served, key, "POST undo", {"position": position}, space="ours"), 404, "NotFound")
+    own = {"position": served.memory.space("ours").save("a slip").position}
+    refused(call(served, served.ours["read"], "POST undo", own, space="ours"), 403, "Forbidden")
+    assert ok(call(served, key, "POST undo", own, space="ours"))["changes"]
+
+    refused(call(served, key, "POST fork", {"name": "ours"}, space="theirs"), 403, "Forbidden")
+    refused(call(served, key, "POST fork", {"name": "new"}, space="ours"), 403, "Forbidden")
+    both = new_key(served.memory.config, "write", "ours", "new")
+    assert ok(call(served, both, "POST fork", {"name": "new"}, space="ours"))["space"] == "new"
+    served.memory.space("new").erase_all()
+
+    asked = {"query_id": theirs.search("lives").query_id}
+    refused(call(served, key, "GET blame", asked), 404, "NotFound")
+    assert "Lisbon" in call(served, key, "GET watch", {"after": 0, "timeout": 0}).text

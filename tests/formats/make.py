@@ -64,6 +64,8 @@ def fill(memory, clock):
     user.save("reverted", source="bot")
     user.revert(source="bot")
     user.erase(ids=["erased"])
+    user.undo(user.revert(ids=["pin"]))
+    user.fork("trial")
     user.search("kayak")
     user.build_context("chat", message="Where do I live?")
     memory.flush()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from functools import partial
 from itertools import takewhile
 
 from mnemolog.errors import Unavailable
@@ -10,9 +11,11 @@ from mnemolog.events.base import Derived, Logged
 from mnemolog.events.postgres import PostgresHistory
 from mnemolog.events.saves import RolledBack
 from mnemolog.events.sqlite import SqliteLog
+from mnemolog.history.excerpt import Excerpt
 from mnemolog.projections import sqlite
+from mnemolog.reads.past.overlay import Since
 from mnemolog.runtime.writer import Writer
-from mnemolog.workers.projector import Projector
+from mnemolog.workers.cleaning import Cleaner
 from tests.simulation import deployment
 from tests.simulation.scheduler import replaced
 
@@ -96,7 +99,7 @@ def old_generations_keep_what_is_erased():
     async def leave(*_):
         return True
 
-    return replaced((Projector, "_remove_if_behind", leave))
+    return replaced((Cleaner, "_remove_if_behind", leave))
 
 
 def saves_are_acknowledged_in_an_outage():
@@ -125,6 +128,32 @@ def erasures_end_with_their_callers():
     return replaced((deployment._Core, "see_through", at_once))
 
 
+def undone_undos_still_count():
+    """A rollback or a revert has its effect even after it is taken back."""
+    return replaced((survival, "TakenBack", type("Never", (), {})))
+
+
+def forks_keep_what_is_erased():
+    async def none(self, space):
+        return []
+
+    return replaced((PostgresHistory, "forks", none), (SqliteLog, "forks", none))
+
+
+def the_past_misses_a_strand():
+    """A view of the past lays nothing over today's states for what was undone since."""
+
+    async def nothing(self, points):
+        return []
+
+    async def upto(self, last):
+        excerpt = await Excerpt.of(self.parts.history, self.space, last)
+        excerpt._switched = partial(nothing, excerpt)
+        return excerpt, await excerpt.differing(self.position, last, readings=True)
+
+    return replaced((Since, "upto", upto))
+
+
 def _everywhere(name, value):
     real = getattr(survival, name)
     modules = [m for path, m in sys.modules.items() if path.startswith("mnemolog.")]
@@ -143,5 +172,8 @@ BREAKAGES = {
         saves_are_acknowledged_in_an_outage,
         a_time_ends_at_the_first_later_stamp,
         erasures_end_with_their_callers,
+        undone_undos_still_count,
+        forks_keep_what_is_erased,
+        the_past_misses_a_strand,
     )
 }

@@ -1,19 +1,25 @@
 """What is done to the memory: by one caller in each space, by an operator, and by bad luck."""
 
 import asyncio
+import contextlib
 import dataclasses
 from datetime import timedelta
 from functools import partial
 from itertools import count
 
-from mnemolog.errors import NotFound, ProjectionBehind, SpaceParked, Unavailable
+from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, SpaceParked, Unavailable
 from mnemolog.events.base import Control
-from mnemolog.reads.views import Live
+from mnemolog.history.folding import difference
+from mnemolog.projections.base import Address
+from mnemolog.reads.past.overlay import Overlay
+from mnemolog.reads.views import Live, Past
 from tests.simulation.history_oracle import said_at
 from tests.simulation.tier_oracle import Write, marks, records
-from tests.simulation.witness import POISON
+from tests.simulation.witness import FORK, POISON
 
 _SOURCES = ("web", "mail", None)
+# These name the event of a reading, or its links, which the rules may log between two looks.
+_TIMED = ("source", "testimony", "tally", "annotation", "statement")
 _TIMEOUTS = (0, 0.001, 0.01, 0.05, 0.1, 0.3)
 
 
@@ -73,6 +79,7 @@ class Caller(Actor):
             "erase": 2,
             "erase_all": 0.2,
         }
+        weights |= {"undo": 2.5, "past": 3, "fork": 1 if self.space == "a" else 0}
         weights |= {"chat": 1} if "long_term" in tiers else {}
         weights |= {"task": 5, "step": 6} if "working" in tiers else {}
         weights |= {"entity": 1} if "semantic" in tiers else {}
@@ -165,6 +172,44 @@ class Caller(Actor):
             self._then("reverts", lambda position: self.oracle.revert(position, selector))
             await memory.space(self.space).revert(**selector)
 
+    async def do_undo(self, memory):
+        if steps := self.oracle.undoable():
+            step = self.rng.choice(steps[-2:] if self.rng.random() < 0.6 else steps)
+            self._then("undos", lambda position: self.oracle.undo(position, step))
+            await memory.space(self.space).undo(step)
+
+    async def do_fork(self, memory):
+        fork = self.witness.stories[FORK]
+        if len(self.oracle.states) > 1 and not any(fork.oracle.states.values()):
+            at = self.rng.choice([None, self.rng.choice(list(self.oracle.states))])
+            self.witness.forking = self.oracle.now if at is None else self.oracle.states[at]
+            fork.poisoned |= self.story.poisoned
+            with contextlib.suppress(InvalidInput):  # It may hold deletes, or what was reverted.
+                await memory.space(self.space).fork(FORK, at)
+
+    async def do_past(self, memory):
+        """However a view of the past gets its states, they are those of a whole refold."""
+        parts, at = memory._engine.parts, self.rng.choice(list(self.oracle.states)[-5:])
+        projection = parts.workers.projector(self.rng.choice(self.plan.tiers)).projection
+        view = Past(parts, self.space, at)
+        store, scope, *_ = await view.open(projection.name, await view.target())
+        await asyncio.sleep(self.rng.choice([0, 0, 0.2]))
+        if projection.name == "long_term":
+            await view.add_statements()
+        whole = await (await view._refolded(projection, view._loaded, None)).scan(scope)
+        if projection.expires:
+            names = [f"{kind}{n}" for kind in ("c", "t", "c0-", "c1-") for n in range(8)]
+            keys = [cls.key(name) for cls in projection.states for name in names]
+            found = await store.load(scope.generation, [Address(self.space, key) for key in keys])
+            states = {address.key: state for address, state in found.items()}
+        else:
+            states = await store.scan(scope)
+        self.world.counts["pasts laid over a live store"] += isinstance(store, Overlay) and bool(
+            store.last
+        )
+        differing = [key for key in await difference(states, whole) if key.kind not in _TIMED]
+        self.world.check(not differing, "the past", f"{projection.name} at {at}: {differing}")
+
     async def do_erase(self, memory):
         ever = self.oracle.ever()
         aimed_at = [write for write in self._aimed_at if write in ever and self.rng.random() < 0.5]
@@ -205,6 +250,9 @@ class Caller(Actor):
 
     async def _erase(self, erase, selector):
         gone = set()
+        if self.space == "a":
+            chosen = (w for w in self.oracle.ever() if selector is None or w.is_chosen(**selector))
+            self.witness.erasing = marks(repr([write.text for write in chosen]))
         self._then("erasures", lambda at: gone.update(self.witness.erase(self.story, at, selector)))
         self._erasing = gone, self.world.current(), self.world.current().faults
         report = await erase()
@@ -328,5 +376,7 @@ class Luck(Actor):
 
 def actors(deployment):
     numbers = count(1)
-    callers = [Caller(deployment, space, numbers) for space in deployment.witness.stories]
+    callers = [
+        Caller(deployment, space, numbers) for space in deployment.witness.stories if space != FORK
+    ]
     return callers, Operator(deployment), Luck(deployment)

@@ -19,10 +19,11 @@ from mnemolog.events.kafka import wire
 from mnemolog.events.postgres import PostgresHistory
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.sqlite_queries import SqliteQueryLog
-from mnemolog.history import folding, journal
+from mnemolog.history import excerpt, folding, journal
 from mnemolog.models.chat import Reply
 from mnemolog.projections.catalog import BUILT_IN
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache
+from mnemolog.reads import views
 from mnemolog.runtime import engine, parts, workers
 from mnemolog.workers.runners import RemoteRunner
 from tests.simulation.scheduler import replaced
@@ -74,6 +75,9 @@ class Deployment:
             # What is kept for large spaces alone would otherwise never be used.
             (journal, "WORTH_KEEPING", self.world.rng.choice([0, 2000])),
             (folding, "STRIDE", self.world.rng.choice([2, 1000])),
+            (views, "SMALL", self.world.rng.choice([0, 0, 200])),
+            (excerpt, "AT_ONCE", self.world.rng.choice([0, 3, 600])),
+            (excerpt, "MOST", self.world.rng.choice([6, 20_000, 20_000])),
         )
 
     def launch(self, role):
@@ -141,10 +145,10 @@ class Deployment:
     async def _index(self, worker, fetched):
         if self.world.odds.delay:
             await asyncio.sleep(self.plan.history_lag)
-        await worker.deliver(fetched)
+        return await worker.deliver(fetched)
 
     async def _deliver(self, worker, fetched):
-        await worker.deliver(wire.batch_of(fetched, self.log.partitions))
+        return await worker.deliver(wire.batch_of(fetched, self.log.partitions))
 
     def _restart(self, process):
         if process in self.running:

@@ -1,7 +1,7 @@
 """A space that keeps every past state, and knows nothing of the survival rule.
 
 A state is the list of the writes in effect. A rollback copies an old list, a revert filters the
-present one, and an erase filters them all.
+present one, and an erase filters them all. An undo plays the steps that led here again, less one.
 """
 
 import re
@@ -30,25 +30,53 @@ class Oracle:
     def __init__(self):
         self.now = []
         self.states = {0: []}
+        # For each state, the positions of the steps that led to it, and what each step was.
+        self._paths, self._steps = {0: []}, {}
 
     def write(self, position, write):
-        self._keep(position, [*self.now, write])
+        self._keep(position, [*self.now, write], "write", write)
 
     def rollback(self, position, to):
-        self._keep(position, self.states[to])
+        self._keep(position, self.states[to], "rollback", to)
 
     def become(self, position, state):
-        self._keep(position, state)
+        self._keep(position, state, "become", state)
 
     def revert(self, position, selector):
-        self._keep(position, [write for write in self.now if not write.is_chosen(**selector)])
+        chosen = [write for write in self.now if write.is_chosen(**selector)]
+        self._keep(position, _without(self.now, chosen), "revert", chosen)
+
+    def undo(self, position, step):
+        self._keep(position, None, "undo", step)
+        self.now = self.states[position] = self._played()[0]
+
+    def undoable(self):
+        """The steps that have their effect now. A delete may be gone with what it deleted."""
+        if any(kind == "become" for kind, _ in self._steps.values()):
+            return []
+        return [
+            at
+            for at in self._played()[1]
+            if self._steps[at][0] in ("rollback", "revert", "undo")
+            or (
+                self._steps[at][0] == "write"
+                and self._steps[at][1].kind != "delete"
+                and not _without([self._steps[at][1]], self.now)
+            )
+        ]
 
     def erase(self, position, selector=None):
+        self.remove(position, lambda write: selector is None or write.is_chosen(**selector))
+
+    def remove(self, position, goes):
         def stays(write):
-            return write.kind == "delete" or not (selector is None or write.is_chosen(**selector))
+            return write.kind == "delete" or not goes(write)
 
         self.states = {at: list(filter(stays, state)) for at, state in self.states.items()}
-        self._keep(position, list(filter(stays, self.now)))
+        for at, (kind, what) in self._steps.items():
+            if kind == "write" and not stays(what):
+                self._steps[at] = "erased", None
+        self._keep(position, list(filter(stays, self.now)), "erased", None)
 
     def renumber(self, positions):
         """After a restore, which knows only the events that are left."""
@@ -57,8 +85,33 @@ class Oracle:
     def ever(self):
         return list(dict.fromkeys(write for state in self.states.values() for write in state))
 
-    def _keep(self, position, state):
+    def _keep(self, position, state, *step):
+        self._paths[position] = [*self._paths[next(reversed(self._paths))], position]
+        self._steps[position] = step
         self.now = self.states[position] = state
+
+    def _played(self):
+        """The writes in effect, and the steps that give them."""
+        path, undone, steps = list(self._paths[next(reversed(self._paths))]), set(), []
+        while path:
+            kind, what = self._steps[at := path.pop()]
+            if at not in undone:
+                steps.insert(0, at)
+                undone |= {what} if kind == "undo" else set()
+                path = list(self._paths[what]) if kind == "rollback" else path
+        state = []
+        for kind, what in map(self._steps.get, steps):
+            state = (
+                [*state, what]
+                if kind == "write"
+                else _without(state, what if kind == "revert" else [])
+            )
+        return state, steps
+
+
+def _without(writes, others):
+    """By identity, as a write may be repeated."""
+    return [write for write in writes if all(write is not other for other in others)]
 
 
 def expected(state):

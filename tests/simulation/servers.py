@@ -9,6 +9,7 @@ from itertools import count
 from types import SimpleNamespace
 
 from mnemolog.drivers.kafka import Fetched, Record
+from mnemolog.events import postgres
 from mnemolog.events.codec import encode
 from mnemolog.events.kafka import wire
 
@@ -91,9 +92,9 @@ class HistoryTables:
             return []
         self.checkpoints[partition] = end
         doomed = [self.rows.pop(row, None) for row in zip(*columns[9:11], strict=True)]
-        for space, position, id, is_erasure, origins, key, event in zip(*columns[:7], strict=True):
-            row = SimpleNamespace(id=id, is_erasure=is_erasure, origins=origins, key=key)
-            row.event = event
+        for space, position, *values in zip(*columns[:7], *columns[14:], strict=True):
+            row = SimpleNamespace(**dict(zip(_COLUMNS, values, strict=True)))
+            row.names = set(map(int, row.names[1:-1].split(",")))
             self.rows.setdefault((space, position), row)
         self.erased.update(zip(*columns[7:9], strict=True))
         for key in [*(row.key for row in doomed if row), *columns[11]]:
@@ -105,21 +106,37 @@ class HistoryTables:
             self.tombstones.pop(number, None)
         return []
 
-    async def events(self, partition, log, head, space, after, upto, limit):
+    async def once_reached(self, query, partition, log, head, space, *values):
         if (reached := self.checkpoints.get(partition)) is None:
             await asyncio.sleep(0.2)
             return []
         if reached < head:
             self._counts["reads of a lagging history index"] += 1
             await asyncio.sleep(0.05)  # The reader would ask again every few milliseconds.
-            return [(reached, None, None)]
-        rows = [(reached, at, row.event) for at, row in self._of(space) if after < at <= upto]
-        return rows[:limit] or [(reached, None, None)]
+            return [(reached, None)]
+        rows = getattr(self, query)(self._of(space), *values)
+        return [(reached, *row) for row in rows] or [(reached, None)]
 
-    async def latest(self, partition, log, space):
-        await asyncio.sleep(0.05)
-        last = max((at for at, _ in self._of(space)), default=None)
-        return [(self.checkpoints.get(partition, 0), last)]
+    def events(self, rows, after, upto, limit):
+        return [(at, row.event) for at, row in rows if after < at <= upto][:limit]
+
+    def latest(self, rows, after, upto, limit):
+        return self.events(rows, after, upto, None)[-limit:]
+
+    def count(self, rows, *bounds):
+        return [(len(self.events(rows, *bounds)),)]
+
+    def last(self, rows):
+        return [(at,) for at, _ in rows[-1:]]
+
+    def named(self, rows, keys, limit):
+        return [(at, row.event, True) for at, row in rows if row.names & {*keys}][:limit]
+
+    def recorded_after(self, rows, moment, limit):
+        return [(at, None, True) for at, row in rows if row.recorded > moment][:limit]
+
+    async def forks(self, keys):
+        return [(at, row.event) for (_, at), row in self.rows.items() if row.names & {*keys}]
 
     async def erased_among(self, partition, log, spaces, ids):
         if (reached := self.checkpoints.get(partition)) is None:
@@ -157,12 +174,16 @@ class HistoryTables:
         return [(at, row) for (of, at), row in self.rows.items() if of == space]
 
 
+_COLUMNS = ("id", "is_erasure", "origins", "key", "event", "names", "recorded")
+_ONCE_REACHED = {
+    postgres._ONCE_REACHED.format(getattr(postgres, f"_{name.upper()}")): name
+    for name in ("events", "latest", "count", "last", "named", "recorded_after")
+}
 _STATEMENTS = {
     "WITH moved AS": "commit",
     "WITH sent AS": "remove",
     "WITH RECURSIVE found": "spaces",
-    "LEFT JOIN LATERAL": "events",
-    "SELECT max(position) FROM history": "latest",
+    "fork.begun": "forks",
     "LEFT JOIN history_erased": "erased_among",
     "AND is_erasure": "erasures",
     "SELECT position, id, origins": "lineage",
@@ -179,6 +200,8 @@ class Postgres:
         self._world, self._tables = world, tables
 
     def fetch(self, tables, sql, *values):
+        if sql in _ONCE_REACHED:
+            return self._tables.once_reached(_ONCE_REACHED[sql], *values)
         method = next((name for phrase, name in _STATEMENTS.items() if phrase in sql), None)
         self._world.check(method, "tests/simulation/servers.py has no model of", sql)
         return getattr(self._tables, method)(*values)

@@ -16,6 +16,9 @@ BROKEN = [
     "saves_are_acknowledged_in_an_outage",
     "a_time_ends_at_the_first_later_stamp",
     "erasures_end_with_their_callers",
+    "undone_undos_still_count",
+    "forks_keep_what_is_erased",
+    "the_past_misses_a_strand",
 ]
 FAULTS = [
     "crashes before a write",
@@ -38,6 +41,9 @@ FAULTS = [
     "rollbacks",
     "reverts",
     "erasures",
+    "undos",
+    "forks",
+    "pasts laid over a live store",
 ]
 
 

@@ -10,12 +10,13 @@ from mnemolog.errors import NotFound
 from mnemolog.events.base import Logged
 from mnemolog.history import folding, journal
 from mnemolog.history.changes import Folded
+from mnemolog.reads import views
 from tests.simulation.test_equivalence import CHATS, IDS, SETTINGS, TASKS, act
 from tests.support.fakes import WordEmbedder
 
 
 @pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
+def with_snapshots(monkeypatch):
     monkeypatch.setattr(folding, "STRIDE", 2)
     monkeypatch.setattr(journal, "WORTH_KEEPING", 0)
 
@@ -36,8 +37,11 @@ def by_folding_everything(memory, start, end, *, then, now):
     return ordered(before.changes_to(after, then=then, now=now))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_an_undo_reports_and_writes_what_a_whole_refold_would(embedded, clock, seed):
+@pytest.mark.parametrize(("seed", "small"), [(0, 10**6), (1, 0), (2, 0), (3, 0)])
+def test_an_undo_reports_and_writes_what_a_whole_refold_would(
+    embedded, clock, monkeypatch, seed, small
+):
+    monkeypatch.setattr(views, "SMALL", small)
     memory = embedded.open(clock=clock, embedder=WordEmbedder(), **SETTINGS)
     rng, space = random.Random(seed), memory.space("a")
     pick = rng.choice
@@ -54,6 +58,7 @@ def test_an_undo_reports_and_writes_what_a_whole_refold_would(embedded, clock, s
             [
                 (space.rollback, {"to": some.position}),
                 (space.revert, {"ids": [some.event.id]}),
+                *[(space.undo, {"position": some.position})] * 2,
                 (space.revert, {"ids": [pick(IDS + TASKS)]}),
                 (space.revert, {"conversation": pick(CHATS)}),
             ]

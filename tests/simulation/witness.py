@@ -9,6 +9,7 @@ from tests.simulation.history_oracle import Oracle
 from tests.simulation.tier_oracle import Comparison, marks, records
 
 POISON = "poison"
+FORK = "fork"
 
 _DERIVED = ("statements.found", "change.found", "facts.extracted", "conversation.summarised")
 
@@ -33,6 +34,9 @@ class Witness:
         self.world = world
         self.deployment = None
         self.stories = {space: Story() for space in spaces}
+        self.stories[FORK] = Story()
+        # What the fork that is under way should start with, and what the erase may take from it.
+        self.forking, self.erasing, self._copies = [], set(), {}
         self.poisonous = True
         # For each erased text, how many erasures there had been with the one that took it.
         self.erased = {}
@@ -49,6 +53,9 @@ class Witness:
         for position, event in zip(positions, events, strict=True):
             story = self.stories[event.space]
             self.world.note("  landed", position, event.space, event.type)
+            if event.space == FORK and event.type not in _DERIVED:
+                self._in_the_fork(position, event)
+                continue
             if event.type in _DERIVED:
                 self.world.counts["facts and summaries"] += 1
                 continue
@@ -58,6 +65,20 @@ class Witness:
             if story.landing:
                 story.events.append(event)
                 story.landing.popleft()(position, event.recorded_at)
+
+    def _in_the_fork(self, position, event):
+        """No caller writes there. It loses what an erase says that it takes."""
+        story, held = self.stories[FORK], marks(event.model_dump_json())
+        self.residue["log"] |= held
+        self._copies[event.id] = held
+        if event.type == "fork.finished":
+            self.world.counts["forks"] += 1
+            story.oracle.become(position, self.forking)
+        elif event.type == "events.erased":
+            gone = {mark for each in event.removed for mark in self._copies.get(each.event, ())}
+            self.world.check(gone <= self.erasing, "erasure", f"the fork lost {gone}")
+            story.oracle.remove(position, lambda write: marks(write.text) & gone)
+            story.last_erasure = position
 
     def erase(self, story, position, selector):
         """Return the marks of the texts that it takes."""
@@ -167,7 +188,7 @@ class Witness:
 
     def check_every_record_is_copied(self):
         copied = set(self.copies.values())
-        for story in self.stories.values():
+        for story in (story for space, story in self.stories.items() if space != FORK):
             missing = {text for _, text in records(story.oracle.now)} - copied
             self.world.check(not missing, "at rest", f"the external memory lacks {missing}")
 

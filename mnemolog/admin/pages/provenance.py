@@ -8,9 +8,9 @@ from mnemolog.admin.pages.rows import Row, save_row
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Derived, Entry
 from mnemolog.events.derived import SummaryMade
+from mnemolog.events.names import items_of
 from mnemolog.events.saves import RecordSaved, Reverted
 from mnemolog.history.journal import Journal, Standing
-from mnemolog.history.strands import items_of
 from mnemolog.projections.semantic.fact_index import Fact
 
 _RELATED = 50

@@ -8,9 +8,9 @@ from typing import Literal
 
 from mnemolog.events import derived, saves
 from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave
+from mnemolog.events.names import items_of
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.history.journal import Standing
-from mnemolog.history.strands import items_of
 
 Stream = Literal["save", "query", "derived", "undo"]
 
@@ -201,6 +201,10 @@ def _words(event: MemorySave) -> str:
             return "Rolled back to an erased event" if event.to else "Rolled back to the start"
         case saves.Reverted():
             return f"Reverted {_events(len(event.events))}"
+        case saves.ForkBegun():
+            return "Began as a copy of another space"
+        case saves.ForkFinished():
+            return "Finished copying"
         case saves.Erased():
             return f"Erased {_events(len(event.removed))}"
     return in_words(event.model_dump(mode="json", exclude=_STAMP))

@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple, TypeVar
 
 from mnemolog.admin.pages.rows import Row, described, in_words, save_row, shortened, stream_of
 from mnemolog.events.derived import SummaryMade
+from mnemolog.events.names import is_item
 from mnemolog.events.saves import MessageAdded, text_of
 from mnemolog.events.survival import current_versions
 from mnemolog.history.changes import Change, Delta
 from mnemolog.history.journal import Journal, Standing
-from mnemolog.history.strands import expiring, is_item
+from mnemolog.history.strands import expiring
 from mnemolog.projections.base import Key, Projection, Scope, State
 from mnemolog.projections.semantic.fact_index import FactIndex
 from mnemolog.projections.semantic.facts import RecordClaims

@@ -9,10 +9,10 @@ from itertools import islice
 
 from mnemolog.admin.pages.rows import Filter, Row, query_row, save_row
 from mnemolog.events.log import History, QueryLog
+from mnemolog.events.names import items_of
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.saves import RolledBack
 from mnemolog.history.journal import Journal, Standing
-from mnemolog.history.strands import items_of
 
 PAGE = 50
 _QUERIES_AT_ONCE = 200

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import click
@@ -55,6 +56,11 @@ class _Tail:
             if len(found) == most or start == self.after:
                 return found
             span *= 8
+
+    def reached(self, heads: Sequence[int]) -> list[int]:
+        """Where to go on from. `--after` is one number, and may be past a partition's end."""
+        ends = heads if self.space is None else [self._head(0)]
+        return [min(at, end) for at, end in zip(self.positions.values(), ends, strict=True)]
 
     def _head(self, partition: int) -> int:
         if self.queries:
@@ -132,15 +138,18 @@ def log(
             found.sort(key=lambda logged: logged.event.recorded_at)
         return found[-most:] if most else found
 
+    def polled() -> Iterator[Logged[Event]]:
+        while True:
+            time.sleep(_POLL)
+            yield from read(None)
+
     found = read(limit or None)
     if follow:
         with contextlib.suppress(KeyboardInterrupt):
-            while True:
-                for logged in found:
-                    line = "  ".join(map(str, _row(logged)))
-                    say(json.dumps(_document(logged)) if wants_json() else line)
-                time.sleep(_POLL)
-                found = read(None)
+            later = polled() if queries else memory.watch(space, tail.reached(memory.heads()))
+            for logged in chain(found, filter(matches, later)):
+                line = "  ".join(map(str, _row(logged)))
+                say(json.dumps(_document(logged)) if wants_json() else line)
     elif wants_json():
         print_json({"events": [_document(logged) for logged in found]})
     elif found:

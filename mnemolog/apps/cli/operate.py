@@ -24,10 +24,11 @@ _SEE_PARKED = "see `mnemolog parked`"
 
 
 @click.command()
+@click.option("--exact", is_flag=True, help="Count large stores whole, and not from a sample.")
 @with_memory()
-def status(memory: Memory) -> None:
+def status(memory: Memory, exact: bool) -> None:
     """Show each tier's lag, size and faults, and how the latest reads went."""
-    found = memory.status()
+    found = memory.status(exact=exact)
     if wants_json():
         print_json(found)
         return
@@ -35,7 +36,10 @@ def status(memory: Memory) -> None:
     where = place[0].upper() + place[1:]
     say(f"{where}: {plural(sum(found.heads), 'position')} in the log\n")
     rows: list[Sequence[object]] = [
-        *([p.name, p.lag, p.generation, _counts(p.counts)] for p in found.projections.values()),
+        *(
+            [p.name, p.lag, p.generation, "about " * p.estimated + _counts(p.counts)]
+            for p in found.projections.values()
+        ),
         *([e.name, e.lag, None, _spending(e)] for e in found.enrichers.values()),
     ]
     headers = ["Worker", "Lag", "Generation", "Holds"]

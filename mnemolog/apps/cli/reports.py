@@ -7,7 +7,7 @@ from mnemolog import Change
 from mnemolog.apps.cli.output import brief, say, table
 from mnemolog.events.base import MemorySave
 from mnemolog.events.derived import ChangeFound, FactsExtracted, StatementsFound, SummaryMade
-from mnemolog.events.saves import Erased, RecordSaved, Reverted, RolledBack
+from mnemolog.events.saves import Erased, ForkBegun, ForkFinished, RecordSaved, Reverted, RolledBack
 
 _STAMP = {"type", "version", "id", "space", "recorded_at", "item", "source", "ttl", "origins"}
 _TIMES = {"updated_at", "last_accessed_at", "expires_at", "at"}
@@ -27,6 +27,10 @@ def content(event: MemorySave) -> str:
             return "to the empty space" if event.to is None else f"to event {event.to}"
         case Reverted():
             return f"{len(event.events):,} reverted"
+        case ForkBegun():
+            return f"copying {event.origin}"
+        case ForkFinished():
+            return "the copies count from here"
         case Erased():
             return f"{len(event.removed):,} erased"
     fields = event.model_dump(mode="json", exclude=_STAMP, exclude_defaults=True)

@@ -32,6 +32,7 @@ _WARNINGS = 20
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 01/02/2024.")
 @click.option("--timezone", help="For times that name none, such as Europe/Lisbon.")
 @click.option("--conversation", help="For messages that name none. By default, the file's name.")
+@click.option("--source", help="A name for this import, for `revert --source`.")
 @click.option("--skip-bad-rows", is_flag=True, help="Import the rest, and list what was left out.")
 @with_memory(create=True)
 def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""`rollback`, `revert` and `erase`."""
+"""`rollback`, `revert`, `undo`, `fork` and `erase`."""
 
 import shlex
 from datetime import datetime
@@ -16,6 +16,9 @@ from mnemolog.errors import InvalidInput
 _SHOWN = 30
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
+if_at_option = click.option(
+    "--if-at", type=click.IntRange(0), metavar="POSITION", help="Refuse if the space has moved on."
+)
 
 
 def selectors(callback: Callback) -> Callback:
@@ -32,22 +35,53 @@ def selectors(callback: Callback) -> Callback:
 @space_option
 @click.option("--to", type=Point(), required=True, help='A position, "2h ago", "2026-03-01 14:00".')
 @dry_run_option
+@if_at_option
 @with_memory()
-def rollback(memory: Memory, space: str, to: int | datetime, dry_run: bool) -> None:
-    """Return a space to how it was. Another rollback undoes it."""
-    _show_undone(memory, memory.space(space).rollback(to=to, dry_run=dry_run))
+def rollback(memory: Memory, space: str, **options: Any) -> None:
+    """Return a space to how it was. `undo` takes that back."""
+    _show_undone(memory, memory.space(space).rollback(**options))
 
 
 @click.command()
 @space_option
 @selectors
 @dry_run_option
+@if_at_option
 @with_memory()
-def revert(memory: Memory, space: str, dry_run: bool, **given: Any) -> None:
-    """Take back chosen writes and keep the rest. A rollback undoes it."""
+def revert(memory: Memory, space: str, dry_run: bool, if_at: int | None, **given: Any) -> None:
+    """Take back writes by id, conversation or source."""
     if len(chosen := _chosen(given)) != 1:
         raise click.UsageError("Give one of --id, --conversation and --source.")
-    _show_undone(memory, memory.space(space).revert(**chosen, dry_run=dry_run))
+    _show_undone(memory, memory.space(space).revert(**chosen, dry_run=dry_run, if_at=if_at))
+
+
+@click.command()
+@click.argument("positions", metavar="POSITION...", type=click.IntRange(0), nargs=-1, required=True)
+@space_option
+@dry_run_option
+@if_at_option
+@with_memory()
+def undo(memory: Memory, space: str, positions: tuple[int, ...], **options: Any) -> None:
+    """Take back one write, revert or rollback, and keep the rest.
+
+    `mnemolog history` and `mnemolog blame` give the positions.
+    """
+    _show_undone(memory, memory.space(space).undo(positions, **options))
+
+
+@click.command()
+@click.argument("name")
+@space_option
+@click.option("--at", type=Point(), help="A position or a time. By default, now.")
+@with_memory()
+def fork(memory: Memory, name: str, space: str, at: int | datetime | None) -> None:
+    """Copy a space into a new one called NAME, to try things on."""
+    made = memory.space(space).fork(name, at)
+    settle(memory)
+    if wants_json():
+        print_json({"space": name, "position": made.position()})
+    else:
+        say(f"Forked {space} into {name}. Use it with --space {shlex.quote(name)}.")
 
 
 @click.command()
@@ -94,14 +128,17 @@ def _show_undone(memory: Memory, undone: Undone) -> None:
     count = plural(len(undone.changes), "change")
     if undone.dry_run:
         say(f"This would make {count}. Nothing was written.")
+        say(f"To do just this, repeat it with --if-at {undone.position} in place of --dry-run.")
     else:
-        command = f"mnemolog rollback --space {shlex.quote(undone.space)} --to {undone.undo}"
+        command = f"mnemolog undo --space {shlex.quote(undone.space)} {undone.position}"
         say(f"Made {count}, at position {undone.position}. To undo: {command}")
 
 
 def _extent(report: Erasure) -> str:
     events, queries = sum(report.events.values()), report.queries
-    return f"{plural(events, 'event')} and {plural(queries, 'query record')} of {report.space!r}"
+    forks = f", with the copies in {plural(len(report.forks), 'fork')}" if report.forks else ""
+    whose = f"of {report.space!r}{forks}"
+    return f"{plural(events, 'event')} and {plural(queries, 'query record')} {whose}"
 
 
 def _show_erasure(report: Erasure) -> None:

@@ -32,6 +32,7 @@ from mnemolog.apps.http.routes import (
     short_term,
     states,
     timeline,
+    watch,
     working,
 )
 from mnemolog.apps.inspector import pages
@@ -49,6 +50,7 @@ ROUTERS = [
     states.router,
     context.router,
     log.router,
+    watch.router,
     timeline.router,
     operations.router,
     inspector.router,
@@ -110,6 +112,7 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
         },
     )
     app.state.memory, app.state.keys, app.state.receipts = memory, keys, receipts
+    app.state.is_stopping = lambda: False
     app.add_middleware(Guard, keys=keys, address=address or Address(), public=PUBLIC)
     app.add_middleware(Observed, quiet={"/metrics", *PUBLIC})
     for router in ROUTERS:

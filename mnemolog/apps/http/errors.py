@@ -34,6 +34,7 @@ _CODES: dict[type, int] = {
     errors.ConfigError: 409,
     errors.ReadOnlyView: 409,
     errors.SpaceParked: 409,
+    errors.SpaceMoved: 409,
     KeyReused: 409,
     BodyTooLarge: 413,
     NotJson: 415,

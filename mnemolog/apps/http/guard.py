@@ -4,6 +4,7 @@ import contextlib
 import logging
 import re
 from collections.abc import Container
+from functools import partial
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
@@ -18,7 +19,7 @@ logger = logging.getLogger("mnemolog")
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
-_GRANT = "mnemolog.grant"
+_GRANT, _CHECK = "mnemolog.grant", "mnemolog.check"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::[0-9]*)?")
 
 
@@ -26,6 +27,11 @@ def grant_of(connection: HTTPConnection) -> Grant:
     """What the caller may do. A public path has no caller."""
     grant: Grant = connection.scope[_GRANT]
     return grant
+
+
+async def check_again(connection: HTTPConnection) -> None:
+    """For a response that lasts: raise Unauthorized if its key is revoked, or is now needed."""
+    await connection.scope[_CHECK]()
 
 
 class Guard:
@@ -63,6 +69,7 @@ class Guard:
                 raise _too_large()
             if scope["path"] not in self._public:
                 scope[_GRANT] = grant = await self._authenticate(headers)
+                scope[_CHECK] = partial(self._authenticate, headers)
                 if self._space is not None:
                     grant.require("read", [self._space])
             if "transfer-encoding" in headers:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 
 import uvicorn
+from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from mnemolog.apps.http.address import Address
@@ -38,7 +39,10 @@ def listen(app: ASGIApp, address: Address, announce: Callable[[str], None]) -> N
         with _bind(address, config.backlog) as listener, contextlib.suppress(KeyboardInterrupt):
             host, port = listener.getsockname()[:2]
             announce(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-            uvicorn.Server(config).run([listener])
+            server = uvicorn.Server(config)
+            if isinstance(app, Starlette):  # A stream would otherwise last out the grace period.
+                app.state.is_stopping = lambda: server.should_exit
+            server.run([listener])
     finally:
         signal.signal(signal.SIGTERM, previous)
 

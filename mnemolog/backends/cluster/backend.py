@@ -1,6 +1,7 @@
 """The log on Kafka, its indexes in Postgres, and a server for each store."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,8 @@ from mnemolog.workers.follower import Worker
 from mnemolog.workers.status import lag
 
 _MALFORMED_SHOWN = 100
+# How long each round of chores spends on what an earlier release left unindexed.
+_INDEXING_SECONDS = 2.0
 _COMPACTED_LATER = "Never served again. Kafka drops the bytes when it compacts."
 _STORED = "SELECT table_name FROM information_schema.tables WHERE table_schema = $1"
 
@@ -105,6 +108,9 @@ class ClusterBackend(Backend):
         async def tend() -> None:
             await chore()
             await self._queries.tend()
+            until = time.monotonic() + _INDEXING_SECONDS
+            while time.monotonic() < until and await self._history.index_more():
+                pass
 
         await serving.serve(workers, self._history, self._cluster.worker, tend, stop)
 

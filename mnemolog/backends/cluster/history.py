@@ -11,7 +11,7 @@ from mnemolog.events.base import MemorySave
 from mnemolog.events.kafka import wire
 from mnemolog.events.kafka.erasures import Name, erased_by, is_erased, origins_of
 from mnemolog.events.log import Malformed
-from mnemolog.events.postgres import TABLES, PostgresHistory
+from mnemolog.events.postgres import TABLES, PostgresHistory, indexed_by
 from mnemolog.events.saves import Erased
 from mnemolog.telemetry.messaging import processing
 from mnemolog.telemetry.stores import storing
@@ -37,10 +37,13 @@ WITH moved AS (
     UPDATE history_checkpoints SET position = $4
     WHERE partition = $1 AND log = $2 AND position = $3 RETURNING 1
 ), added AS (
-    INSERT INTO history
-    SELECT * FROM unnest(
-        $5::text[], $6::bigint[], $7::text[], $8::boolean[], $9::text[], $10::bytea[], $11::bytea[]
-    ) WHERE EXISTS (SELECT FROM moved) ON CONFLICT DO NOTHING
+    INSERT INTO history (space, position, id, is_erasure, origins, key, event, names, recorded)
+    SELECT space, position, id, is_erasure, origins, key, event, names::bigint[], recorded
+    FROM unnest(
+        $5::text[], $6::bigint[], $7::text[], $8::boolean[], $9::text[], $10::bytea[], $11::bytea[],
+        $19::text[], $20::float8[]
+    ) AS given (space, position, id, is_erasure, origins, key, event, names, recorded)
+    WHERE EXISTS (SELECT FROM moved) ON CONFLICT DO NOTHING
 ), erased AS (
     INSERT INTO history_erased SELECT * FROM unnest($12::text[], $13::text[])
     WHERE EXISTS (SELECT FROM moved) ON CONFLICT DO NOTHING
@@ -142,6 +145,7 @@ class HistoryWorker(Follower[_Checkpoint, Fetched]):
             else:
                 kept.append((record, event))
         doomed = await self._doomed(erasing)
+        indexed = [indexed_by(event) for _, event in kept]
 
         with storing(self._postgres, "commit", HISTORY):
             committed = await self._postgres.fetch(
@@ -165,6 +169,8 @@ class HistoryWorker(Follower[_Checkpoint, Fetched]):
                 late,
                 [found.position for found in malformed],
                 [found.reason for found in malformed],
+                [names for names, _ in indexed],
+                [recorded for _, recorded in indexed],
             )
         if not committed:
             return False

@@ -19,7 +19,8 @@ from mnemolog.workers.follower import Worker
 
 logger = logging.getLogger("mnemolog")
 
-Deliver = Callable[[Fetched], Awaitable[None]]
+# It returns whether the worker has more to do.
+Deliver = Callable[[Fetched], Awaitable[bool]]
 
 # Seconds between looks for what no record announces: a wipe, a switch, an unfinished erasure.
 _LOOK_EVERY = 2.0
@@ -133,7 +134,8 @@ class Lane:
     async def _work(self) -> None:
         pushed, self._pushed, now = self._pushed, None, time.monotonic()
         if pushed and now < self._look_at:
-            await self._deliver(pushed)
+            if await self._deliver(pushed):
+                self._look_at = 0.0
             self._has_worked = True
             return
         # Set first, so that a `look` during the step is not forgotten.

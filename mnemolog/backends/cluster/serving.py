@@ -40,9 +40,9 @@ async def serve(
     from mnemolog.backends.cluster.faust_worker import FaustWorker, WorkerStalled
 
     async def run(worker: Worker) -> None:
-        async def deliver(fetched: Fetched) -> None:
+        async def deliver(fetched: Fetched) -> bool:
             is_raw = isinstance(worker, HistoryWorker)
-            await worker.deliver(fetched if is_raw else batch_of(fetched, log.partitions))
+            return await worker.deliver(fetched if is_raw else batch_of(fetched, log.partitions))
 
         try:
             while not stop.is_set():

@@ -28,7 +28,11 @@ class EmbeddedBackend(Backend):
         self._folder = folder = config.data.expanduser().absolute()
         self._log = SqliteLog(folder / "log.db")
         self._queries = SqliteQueryLog(folder / "log.db.queries")
-        self._files: dict[str, Database] = {"log": self._log.db, "queries": self._queries.db}
+        self._files: dict[str, Database] = {
+            "log": self._log.db,
+            "queries": self._queries.db,
+            "history": self._log.index.db,
+        }
         self._locks = EraseLocks(folder)
 
     @property

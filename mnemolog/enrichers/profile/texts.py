@@ -9,7 +9,7 @@ from mnemolog.enrichers.profile.reading import Reading, statements_in
 from mnemolog.enrichers.profile.wording import MOST_CHARACTERS
 from mnemolog.enrichers.speakers import is_anothers, speaker_of
 from mnemolog.events.base import Origin
-from mnemolog.events.derived import BY_A_MODEL, USER, Statement
+from mnemolog.events.derived import BY_A_MODEL, USER, Statement, author_of
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.projections.long_term.record import Record
 
@@ -57,7 +57,11 @@ class Text:
         if speaker.casefold() in (USER, saved.space.casefold()):
             speaker = USER
         voice: Literal["user", "model", "other"] = (
-            "other" if speaker != USER else "model" if saved.source in BY_A_MODEL else "user"
+            "other"
+            if speaker != USER
+            else "model"
+            if author_of(saved.source, saved.metadata) in BY_A_MODEL
+            else "user"
         )
         conversation, reading = getattr(saved, "conversation", None), read(words[:MOST_CHARACTERS])
         return cls(saved.space, origin, at, position, conversation, speaker, voice, reading)

@@ -13,7 +13,7 @@ _KEYS_A_CALL = 200
 
 class RedisHotStore(RedisStore):
     async def sample(self, generation: int, kind: str, limit: int) -> Sample:
-        keys = await self._keys(generation, f"{kind}:")
+        keys, weight = await self._keys(generation, f"{kind}:")
         sizes = await self._for_each([("HLEN", key) for key in keys])
         # Each state has the same chance, whether its space holds one or a million.
         total, shares = sum(sizes), dict.fromkeys(keys, 0)
@@ -21,16 +21,17 @@ class RedisHotStore(RedisStore):
             shares[key] += 1
         picks = [("HRANDFIELD", key, share, "WITHVALUES") for key, share in shares.items() if share]
         found = [data for pairs in await self._for_each(picks) for data in _values(pairs)]
-        return Sample([self.projection.decode(kind, data) for data in found], total)
+        return Sample([self.projection.decode(kind, data) for data in found], round(total * weight))
 
     async def size(self, generation: int) -> int:
         """The server's own estimate for the generation's states."""
-        keys = await self._keys(generation)
-        return sum(filter(None, await self._for_each([("MEMORY", "USAGE", key) for key in keys])))
+        keys, weight = await self._keys(generation)
+        sizes = await self._for_each([("MEMORY", "USAGE", key) for key in keys])
+        return round(weight * sum(filter(None, sizes)))
 
-    async def _keys(self, generation: int, beginning: str = "") -> list[str]:
-        names = await self._hashes(generation)
-        return [f"{self._root}:{generation}:{n}" for n in names if n.startswith(beginning)]
+    async def _keys(self, generation: int, beginning: str = "") -> tuple[list[str], float]:
+        names, weight = await self._some_hashes(generation)
+        return [f"{self._root}:{generation}:{n}" for n in names if n.startswith(beginning)], weight
 
     async def _for_each(self, commands: Sequence[Command]) -> list[Any]:
         return [

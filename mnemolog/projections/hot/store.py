@@ -13,7 +13,10 @@ class Sample(NamedTuple):
 
 class HotStore(Store, Protocol):
     async def sample(self, generation: int, kind: str, limit: int) -> Sample:
-        """States of one kind from any spaces, expired or not: all, or `limit` picked by chance."""
+        """States of one kind from any spaces, expired or not: all, or some picked by chance.
+
+        There are at most `limit`. In a large store the total is an estimate.
+        """
 
     async def size(self, generation: int) -> int:
         """The bytes that the store uses."""

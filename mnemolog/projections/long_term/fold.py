@@ -21,7 +21,7 @@ from mnemolog.events.saves import (
     RecordSaved,
 )
 from mnemolog.events.values import digest
-from mnemolog.projections.base import Key, Projection, State, States, TierWording
+from mnemolog.projections.base import Key, Projection, State, States, TierWording, Ties
 from mnemolog.projections.long_term import statements, summaries
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.long_term.statements import Annotation, Shelved
@@ -196,6 +196,8 @@ LONG_TERM = Projection(
     fold,
     tier="long_term",
     by_item=True,
+    ties=Ties(several_origins=True, conversation_kinds=frozenset({Cleared.KIND, Spans.KIND})),
+    forgets_notes=True,
     wording=_Wording(Record, Summary),
     gauges={"record": "long_term.records"},
 )

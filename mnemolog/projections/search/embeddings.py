@@ -85,12 +85,21 @@ class Embeddings:
             found |= zip(missing, made, strict=True)
         return found
 
+    async def share(self, space: str, other: str, states: Mapping[Any, State]) -> None:
+        """Give another space the vectors that one has cached for these states."""
+        keys = sorted(self._keys(states))
+        for start in range(0, len(keys), _TEXTS_A_CALL):
+            found = await self._cache.get([(space, k) for k in keys[start : start + _TEXTS_A_CALL]])
+            if found:
+                await self._cache.put({(other, key): vector for (_, key), vector in found.items()})
+
     async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:
         """After an erasure, keep only the cached vectors of what the store still holds."""
         await self._cache.move_fence()
         stale = set(await self._cache.keys(space))
         for generation in generations:
-            stale -= self._keys(await store.scan(Scope(generation, space)))
+            states = await store.scan(Scope(generation, space))
+            stale -= await asyncio.to_thread(self._keys, states)
         if stale:
             await self._cache.remove(space, stale)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from mnemolog.events.base import Entry, MemorySave
 from mnemolog.events.saves import DecisionStored, Kind, MemoryDeleted, MessageAdded, RecordSaved
 from mnemolog.events.values import digest
-from mnemolog.projections.base import Key, Projection, State, States
+from mnemolog.projections.base import Key, Projection, State, States, Ties
 from mnemolog.recall import marks
 from mnemolog.recall.chunks import LONG, SHORT, split
 from mnemolog.recall.dates import date_terms
@@ -177,11 +177,29 @@ def _speaker_marks(event: RecordSaved) -> Iterator[str]:
             yield marks.ASSISTANT
 
 
-_AN_INDEX: dict[str, Any] = {"tier": "long_term", "by_item": True, "wording": None}
+_AN_INDEX: dict[str, Any] = {
+    "tier": "long_term",
+    "by_item": True,
+    "forgets_notes": True,
+    "wording": None,
+}
 
 KEYWORDS = Projection(
-    "keywords", (Document, Thread), _keyword_keys, _fold_keywords, version=2, **_AN_INDEX
+    "keywords",
+    (Document, Thread),
+    _keyword_keys,
+    _fold_keywords,
+    version=2,
+    ties=Ties(conversation_kinds=frozenset({Thread.KIND})),
+    **_AN_INDEX,
 )
 VECTORS = Projection(
-    "vectors", (Passages,), _vector_keys, _fold_vectors, batch_size=128, embeds=True, **_AN_INDEX
+    "vectors",
+    (Passages,),
+    _vector_keys,
+    _fold_vectors,
+    batch_size=128,
+    embeds=True,
+    ties=Ties(conversation=False),
+    **_AN_INDEX,
 )

@@ -31,8 +31,18 @@ class KeywordIndex(Store, Protocol):
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
         """Exact counts over all of the space's documents."""
 
-    async def best(self, scope: Scope, terms: Sequence[str], only: Filter, limit: int) -> list[str]:
-        """The ids of up to `limit` records that pass the filter and match best, by any BM25."""
+    async def best(
+        self,
+        scope: Scope,
+        terms: Sequence[str],
+        only: Filter,
+        limit: int,
+        statistics: Statistics | None = None,
+    ) -> list[str]:
+        """The ids of up to `limit` records that pass the filter and match best, by any BM25.
+
+        An index that can should weigh the terms by `statistics`, if given, and not by its own.
+        """
 
     async def candidates(
         self, scope: Scope, question: Question, only: Filter, ids: Collection[str]

@@ -163,8 +163,15 @@ class SqliteKeywords(_FeedStore):
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
         return (await self._table(scope)).statistics(terms)
 
-    async def best(self, scope: Scope, terms: Sequence[str], only: Filter, limit: int) -> list[str]:
-        return (await self._table(scope)).best(terms, only, limit)
+    async def best(
+        self,
+        scope: Scope,
+        terms: Sequence[str],
+        only: Filter,
+        limit: int,
+        statistics: Statistics | None = None,
+    ) -> list[str]:
+        return (await self._table(scope)).best(terms, only, limit, statistics)
 
     async def candidates(
         self, scope: Scope, question: Question, only: Filter, ids: Collection[str]

@@ -148,8 +148,10 @@ class Table:
         holders = np.bincount(which[self._alive[places]], minlength=len(terms))
         return Statistics(len(self._places), self._mean_length, holders.astype(np.float32))
 
-    def best(self, terms: Sequence[str], only: Filter, limit: int) -> list[str]:
-        bm25 = self._bm25(terms)
+    def best(
+        self, terms: Sequence[str], only: Filter, limit: int, statistics: Statistics | None = None
+    ) -> list[str]:
+        bm25 = self._bm25(terms, statistics)
         return self._best(bm25, self._allowed(only) & (bm25 > 0), limit)
 
     def candidates(self, question: Question, only: Filter, ids: Collection[str]) -> Candidates:
@@ -206,13 +208,14 @@ class Table:
         self._last_cosines = vector, closest
         return closest
 
-    def _bm25(self, terms: Sequence[str]) -> NDArray[Any]:
+    def _bm25(self, terms: Sequence[str], given: Statistics | None) -> NDArray[Any]:
         which, places, counts = self._postings.find(keys_of(terms))
         used = self._alive[places]
         which, places, counts = which[used], places[used], counts[used]
         holders = np.bincount(which, minlength=len(terms)).astype(np.float32)
-        relative = self._lengths[places].astype(np.float32) / self._mean_length
-        weights = rarity(len(self._places), holders)[which] * saturation(counts, relative)
+        counted = given or Statistics(len(self._places), self._mean_length, holders)
+        relative = self._lengths[places].astype(np.float32) / counted.mean_length
+        weights = rarity(counted.records, counted.holders)[which] * saturation(counts, relative)
         return np.bincount(places, weights, minlength=len(self._ids))
 
     def _check_size(self, dimensions: int) -> None:

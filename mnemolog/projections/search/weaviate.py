@@ -100,7 +100,14 @@ class WeaviateKeywords(WeaviateStore):
         documents = await self._documents.around(scope, ids, REACH)
         return candidates_of(documents, question, only)
 
-    async def best(self, scope: Scope, terms: Sequence[str], only: Filter, limit: int) -> list[str]:
+    async def best(
+        self,
+        scope: Scope,
+        terms: Sequence[str],
+        only: Filter,
+        limit: int,
+        statistics: Statistics | None = None,
+    ) -> list[str]:
         if not (terms and only.kinds and (objects := await self.objects(scope.generation))):
             return []
         async with objects.open() as collection:

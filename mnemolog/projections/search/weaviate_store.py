@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from mnemolog.drivers.weaviate import Weaviate
 from mnemolog.events.values import new_id
-from mnemolog.projections.base import Address, Commit, Damaged, Key, Scope, State, Swap
+from mnemolog.projections.base import Address, Commit, Counts, Damaged, Key, Scope, State, Swap
 from mnemolog.projections.postgres import PostgresStore
 from mnemolog.projections.search.folds import Indexed
 from mnemolog.projections.search.weaviate_objects import Objects, Part, version
@@ -119,6 +119,9 @@ class WeaviateStore:
 
     async def counts(self, generation: int) -> dict[str, int]:
         return await self._states.counts(generation)
+
+    async def estimate(self, generation: int) -> Counts:
+        return await self._states.estimate(generation)
 
     async def scrub(self, spaces: Collection[str]) -> None:
         await self._tenants.sweep()

@@ -163,7 +163,7 @@ def declare(states: States, ref: Ref, position: int, old: set[str], new: set[str
     """Change the names of a declared entity. The facts that use them follow."""
     changes = {
         folded: {
-            "declared": [*naming.declared, (position, ref)]
+            "declared": sorted([*naming.declared, (position, ref)])
             if folded in new
             else [entry for entry in naming.declared if entry[1] != ref]
         }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, ClassVar
 
-from mnemolog.events.base import Entry, MemorySave
+from mnemolog.events.base import Entry, Logged, MemorySave
 from mnemolog.events.derived import (
     ChangeFound,
     FactRetracted,
@@ -16,6 +16,7 @@ from mnemolog.events.derived import (
     SummaryMade,
     bears_facts,
 )
+from mnemolog.events.names import items_of
 from mnemolog.events.saves import (
     DecisionStored,
     EntityCreated,
@@ -85,6 +86,20 @@ def fold(states: States, entry: Entry) -> None:
             _extract(states, event)
         case FactRetracted():
             _retract(states, event)
+
+
+def take_back(states: States, entry: Entry) -> None:
+    position, event = entry
+    if isinstance(event, EntityCreated):
+        ref = Ref(event.entity_type, event.entity_id)
+        if (node := node_of(states, ref)).declared is not None:
+            imply(states, node.model_copy(update={"declared": None}), 0)
+            facts.declare(states, ref, position, declared_names(ref, node.declared), set())
+    elif isinstance(event, RelationshipCreated):
+        imply(states, edge_of(states, _link(event)).model_copy(update={"declared": None}), 0)
+    else:
+        stamp: dict[str, Any] = {"space": event.space, "recorded_at": event.recorded_at}
+        fold(states, Logged(position, MemoryDeleted(item=items_of(event)[0], **stamp)))
 
 
 def _link(event: RelationshipCreated) -> Link:
@@ -250,7 +265,9 @@ SEMANTIC = Projection(
             {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted, FactRetracted}
         ),
         ignored=frozenset({SummaryMade, StatementsFound, ChangeFound, RecordAnnotated}),
+        take_back=take_back,
     ),
+    forgets_notes=True,
     # An event of the graph takes far longer to fold than any other.
     snapshot_every=1,
     wording=_Wording(Node, Edge),

@@ -13,7 +13,18 @@ from typing import Any, Literal
 from mnemolog.caches import memoized
 from mnemolog.drivers.neo4j import Neo4j
 from mnemolog.events.values import digest
-from mnemolog.projections.base import Address, Commit, Damaged, Key, Scope, State, Swap, intact
+from mnemolog.projections import base
+from mnemolog.projections.base import (
+    Address,
+    Commit,
+    Counts,
+    Damaged,
+    Key,
+    Scope,
+    State,
+    Swap,
+    intact,
+)
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.graph import Edge, Node, Ref
 
@@ -85,6 +96,12 @@ RETURN edge._state
 
 _RANGE = "MATCH (node:_Mnemolog) WHERE node._key > $in.after AND node._key < $in.before"
 _PAGED = f"{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE} RETURN node._key, node._state"
+_FIRST_FEW = f"""{_RANGE} WITH node ORDER BY node._key LIMIT $in.limit
+WITH split(node._key, '/') AS path, node._state IS NOT NULL AS held
+RETURN path[3], count(CASE WHEN held THEN 1 END), count(*), count(DISTINCT path[2]), max(path[2])
+"""
+# How many spaces it takes to tell the size of the rest.
+_FAIR_SAMPLE = 30
 _LEAVING = "[(node)-[edge]->() | edge._key]"
 
 
@@ -202,6 +219,21 @@ class Neo4jGraphStore:
             **_under(f"{self._namespace}/{generation}/"),
         )
         return dict(rows)
+
+    async def estimate(self, generation: int) -> Counts:
+        """Spaces stand in the order of their digests, so the first few are a fair sample."""
+        rows = await self._neo4j.run(
+            _FIRST_FEW, limit=base.COUNTED + 1, **_under(f"{self._namespace}/{generation}/")
+        )
+        counts = {kind: count for kind, count, *_ in rows if count}
+        if sum(row[2] for row in rows) <= base.COUNTED:
+            return Counts(counts)
+        if max(row[3] for row in rows) < _FAIR_SAMPLE:
+            return Counts(await self.counts(generation))
+        share = int(max(row[4] for row in rows), 16) / 16**32
+        return Counts(
+            {kind: round(count / share) for kind, count in counts.items()}, is_exact=False
+        )
 
     async def scrub(self, spaces: Collection[str]) -> None:
         """No query can reach a deleted state. Wiping the server's files is left to its operator."""

@@ -214,5 +214,6 @@ SHORT_TERM = Projection(
     fold,
     tier="short_term",
     by_item=True,
+    forgets_notes=True,
     wording=_Wording(Conversation),
 )

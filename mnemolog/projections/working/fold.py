@@ -148,5 +148,12 @@ class _Wording(TierWording):
 
 
 WORKING = Projection(
-    "working", (Task, Latest), keys, fold, tier="working", by_item=True, wording=_Wording(Task)
+    "working",
+    (Task, Latest),
+    keys,
+    fold,
+    tier="working",
+    by_item=True,
+    forgets_notes=True,
+    wording=_Wording(Task),
 )

@@ -17,8 +17,8 @@ from mnemolog.context.recording import Key, Reproduced
 from mnemolog.context.result import SPOKEN, Context, Entry
 from mnemolog.context.runs import Said
 from mnemolog.errors import MnemologError, NotFound
+from mnemolog.events.names import conversation_name
 from mnemolog.events.queries import MemoryQuery, Returned
-from mnemolog.history.strands import conversation_name
 from mnemolog.projections import message as stored
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.record import Record

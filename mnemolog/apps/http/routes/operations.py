@@ -73,9 +73,9 @@ async def list_spaces(
 
 
 @router.get("/status")
-async def status(memory: ReadMemory) -> Status:
+async def status(memory: ReadMemory, exact: bool = False) -> Status:
     """Each worker's lag, counts and errors, and the latest reads. It waits for no worker."""
-    return Status.model_validate(to_jsonable_python(await memory.status()))
+    return Status.model_validate(to_jsonable_python(await memory.status(exact=exact)))
 
 
 @router.post("/flush")

@@ -7,8 +7,8 @@ from fastapi import Query
 from pydantic import Field
 
 from mnemolog import Change, Erasure
-from mnemolog.apps.http.access import AdminSpace, LiveSpace, ReadSpace, WriteSpace, point
-from mnemolog.apps.http.routing import api_router
+from mnemolog.apps.http.access import AdminSpace, Caller, LiveSpace, ReadSpace, WriteSpace, point
+from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
     After,
     Answer,
@@ -26,13 +26,35 @@ router = api_router("timeline")
 
 _POINT = "A position, or an ISO 8601 recorded time."
 
+Position = Annotated[int, Field(ge=0)]
+
 
 class Trial(Body):
     dry_run: bool = Field(default=False, description="Report what would change; change nothing.")
 
 
-class Rollback(Trial):
-    to: Annotated[int, Field(ge=0)] | Time = Field(description=_POINT)
+class Guarded(Trial):
+    if_at: Position | None = Field(
+        default=None, description="A dry run's position. 409 if the space has moved since."
+    )
+
+
+class Undo(Guarded):
+    position: Position | list[Position] = Field(description="Of a write, a revert or a rollback.")
+
+
+class Fork(Body):
+    name: Name = Field(description="The new space. The key must be able to write to it.")
+    at: Position | Time | None = Field(default=None, description=f"{_POINT} By default, now.")
+
+
+class Forked(Answer):
+    space: str
+    position: int
+
+
+class Rollback(Guarded):
+    to: Position | Time = Field(description=_POINT)
 
 
 class Selection(Trial):
@@ -43,10 +65,14 @@ class Selection(Trial):
     source: Name | None = None
 
 
+class Revert(Selection, Guarded):
+    pass
+
+
 class Undone(Answer):
     space: str
     position: int
-    undo: int = Field(description="Roll back to this position to undo it.")
+    undo: int = Field(description="A point for /rollback. For /undo, pass `position` instead.")
     dry_run: bool
     changes: list[Change] | None = Field(description="Null in the repeat of an Idempotency-Key.")
 
@@ -86,15 +112,29 @@ async def diff(
 
 @router.post("/rollback")
 async def rollback(space: WriteSpace, body: Rollback) -> Undone:
-    """Return the whole space to how it was at a point. Another rollback undoes this one."""
+    """Return the whole space to how it was at a point. /undo takes that back."""
     to = point(body.to) if isinstance(body.to, str) else body.to
     return Undone.model_validate(await space.rollback(**body.arguments(to=to)))
 
 
 @router.post("/revert")
-async def revert(space: WriteSpace, body: Selection) -> Undone:
+async def revert(space: WriteSpace, body: Revert) -> Undone:
     """Make chosen events stop counting, and keep everything written since."""
     return Undone.model_validate(await space.revert(**body.arguments()))
+
+
+@router.post("/undo")
+async def undo(space: WriteSpace, body: Undo) -> Undone:
+    """Take back a write, a revert or a rollback, and keep everything after it."""
+    return Undone.model_validate(await space.undo(**body.arguments()))
+
+
+@router.post("/fork")
+async def fork(space: LiveSpace, caller: Caller, _: Ids, body: Fork) -> Forked:
+    """Make a new space that starts as a copy of this one."""
+    caller.require("write", [body.name])
+    made = await space.fork(body.name, point(body.at) if isinstance(body.at, str) else body.at)
+    return Forked(space=made.name, position=await made.position())
 
 
 @router.post("/erase")

@@ -13,7 +13,7 @@ export async function event({ space, at, item }, signal) {
   const to = (view, params, label) => h("a", { href: link(view, { space, ...params }) }, label);
   const filtered = (name) => row[name] && to("timeline", { [name]: row[name] }, row[name]);
   const revertible = row.counts && row.stream === "save";
-  const undoable = row.stream === "undo" && event.type !== "events.erased";
+  const undoable = row.stream === "undo" && !/^(events\.erased|fork\.)/.test(event.type);
   return [
     heading(
       [`${row.label} `, h("span.muted", {}, `#${row.position} `), !row.counts && badge("no longer counts", "warn")],

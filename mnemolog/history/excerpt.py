@@ -1,0 +1,176 @@
+"""The part of a space's history that a change concerns, read through the index by name.
+
+The survival rule is right for any event of an excerpt that has every control, each rollback's
+target, and all the events of the records that the event was derived from.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import Self
+
+from mnemolog.events.base import Control, Derived, Entry, MemorySave
+from mnemolog.events.derived import ChangeFound, SummaryMade, is_by_rules
+from mnemolog.events.log import History, TooMany
+from mnemolog.events.names import CONTROLS, event_name, index_names, items_of, names_of
+from mnemolog.events.saves import Erased, ForkFinished, Reverted, RolledBack
+from mnemolog.events.survival import in_effect
+from mnemolog.history.journal import Journal, read_journal
+from mnemolog.projections.base import Ties
+
+# How many events a worker refolds while other spaces wait, and the most that an excerpt is for.
+AT_ONCE, MOST = 600, 20_000
+_MOST_CONTROLS, _CONTROLS_IN_A_RANGE = 100_000, 200
+_PAGE = 20
+
+
+class Excerpt:
+    """It grows as it is asked, up to the position `upto`. Past `most` events it raises TooMany."""
+
+    def __init__(self, history: History, space: str, upto: int, most: int) -> None:
+        self.space, self.upto = space, upto
+        self.erasures: list[Entry] = []
+        self._history, self._most = history, most
+        self._entries: dict[int, Entry] = {}
+        self._positions: dict[str, set[int]] = defaultdict(set)
+        self._asked: set[str] = set()
+
+    @classmethod
+    async def of(cls, history: History, space: str, upto: int, most: int | None = None) -> Self:
+        made = cls(history, space, upto, _MOST_CONTROLS)
+        controls = await made.read([CONTROLS])
+        made.erasures = await history.erasures(space)
+        made.add(entry for entry in made.erasures if entry.position <= upto)
+        await made.read(map(event_name, made._targets(controls)))
+        made._most = len(made._entries) + (MOST if most is None else most)
+        return made
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """These may come after `upto`: they are then events that are about to be published."""
+        for entry in entries:
+            if self._entries.setdefault(entry.position, entry) is entry:
+                for name in index_names(entry.event):
+                    self._positions[name].add(entry.position)
+        if len(self._entries) > self._most:
+            raise TooMany
+
+    async def journal(self) -> Journal:
+        """What has been read so far. An erasure that came meanwhile may have torn it."""
+        if len(await self._history.erasures(self.space)) != len(self.erasures):
+            raise TooMany
+        return Journal(self._at(self._entries), self.erasures)
+
+    async def read(self, names: Iterable[str]) -> list[Entry]:
+        """The events that have any of these names."""
+        names = set(names)
+        if new := names - self._asked:
+            found = await self._history.named(self.space, new, most=self._most)
+            self.add(entry for entry in found if entry.position <= self.upto)
+            self._asked |= new
+        return self._at({at for name in names for at in self._positions.get(name, ())})
+
+    async def read_between(self, after: int, upto: int) -> list[Entry]:
+        last = min(upto, self.upto)
+        if after < last:
+            self.add(
+                await self._history.events(self.space, after=after, upto=last, limit=self._most + 1)
+            )
+        return self._at(at for at in self._entries if after < at <= upto)
+
+    async def read_back(self, position: int, passing: Collection[str] = ()) -> None:
+        """From a position back to an event that a rollback can aim at, other than these ids."""
+        while page := await self._history.latest(self.space, position, _PAGE):
+            for entry in reversed(page):
+                self.add([entry])
+                if not isinstance(entry.event, Derived) and entry.event.id not in passing:
+                    copies = await self.read([event_name(entry.event.id)])
+                    if copies[0].position == entry.position:
+                        return
+            position = page[0].position - 1
+
+    async def differing(self, start: int, end: int, *, readings: bool = False) -> list[Entry]:
+        """The events that may count at some point of a range and not at another.
+
+        With `readings`, what the rules found counts from its source on, wherever it was logged.
+        """
+        own = await self.read_between(start, end)
+        found = [entry for entry in own if not (readings and is_by_rules(entry.event))]
+        if points := [position for position, event in own if isinstance(event, Control)]:
+            found += await self._switched([start, *points])
+        return self._at({at for at, event in found if not isinstance(event, Control)})
+
+    async def strands(self, changed: Sequence[Entry], ties: Ties) -> set[int]:
+        """The positions to fold, for every state that these events can affect to be whole.
+
+        A record that is only linked to one of those comes without its own strand. Its states are
+        then not whole, but they are the same whether or not these events count.
+        """
+
+        def tied(event: MemorySave) -> list[str]:
+            if isinstance(event, ChangeFound | SummaryMade) and not ties.several_origins:
+                return []
+            return names_of(event) if ties.conversation else items_of(event)
+
+        written = (event for _, event in changed if not isinstance(event, Derived))
+        beside = await self.read(item for event in written for item in items_of(event))
+        derived = (entry for entry in beside if isinstance(entry.event, Derived))
+        names, found = {n for _, event in (*changed, *derived) for n in tied(event)}, []
+        reached: set[str] = set()
+        while names != reached:
+            found, reached = await self.read(names), set(names)
+            names.update(n for _, e in found if not isinstance(e, Derived) for n in tied(e))
+        links = (event for _, event in found if isinstance(event, ChangeFound))
+        linked = await self.read(name for event in links for name in tied(event))
+        return {position for position, _ in (*found, *linked)}
+
+    async def _switched(self, points: Sequence[int]) -> list[Entry]:
+        """The events that are hidden by a control which has its effect at only some points."""
+        if len(points) > _CONTROLS_IN_A_RANGE:
+            raise TooMany
+        controls = [entry for entry in self._at(self._entries) if isinstance(entry.event, Control)]
+        targets = await self.read(map(event_name, self._targets(controls)))
+        frame = Journal(self._at({at for at, _ in (*controls, *targets)}), self.erasures)
+        effects = [
+            in_effect(frame.entries[: frame.count_upto(at)] + frame.later(at, readings=False))
+            for at in points
+        ]
+        ranges = {position: start for each in effects for position, start in each.items()}
+        found, ids = [], []
+        for position, event in controls:
+            if position not in ranges or all(position in each for each in effects):
+                continue
+            if isinstance(event, ForkFinished):
+                raise TooMany
+            if isinstance(event, RolledBack):
+                found += await self.read_between(ranges[position], position)
+            elif isinstance(event, Reverted):
+                ids += event.events
+        return found + await self.read(map(event_name, ids))
+
+    def _targets(self, controls: Iterable[Entry]) -> set[str]:
+        """The ids that rollbacks aim at. An erased event stands for the one before it."""
+        erasures = (event for _, event in self.erasures if isinstance(event, Erased))
+        pending = [event.to for _, event in controls if isinstance(event, RolledBack)]
+        before: dict[str, list[str | None]] = defaultdict(list)
+        for removal in (each for erasure in erasures if pending for each in erasure.removed):
+            before[removal.event].append(removal.after)
+        ids: set[str] = set()
+        while pending:
+            if (id := pending.pop()) and id not in ids:
+                ids.add(id)
+                pending += before.get(id, ())
+        return ids
+
+    def _at(self, positions: Iterable[int]) -> list[Entry]:
+        return [self._entries[position] for position in sorted(positions)]
+
+
+async def journal_with(
+    history: History, space: str, upto: int, read: Callable[[Excerpt], Awaitable[object]]
+) -> Journal:
+    """An excerpt with what `read` asks for or, if that is too much, the whole history."""
+    try:
+        excerpt = await Excerpt.of(history, space, upto)
+        await read(excerpt)
+        return await excerpt.journal()
+    except TooMany:
+        return await read_journal(history, space, upto=upto)

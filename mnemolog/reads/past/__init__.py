@@ -1,0 +1,1 @@
+"""How a view of the past gets its states."""
