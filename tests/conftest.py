@@ -122,4 +122,5 @@ def user(memory):
 def as_if_large(monkeypatch):
     """Every space takes the ways that are meant for a large one, and every file is swept."""
     monkeypatch.setattr("mnemolog.reads.views.SMALL", 0)
+    monkeypatch.setattr("mnemolog.workers.folding.TINY", 0)
     monkeypatch.setattr("mnemolog.drivers.sqlite.SMALL_FILE", 0)

@@ -24,7 +24,6 @@ from mnemolog.events.saves import (
     MessageAdded,
 )
 from mnemolog.events.values import new_id
-from mnemolog.history import excerpt as excerpts
 from mnemolog.history.excerpt import Excerpt
 from mnemolog.history.hints import Hint
 from mnemolog.producers.drafts import Draft
@@ -35,6 +34,8 @@ from mnemolog.reads.views import is_small
 # Past so many writes, finding what stood before each costs more than reading the whole history.
 _FEW = 200
 _PAGE = 200
+# The most ids in a hint.
+_HINTED = 500
 # The events whose whole effect on the tiers a delete takes back.
 _OF_NOTES = (MemorySaved, MemoryDeleted, DecisionStored, FeedbackGiven, FactStated, FactRetracted)
 
@@ -84,9 +85,9 @@ class Choice:
                     beside[name] = event.id
         notes = sorted({names_of(event)[0] for event in writes if isinstance(event, _OF_NOTES)})
         is_plain = len(drafts) == 1 and all(isinstance(event, _OF_NOTES) for event in writes)
-        if len(beside) > excerpts.AT_ONCE:
+        if len(beside) > _HINTED:
             return []
-        plain = notes if is_plain and len(notes) <= excerpts.AT_ONCE else None
+        plain = notes if is_plain and len(notes) <= _HINTED else None
         return [Hint(fields["id"], plain, sorted({*beside.values()})) for _, fields in drafts]
 
     async def holding(self, history: History, records: list[MemoryQuery]) -> list[MemoryQuery]:

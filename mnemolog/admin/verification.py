@@ -70,6 +70,7 @@ async def _damaged_files(parts: Parts, chosen: Sequence[Projector], mend: bool) 
     others, damaged = parts.workers.projectors.keys() - {p.name for p in chosen}, []
     with contextlib.suppress(MnemologError):
         await parts.recorder.flush()  # It replaces a file that it cannot write to.
+    await parts.backend.mend_index()
     for held, file in parts.backend.files().items():
         if held not in others and not await file.is_sound():
             damaged.append(Drift(held, "", "damaged"))

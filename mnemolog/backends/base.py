@@ -133,6 +133,9 @@ class Backend(Protocol):
     # What keeps `history` up with the log, if it is not the log itself.
     indexer: Worker | None = None
 
+    async def mend_index(self) -> None:
+        """Replace the history's index by name, if it is damaged."""
+
     def files(self) -> Mapping[str, File]:
         """What `verify` checks for damage: the log first, and each store under its own name."""
         return {}

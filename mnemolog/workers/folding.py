@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from mnemolog.errors import ConfigError, CorruptData, FormatTooNew, ProjectionBehind, Unavailable
 from mnemolog.events.base import Control, Entry
 from mnemolog.events.copies import fork_of
 from mnemolog.events.log import History, TooMany
-from mnemolog.events.saves import ForkBegun
+from mnemolog.events.saves import Erased, ForkBegun
 from mnemolog.history import excerpt
 from mnemolog.history.folding import Changes, describe, fold_onto
 from mnemolog.history.undoing import Refolds
@@ -20,6 +21,8 @@ logger = logging.getLogger("mnemolog")
 
 # These say nothing against the event at hand, so the batch is tried again and nothing is parked.
 NOT_THE_EVENT = (Unavailable, ProjectionBehind, FormatTooNew, CorruptData, ConfigError)
+# An erasure refolds a space of so few events whole, which is as quick and mends any drift too.
+TINY = 32
 
 
 class Run(NamedTuple):
@@ -46,10 +49,12 @@ class Folder:
             with suppress(RefoldNeeded):
                 return await fold_onto(self.projection, self.store, scope, known, run.entries)
         refolds, most = self.refolds(scope), excerpt.AT_ONCE
-        if is_sound:
+        size = partial(self.history.count, scope.space, upto=run.end, most=max(most, TINY) + 1)
+        is_erasure = any(isinstance(event, Erased) for _, event in run.entries)
+        if is_sound and not (is_erasure and await size() <= TINY):
             with suppress(TooMany):
                 return await refolds.in_part(run.start, run.end, most)
-        if await self.history.count(scope.space, upto=run.end, most=most + 1) > most:
+        if await size() > most:
             raise TooMany
         return await refolds.whole(run.end)
 

@@ -136,6 +136,6 @@ def test_the_command_that_a_revert_prints_keeps_later_saves(embedded):
     preview = run_json("revert", "--source", "bot", "--dry-run", *where)
     printed = run("revert", "--source", "bot", "--if-at", preview["position"], *where).stdout
     run("save", "later", *where)
-    run("rollback", "--to", 0, "--if-at", preview["position"], *where, exit_code=2)
+    run("rollback", "--to", 0, "--if-at", preview["position"], *where, exit_code=1)
     run(*printed.split("mnemolog ")[-1].split(), *where)
     assert texts(embedded.open().space("default")) == ["first", "later"]

@@ -66,7 +66,7 @@ def test_the_best_memories_fill_two_thousand_tokens_or_what_is_left(backend):
     assert 400 < size(budget=500) < 500
     user.short_term.add_messages("long", small_talk(100))
     assert 200 < size(conversation="long", budget=2000) < 800
-    assert size("Thanks a lot!") == size("hey there") < 60 < size(score_threshold=0.9) < 100
+    assert size("Thanks a lot!") == size("hey there") < 60 < size(score_threshold=0.9) < 120
     assert block(user, "crate", score_threshold=0).count("Crate") == 20
 
 
@@ -91,7 +91,7 @@ def test_memories_are_in_time_order_by_conversation_with_one_date_each(embedded)
     for minute, name in enumerate(["a", "z", "a"]):
         at = START + timedelta(minutes=minute)
         user.short_term.add_message(name, "user", f"Kayak check {name}{minute}", name="Ann", at=at)
-    assert block(user, "kayak").splitlines()[2:-1] == [
+    assert block(user, "kayak").splitlines()[2:-2] == [
         '2026-01-05 Ann: "Kayak check a0"',
         ' Ann: "Kayak check a2"',
         '2026-01-05 Ann: "Kayak check z1"',
@@ -255,3 +255,12 @@ def test_a_history_of_the_callers_is_fitted_and_neither_stored_nor_recorded(memo
     for odd in ({"role": "user", "content": 5}, {"content": "no role"}, "text"):
         with pytest.raises(InvalidInput):
             user.build_context("c", history=[odd])
+
+
+def test_the_memories_end_by_asking_for_a_reply_unless_room_is_short_or_there_are_tools(embedded):
+    user = embedded.open().space("user")
+    user.save("The kayak is red")
+    tool = {"type": "function", "function": {"name": "paint", "parameters": {}}}
+    assert block(user, "kayak").endswith("unless you were given a format.")
+    for options in ({"budget": 400}, {"tools": [tool]}):
+        assert block(user, "kayak", **options).endswith("</memory>")

@@ -130,3 +130,17 @@ def test_a_message_that_the_model_scores_as_important_outlasts_newer_ones(backen
     assert not is_kept()
     with chat.ChatServer() as server:
         assert is_kept(chat=server.settings)
+
+
+@pytest.mark.parametrize("text", ["Turn 0", "Something else"])
+def test_a_summary_goes_with_a_message_that_was_said_again_after_a_clear(embedded, text):
+    memory = embedded.open(short_term={"max_messages": 10})
+    user = memory.space("user")
+    turns = [{"role": "user", "content": f"Turn {n}", "id": f"m{n}"} for n in range(12)]
+    user.short_term.add_messages("chat", turns)
+    memory.flush()
+    assert memory.status().projections["long_term"].counts["summary"]
+    user.short_term.clear("chat")
+    user.short_term.add_message("chat", "user", text, id="m0")
+    user.delete("m0")
+    assert memory.verify().drift == []

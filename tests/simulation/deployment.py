@@ -25,6 +25,7 @@ from mnemolog.projections.catalog import BUILT_IN
 from mnemolog.projections.search.sqlite import SqliteEmbeddingCache
 from mnemolog.reads import views
 from mnemolog.runtime import engine, parts, workers
+from mnemolog.workers import folding as worker_folding
 from mnemolog.workers.runners import RemoteRunner
 from tests.simulation.scheduler import replaced
 from tests.simulation.servers import HistoryTables, Postgres, Topic
@@ -76,6 +77,7 @@ class Deployment:
             (journal, "WORTH_KEEPING", self.world.rng.choice([0, 2000])),
             (folding, "STRIDE", self.world.rng.choice([2, 1000])),
             (views, "SMALL", self.world.rng.choice([0, 0, 200])),
+            (worker_folding, "TINY", self.world.rng.choice([0, 0, 32])),
             (excerpt, "AT_ONCE", self.world.rng.choice([0, 3, 600])),
             (excerpt, "MOST", self.world.rng.choice([6, 20_000, 20_000])),
         )

@@ -44,9 +44,8 @@ def test_every_async_method_has_its_blocking_twin(embedded, path):
     awaited = [n for n in names if inspect.iscoroutinefunction(getattr(handle.aio, n))]
     assert awaited
     for name in awaited:
-        assert inspect.signature(getattr(handle, name)) == inspect.signature(
-            getattr(handle.aio, name)
-        )
+        blocking, awaited = (inspect.signature(getattr(h, name)) for h in (handle, handle.aio))
+        assert str(blocking) == str(awaited).replace("'AsyncSpace'", "'Space'")
 
 
 def test_every_error_is_a_mnemolog_error():

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from mnemolog.backends.embedded.erase_locks import EraseLocks
 from mnemolog.backends.embedded.tables import SqliteTable
 from mnemolog.backends.sqlite_stores import sqlite_store
 from mnemolog.config.settings import MemoryConfig
-from mnemolog.drivers.sqlite import Database, Worth
+from mnemolog.drivers.sqlite import Database, Replaced, Worth
 from mnemolog.errors import ConfigError, CorruptData, MnemologWarning
 from mnemolog.events.sqlite import SqliteLog
 from mnemolog.events.sqlite_queries import SqliteQueryLog
@@ -31,7 +31,6 @@ class EmbeddedBackend(Backend):
         self._files: dict[str, Database] = {
             "log": self._log.db,
             "queries": self._queries.db,
-            "history": self._log.index.db,
         }
         self._locks = EraseLocks(folder)
 
@@ -85,6 +84,11 @@ class EmbeddedBackend(Backend):
 
     def is_erasing(self) -> bool:
         return self._locks.is_any_held()
+
+    async def mend_index(self) -> None:
+        if not await self._log.index.db.is_sound():
+            with suppress(Replaced):
+                await self._log.index.db.mend()
 
     def files(self) -> Mapping[str, File]:
         return self._files

@@ -68,11 +68,13 @@ def fold(states: States, entry: Entry) -> None:
     match event:
         case RecordSaved():
             known, fingerprint = states.get(Record, event.item), event.fingerprint()
+            is_new = known is None or known.fingerprint != fingerprint
+            if is_new:
+                _retract_derived(states, known)
             if known and isinstance(event, MessageAdded) and _is_said_anew(states, known, event):
                 known = known.model_copy(update={"position": position})
                 states.put(known.id, known)
-            if known is None or known.fingerprint != fingerprint:
-                _retract_derived(states, known)
+            if is_new:
                 record = Record(
                     space=event.space,
                     id=event.item,
@@ -175,7 +177,11 @@ def _retract_derived(states: States, record: Record | None) -> None:
         return
     statements.retract(states, record.id)
     if record.conversation is not None:
-        summaries.retract(states, record.conversation, record.id, record.position)
+        # One that was said again after a clear has moved, and may be in a summary from before.
+        cleared = states.get(Cleared, record.conversation)
+        summaries.retract(
+            states, record.conversation, record.id, record.position, moved=bool(cleared)
+        )
 
 
 class _Wording(TierWording):

@@ -40,12 +40,16 @@ def add(states: States, conversation: str, span: Span, summary: Summary) -> None
     states.put(summary.id, summary)
 
 
-def retract(states: States, conversation: str, message: str, position: int) -> None:
+def retract(states: States, conversation: str, message: str, position: int, *, moved: bool) -> None:
     """Drop the summaries of a message that was deleted or replaced."""
     known = states.get(Spans, conversation)
     if known is None:
         return
-    around = [span.id for span in known.spans if span.first <= position <= span.last]
+    around = [
+        span.id
+        for span in known.spans
+        if span.first <= position and (moved or position <= span.last)
+    ]
     states.need(map(Summary.key, around))
     gone = {id for id in around if (s := states.get(Summary, id)) and message in s.messages}
     for id in gone:

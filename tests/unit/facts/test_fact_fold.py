@@ -109,7 +109,7 @@ def test_live_equals_refolded_and_the_edges_are_the_current_facts(script):
     history = [Logged(at, event) for at, event in enumerate(events_of(script), 1)]
     for projection in (LONG_TERM, SEMANTIC):
         states = live(projection, history)
-        assert difference(states, asyncio.run(refold(projection, history))) == {}
+        assert asyncio.run(difference(states, asyncio.run(refold(projection, history)))) == {}
 
     book = FactIndex(state for state in states.values() if isinstance(state, facts.RecordClaims))
     assert {state.link for state in states.values() if isinstance(state, Edge)} == {
