@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from os import environ
 from pathlib import Path
@@ -31,7 +32,7 @@ from mnemolog import Memory, MemoryConfig, Space
 
 Figures = dict[str, float]
 
-ROUNDS, SAMPLES = 15, 300
+ROUNDS, SAMPLES = 11, 300
 _chance = random.Random()
 
 
@@ -52,10 +53,16 @@ def first_and_median(name: str, times: list[float]) -> Figures:
 
 
 def as_of(memory: Memory, user: Space) -> float:
-    point = memory.events(user.name, after=max(0, user.position() - 2000), limit=1000)
-    while more := memory.events(user.name, after=point[-1].position, limit=1000):
-        point += more
-    return timed(lambda: user.as_of(point[-11].position).search(words()))
+    point = _ten_back(memory, user.name, user.position())
+    return timed(lambda: user.as_of(point).search(words()))
+
+
+@cache
+def _ten_back(memory: Memory, space: str, last: int) -> int:
+    span = 11
+    while len(found := memory.events(space, after=max(0, last - span), limit=1000)) < 11:
+        span *= 2
+    return found[-11].position
 
 
 def revert(memory: Memory, user: Space) -> float:
@@ -68,7 +75,7 @@ def undo(memory: Memory, user: Space) -> float:
 
 def _taking_back(memory: Memory, user: Space, call: Callable[[str, int], Any]) -> float:
     """Of an old note, until a search no longer finds it. It is then brought back."""
-    id = f"note-{_chance.randrange(workload.SESSIONS)}-{_chance.randrange(3)}"
+    id = f"note-{_chance.randrange(400)}-{_chance.randrange(3)}"
     [write] = [each for each in user.history(id) if each.text]
     done = []
     took = timed(lambda: (done.append(call(id, write.position)), user.search(write.text)))
@@ -80,7 +87,7 @@ def _taking_back(memory: Memory, user: Space, call: Callable[[str, int], Any]) -
 
 def erase(memory: Memory, user: Space) -> float:
     saved = user.save(words())
-    memory.flush()
+    user.search(words())
     return timed(lambda: user.erase(ids=[saved.id]))
 
 

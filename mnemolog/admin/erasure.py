@@ -1,7 +1,7 @@
 """An erasure, from the choice of its events to its report."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from mnemolog.admin.effects import foreseen_effect, standing_after
 from mnemolog.admin.erasure_choice import Choice
 from mnemolog.errors import FormatTooNew, NotFound, ProjectionBehind, Unavailable
-from mnemolog.events.base import Entry, Write
+from mnemolog.events.base import Entry, Logged, Write
 from mnemolog.events.codec import Unreadable
 from mnemolog.events.copies import copy_id
 from mnemolog.events.log import History, TooMany
@@ -145,35 +145,39 @@ async def _copies(
     history: History, space: str, erased: Sequence[Entry]
 ) -> AsyncIterator[tuple[str, Selector]]:
     """Each fork that has copies of these events, and what selects them."""
-    for _, begun in await history.forks(space) if erased else ():
-        ids = {copy_id(begun.id, event.id) for _, event in erased}
+    for fork, ids in (await _copy_ids(history, space, erased)).items():
         try:
-            found = await history.named(begun.space, [*map(event_name, ids)], most=MOST)
+            found = await history.named(fork, [*map(event_name, ids)], most=MOST)
         except (TooMany, FormatTooNew):
-            found = await history.events(begun.space, unreadable=True)
+            found = await history.events(fork, unreadable=True)
         copies = [event for _, event in found if event.id in ids]
         if any(map(has_content, copies)):
-            yield begun.space, Selector(ids=frozenset(event.id for event in copies))
+            yield fork, Selector(ids=frozenset(event.id for event in copies))
+
+
+async def _copy_ids(history: History, space: str, events: Sequence[Entry]) -> dict[str, set[str]]:
+    """For each fork of a space, the ids that its copies of these events would have."""
+    ids: dict[str, set[str]] = defaultdict(set)
+    for _, begun in await history.forks(space) if events else ():
+        ids[begun.space].update(copy_id(begun.id, event.id) for _, event in events)
+    return ids
 
 
 async def _finish_in_forks(parts: Parts, report: Erasure, erased: Sequence[Entry]) -> list[Erasure]:
     """An earlier try may have logged the erasure of a fork's copies, and got no further."""
-    reports, seen = [], {report.space}
-    spaces = [report.space] if erased else []
+    reports, seen, spaces = [], {report.space}, [report.space]
     while spaces:
-        for _, begun in await parts.history.forks(spaces.pop()):
-            ids = {copy_id(begun.id, event.id) for _, event in erased}
+        for fork, ids in (await _copy_ids(parts.history, spaces.pop(), erased)).items():
             earlier = [
-                entry
-                for entry in await parts.history.erasures(begun.space)
-                if isinstance(entry.event, Erased)
-                and any(r.event in ids for r in entry.event.removed)
+                Logged(at, event)
+                for at, event in await parts.history.erasures(fork)
+                if isinstance(event, Erased) and any(each.event in ids for each in event.removed)
             ]
             if earlier:
                 pending = _pending(parts, await parts.purger.finish_again(earlier), [])
-                reports.append(replace(report, space=begun.space, pending=pending))
-            spaces += {begun.space} - seen
-            seen.add(begun.space)
+                reports.append(replace(report, space=fork, pending=pending))
+            spaces += {fork} - seen
+            seen.add(fork)
     return reports
 
 

@@ -4,14 +4,15 @@ An item's name is its id, which holds no NUL. Every other kind of name starts wi
 """
 
 from hashlib import blake2b
+from zlib import crc32
 
 from mnemolog.events.base import Control, Derived, MemorySave, Write
 from mnemolog.events.derived import FactsExtracted
-from mnemolog.events.saves import EntityCreated, Erased, ForkBegun, RelationshipCreated
+from mnemolog.events.saves import EntityCreated, Erased, ForkBegun, RelationshipCreated, Reverted
 from mnemolog.events.values import digest
 
-# Of each rollback, revert and mark of a fork.
-CONTROLS = "\0\0controls"
+# Of each rollback and each mark of a fork, which may bear on any event.
+SWEEPING = "\0\0sweeping"
 # Under the space that was forked, of the event that begins the fork in another.
 FORKS = "\0\0forks"
 
@@ -23,6 +24,11 @@ def conversation_name(conversation: str) -> str:
 def event_name(id: str) -> str:
     """Of the event with this id, and of what was derived from it."""
     return f"\0\0event {id}"
+
+
+def revert_name(id: str) -> str:
+    """Of the reverts that name the event with this id."""
+    return f"\0\0revert {id}"
 
 
 def source_name(source: str) -> str:
@@ -43,6 +49,11 @@ def items_of(event: MemorySave) -> list[str]:
     if about := fields.get("task") or fields.get("decision"):
         return [about, fields["item"]]
     return [fields["item"]] if "item" in fields else []
+
+
+def owners_of(event: MemorySave) -> list[str]:
+    """Its items, less the id that a step or some feedback has of its own."""
+    return items_of(event) if isinstance(event, Derived) else items_of(event)[:1]
 
 
 def names_of(event: MemorySave) -> list[str]:
@@ -77,15 +88,21 @@ def index_names(event: MemorySave) -> set[str]:
         names.update(event_name(origin.event) for origin in event.origins)
         if isinstance(event, FactsExtracted) and event.reread:
             names.add(event.reread)
+    elif isinstance(event, Reverted):
+        names.update(map(revert_name, event.events))
     elif isinstance(event, Control) and not isinstance(event, Erased):
-        names.add(CONTROLS)
+        names.add(SWEEPING)
     return names
 
 
 def key_of(space: str, name: str) -> int:
-    """What an index stores for a name. Two may share a key, so a reader checks what it finds."""
-    spelled = f"{space}\0{name}".encode(errors="surrogatepass")
-    return int.from_bytes(blake2b(spelled, digest_size=8).digest(), signed=True)
+    """What an index stores for a name. Two may share a key, so a reader checks what it finds.
+
+    Its first bytes are the space's, so that a space's keys are near each other in an index.
+    """
+    own, spelled = space.encode(), name.encode(errors="surrogatepass")
+    key = crc32(own).to_bytes(4)[:3] + blake2b(b"%b\0%b" % (own, spelled), digest_size=5).digest()
+    return int.from_bytes(key, signed=True)
 
 
 def keys_of(event: MemorySave) -> list[int]:

@@ -1,7 +1,7 @@
 """The part of a space's history that a change concerns, read through the index by name.
 
-The survival rule is right for any event of an excerpt that has every control, each rollback's
-target, and all the events of the records that the event was derived from.
+The survival rule is right for any event of an excerpt that has every rollback with its target,
+the reverts that name the event, and all the events of the records that the event was derived from.
 """
 
 from collections import defaultdict
@@ -11,7 +11,14 @@ from typing import Self
 from mnemolog.events.base import Control, Derived, Entry, MemorySave
 from mnemolog.events.derived import ChangeFound, SummaryMade, is_by_rules
 from mnemolog.events.log import History, TooMany
-from mnemolog.events.names import CONTROLS, event_name, index_names, items_of, names_of
+from mnemolog.events.names import (
+    SWEEPING,
+    conversation_name,
+    event_name,
+    index_names,
+    owners_of,
+    revert_name,
+)
 from mnemolog.events.saves import Erased, ForkFinished, Reverted, RolledBack
 from mnemolog.events.survival import in_effect
 from mnemolog.history.journal import Journal, read_journal
@@ -33,11 +40,13 @@ class Excerpt:
         self._entries: dict[int, Entry] = {}
         self._positions: dict[str, set[int]] = defaultdict(set)
         self._asked: set[str] = set()
+        # The ids of the events whose reverts have not been looked for.
+        self._unchecked: set[str] = set()
 
     @classmethod
     async def of(cls, history: History, space: str, upto: int, most: int | None = None) -> Self:
         made = cls(history, space, upto, _MOST_CONTROLS)
-        controls = await made.read([CONTROLS])
+        controls = await made.read([SWEEPING])
         made.erasures = await history.erasures(space)
         made.add(entry for entry in made.erasures if entry.position <= upto)
         await made.read(map(event_name, made._targets(controls)))
@@ -47,7 +56,10 @@ class Excerpt:
     def add(self, entries: Iterable[Entry]) -> None:
         """These may come after `upto`: they are then events that are about to be published."""
         for entry in entries:
-            if self._entries.setdefault(entry.position, entry) is entry:
+            if entry.position not in self._entries:
+                self._entries[entry.position] = entry
+                if not isinstance(entry.event, Erased):
+                    self._unchecked.add(entry.event.id)
                 for name in index_names(entry.event):
                     self._positions[name].add(entry.position)
         if len(self._entries) > self._most:
@@ -55,6 +67,7 @@ class Excerpt:
 
     async def journal(self) -> Journal:
         """What has been read so far. An erasure that came meanwhile may have torn it."""
+        await self._read_reverts()
         if len(await self._history.erasures(self.space)) != len(self.erasures):
             raise TooMany
         return Journal(self._at(self._entries), self.erasures)
@@ -108,10 +121,11 @@ class Excerpt:
         def tied(event: MemorySave) -> list[str]:
             if isinstance(event, ChangeFound | SummaryMade) and not ties.several_origins:
                 return []
-            return names_of(event) if ties.conversation else items_of(event)
+            conversation = vars(event).get("conversation") if ties.conversation else None
+            return owners_of(event) + ([conversation_name(conversation)] if conversation else [])
 
         written = (event for _, event in changed if not isinstance(event, Derived))
-        beside = await self.read(item for event in written for item in items_of(event))
+        beside = await self.read(item for event in written for item in owners_of(event))
         derived = (entry for entry in beside if isinstance(entry.event, Derived))
         names, found = {n for _, event in (*changed, *derived) for n in tied(event)}, []
         reached: set[str] = set()
@@ -126,7 +140,21 @@ class Excerpt:
         """The events that are hidden by a control which has its effect at only some points."""
         if len(points) > _CONTROLS_IN_A_RANGE:
             raise TooMany
-        controls = [entry for entry in self._at(self._entries) if isinstance(entry.event, Control)]
+        found, known = [], -1
+        while known < len(controls := await self._controls()):  # What is hidden may hide more.
+            found, known = await self._hidden_by(controls, points), len(controls)
+        return found
+
+    async def _controls(self) -> list[Entry]:
+        await self._read_reverts()
+        return [entry for entry in self._at(self._entries) if isinstance(entry.event, Control)]
+
+    async def _read_reverts(self) -> None:
+        while unchecked := set(self._unchecked):
+            await self.read(map(revert_name, unchecked))
+            self._unchecked -= unchecked
+
+    async def _hidden_by(self, controls: Sequence[Entry], points: Sequence[int]) -> list[Entry]:
         targets = await self.read(map(event_name, self._targets(controls)))
         frame = Journal(self._at({at for at, _ in (*controls, *targets)}), self.erasures)
         effects = [

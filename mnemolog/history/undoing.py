@@ -6,7 +6,7 @@ from contextlib import suppress
 from mnemolog.errors import FormatTooNew
 from mnemolog.events.base import Control, Entry, Logged
 from mnemolog.events.log import History, TooMany
-from mnemolog.events.names import event_name, items_of
+from mnemolog.events.names import event_name, owners_of
 from mnemolog.events.saves import Erased, MemoryDeleted
 from mnemolog.history.excerpt import Excerpt
 from mnemolog.history.folding import Changes, Poisoned, Snapshot, difference, fold_onto
@@ -111,5 +111,5 @@ async def to_revisit(
                     if (hint := await find_hint(store, space, erasure.id)) is None:
                         raise TooMany
                     changed += await excerpt.read(map(event_name, hint.beside))
-            return await excerpt.read(item for _, event in changed for item in items_of(event))
+            return await excerpt.read(item for _, event in changed for item in owners_of(event))
     return (await read_journal(history, space)).entries

@@ -179,9 +179,10 @@ class Projector(Follower[Cursor, Batch]):
 
         # Collection follows the log's time and not the wall's, so a worker that was down for a
         # week still finds every state that its backlog needs. It goes by this batch and not by the
-        # horizon, which a clock that jumped may have left far in the future.
+        # horizon, which a clock that jumped may have left far in the future. It waits while a space
+        # is mended, or it would take some of an expired conversation's states and leave the rest.
         horizon, reached = old.horizon, None
-        if batch.entries and self.projection.expires:
+        if batch.entries and self.projection.expires and not old.dirty:
             reached = min(self._clock(), *(e.recorded_at for _, e in batch.entries)) - GRACE
             horizon = max(reached, horizon or reached)
         new = Checkpoint(
