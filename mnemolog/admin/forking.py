@@ -9,16 +9,16 @@ from contextlib import suppress
 from datetime import datetime
 
 from mnemolog.admin.erasure import erase
+from mnemolog.admin.undo_choice import choose
 from mnemolog.errors import InvalidInput, MnemologError, NotFound, StoreUnavailable
 from mnemolog.events.base import Control, Entry
 from mnemolog.events.copies import copy_of, fork_of
 from mnemolog.events.log import History, all_erasures
 from mnemolog.events.saves import ForkBegun, ForkFinished
-from mnemolog.history.excerpt import journal_with
 from mnemolog.history.journal import Standing, read_journal
 from mnemolog.history.points import point_at
 from mnemolog.producers.drafts import Draft
-from mnemolog.producers.selection import Selector, rollback_target
+from mnemolog.producers.selection import Selector, has_content
 from mnemolog.projections.search.folds import VECTORS
 from mnemolog.reads.past.readings import follow_rules
 from mnemolog.runtime.loop import CoreLoop
@@ -35,9 +35,10 @@ async def fork(
     await parts.log.open()
     if not (last := await history.last_position(space)):
         raise NotFound(f"There is no space called {space!r}. Nothing was changed.")
-    if isinstance(point, int):
-        near = await journal_with(history, space, last, lambda e: e.read_back(min(point, last)))
-        rollback_target(near.entries, point)  # Refuses a position that is not the space's.
+    if isinstance(point, datetime) and point > parts.clock():
+        raise NotFound(f"{point.isoformat()} is in the future. Nothing was changed.")
+    if point is not None:
+        await choose(history, space, last, point, parts.clock())  # Refuses what a rollback would.
     await _check_unused(history, name, after=0)
     await _let_workers_finish(parts, space, last)
     last = await history.last_position(space)
@@ -50,13 +51,16 @@ async def fork(
         [begun] = await parts.writer.publish(name, "fork", [Draft(ForkBegun, {"origin": space})])
         erasures = await _erasures(history, space, name)
         standing = (await read_journal(history, space)).at(position, readings=True, without=without)
-        if await _copy(parts, space, begun, standing, erasures):
-            await _check_unused(history, name, after=begun.position, own=begun.event.id)
-            await parts.writer.publish(
-                name, "fork", [Draft(ForkFinished, {"fork": begun.event.id})]
-            )
-            return
-        await erase(parts, core, name, Selector(), dry_run=False)
+        try:
+            if await _copy(parts, space, begun, standing, erasures):
+                await _check_unused(history, name, after=begun.position, own=begun.event.id)
+                finished = Draft(ForkFinished, {"fork": begun.event.id})
+                await parts.writer.publish(name, "fork", [finished])
+                return
+        except InvalidInput:
+            await _take_back(parts, core, begun)
+            raise
+        await _take_back(parts, core, begun)
     raise StoreUnavailable(
         f"Something in {space!r} was erased during each try to copy it. The new space is still "
         "empty. Fork it again."
@@ -78,6 +82,15 @@ async def _copy(
     return await _erasures(parts.history, space, name) == erasures
 
 
+async def _take_back(parts: Parts, core: CoreLoop, begun: Entry) -> None:
+    """Erase the copies, and nothing that anyone else has written there meanwhile."""
+    written = await parts.history.events(begun.event.space, after=begun.position)
+    copies = [event for _, event in written if fork_of(event) == begun.event.id]
+    if any(map(has_content, copies)):
+        selector = Selector(ids=frozenset(event.id for event in copies))
+        await erase(parts, core, begun.event.space, selector, dry_run=False)
+
+
 async def _check_unused(history: History, name: str, *, after: int, own: str | None = None) -> None:
     """It may have been erased, or hold a fork that never finished. After `own`, only its copies."""
     copied: set[str | None] = set()
@@ -89,7 +102,7 @@ async def _check_unused(history: History, name: str, *, after: int, own: str | N
             if is_content or is_finished or (own and fork != own):
                 raise InvalidInput(
                     f"The space {name!r} is in use. Fork to another name, or erase all of that "
-                    "space first. Nothing in it was changed."
+                    "space first. What it holds is as it was."
                 )
         after = page[-1].position
 

@@ -19,7 +19,7 @@ After = int | Sequence[int] | None
 
 
 class AsyncWatch(OnEngine):
-    """The events that `watch` gives, in the order of each space. It needs no closing."""
+    """The events that `watch` gives, in the order of each space, for one reader at a time."""
 
     def __init__(self, engine: Engine, space: object, after: object, timeout: object) -> None:
         self._engine = engine
@@ -48,6 +48,7 @@ class AsyncWatch(OnEngine):
     async def __anext__(self) -> Entry:
         if (entry := await self._core.wait(self._next())) is None:
             raise StopAsyncIteration
+        self._feed.advance()
         return entry
 
     async def _next(self) -> Entry | None:
@@ -77,6 +78,7 @@ class Watch:
     def __next__(self) -> Entry:
         if (entry := self.aio._core.run(self.aio._next())) is None:
             raise StopIteration
+        self.aio._feed.advance()
         return entry
 
 

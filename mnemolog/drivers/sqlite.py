@@ -1,6 +1,5 @@
 """One SQLite file, used from an event loop by any number of processes."""
 
-import asyncio
 import logging
 import sqlite3
 import threading
@@ -8,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from mnemolog.drivers.replaced import Replaced as Replaced
 from mnemolog.drivers.sweeping import swept
 from mnemolog.errors import CorruptData, FormatTooNew, MnemologError, StoreUnavailable
 from mnemolog.process.forks import Forkable, undisturbed
+from mnemolog.process.locks import held
 from mnemolog.process.threads import in_thread
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Database(Forkable):
         self._worth = worth
         self._version = version
         self._connections: tuple[sqlite3.Connection, sqlite3.Connection] | None = None
-        self._opening, self._scrubbing = threading.Lock(), asyncio.Lock()
+        self._opening = threading.Lock()
         self._thread = _writer_thread()
         super().__init__()
 
@@ -93,10 +93,12 @@ class Database(Forkable):
         [(size,)] = self.read(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         )
-        async with self._scrubbing:
-            if size > SMALL_FILE and not shrink and await swept(self.path, self._thread):
-                return
-        if not await self._on_writer(rewrite):
+        # A sweep keeps a read open, which any other scrub of the file would wait for with its lock.
+        turn = self.path.with_name(f"scrubbing-{self.path.name}.lock")
+        async with held(turn) if size > SMALL_FILE or turn.exists() else nullcontext():
+            is_swept = size > SMALL_FILE and not shrink and await swept(self.path, self._thread)
+            is_clean = is_swept or await self._on_writer(rewrite)
+        if not is_clean:
             raise StoreUnavailable(
                 f"{self.path} cannot be scrubbed while another program holds it open for reading."
             )

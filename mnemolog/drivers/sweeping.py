@@ -1,5 +1,6 @@
 """Running the program in sweep.py on a file."""
 
+import asyncio
 import contextlib
 import os
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from mnemolog.process.threads import in_thread
 
-_TRIES = 5
+_TRIES, _PAUSE = 7, 0.01
 
 
 async def swept(path: Path, writer: Executor) -> bool:
@@ -32,13 +33,14 @@ async def swept(path: Path, writer: Executor) -> bool:
         with contextlib.suppress(AttributeError, OSError):
             os.setpriority(os.PRIO_PROCESS, child.pid, 10)
         step = partial(partial, _step, child)
-        for _ in range(_TRIES if await in_thread(step("check")) else 0):
+        for failures in range(_TRIES if await in_thread(step("check")) else 0):
             if (
                 await in_thread(step("freeze"), writer)
                 and await in_thread(step("sweep"))
                 and await in_thread(step("finish"), writer)
             ):
                 return True
+            await asyncio.sleep(_PAUSE * 2**failures)
         return False
     finally:
         child.kill()

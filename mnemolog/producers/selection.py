@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from mnemolog.errors import InvalidInput, NotFound
 from mnemolog.events.base import Control, Derived, Entry, MemorySave, Write
+from mnemolog.events.copies import fork_of
 from mnemolog.events.derived import FactRetracted, FactsExtracted, FactStated
 from mnemolog.events.saves import (
     ContextSaved,
@@ -185,7 +186,14 @@ def rollback_target(
         kept = [entry for entry in history if entry.position <= point]
     first_copies = {entry.event.id: entry for entry in reversed(kept)}.values()
     targets = (entry for entry in first_copies if not isinstance(entry.event, Derived))
-    return max(targets, key=lambda entry: entry.position, default=None)
+    target = max(targets, key=lambda entry: entry.position, default=None)
+    if target and fork_of(target.event):
+        raise NotFound(
+            "That point is among the events that a fork copied, which count as one step. Use the "
+            "position of its `fork.finished` or a later one, or fork the original at that point. "
+            "Nothing was changed."
+        )
+    return target
 
 
 def in_parts(items: Sequence[T]) -> Iterator[list[T]]:

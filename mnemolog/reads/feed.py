@@ -28,6 +28,7 @@ class Feed:
         self._partition = self._checked = 0
         self._last_event = time.monotonic()
         self._is_behind = self._is_closed = False
+        self._lock = asyncio.Lock()
 
     @property
     def positions(self) -> list[int]:
@@ -59,7 +60,18 @@ class Feed:
         self._read = dict(self._given)
 
     async def next(self, parts: Parts, timeout: float | None, stop: asyncio.Event) -> Entry | None:
-        """None if it is closed, if `stop` is set, or if nothing comes within the timeout."""
+        """The same entry until `advance`, so that a reader who is cancelled loses none.
+
+        None if it is closed, if `stop` is set, or if nothing comes within the timeout.
+        """
+        async with self._lock:
+            return await self._next(parts, timeout, stop)
+
+    def advance(self) -> None:
+        """The reader has got the entry. It may say so from its own thread."""
+        self._given[self._partition] = self._waiting.popleft().position
+
+    async def _next(self, parts: Parts, timeout: float | None, stop: asyncio.Event) -> Entry | None:
         began = time.monotonic()
         while not (self._is_closed or stop.is_set()):
             looked = time.monotonic()
@@ -70,9 +82,8 @@ class Feed:
                 if self._is_behind:
                     continue
             if self._waiting:
-                entry, self._last_event = self._waiting.popleft(), time.monotonic()
-                self._given[self._partition] = entry.position
-                return deepcopy(entry)  # The workers may hold the same event.
+                self._last_event = time.monotonic()
+                return deepcopy(self._waiting[0])  # The workers may hold the same event.
             self._given, now = dict(self._read), time.monotonic()
             left = float("inf") if timeout is None else began + timeout - now
             if left <= 0:

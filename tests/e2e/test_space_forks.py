@@ -150,3 +150,38 @@ def test_the_command_forks(embedded):
     run_json("save", "mine", "-s", "default", *embedded.arguments())
     assert run_json("fork", "trial", "-s", "default", *embedded.arguments())["space"] == "trial"
     assert texts(embedded.open().space("trial")) == ["mine"]
+
+
+def test_a_point_among_the_copies_is_refused_and_a_later_one_is_not(embedded):
+    user = embedded.open().space("user")
+    user.save_many({"text": text} for text in ("one", "two"))
+    trial = user.fork("trial")
+    begun, first, *_, finished = trial.history()
+    trial.save("its own")
+    for call in (
+        lambda: trial.rollback(to=first.position),
+        lambda: trial.fork("x", first.position),
+    ):
+        with pytest.raises(NotFound, match="fork copied"):
+            call()
+    with pytest.raises(NotFound, match="future"):
+        user.fork("x", at="2999-01-01")
+    trial.rollback(to=finished.position)
+    assert (begun.event.origin, texts(trial)) == ("user", ["one", "two"])
+
+
+def test_a_space_that_is_written_to_during_the_copy_keeps_its_own_and_no_copy(
+    embedded, monkeypatch
+):
+    memory = embedded.open()
+    memory.space("user").save(SECRET)
+    copy = forking._copy
+
+    async def overtaken(*arguments):
+        await memory.aio.space("busy").save("theirs")
+        return await copy(*arguments)
+
+    monkeypatch.setattr(forking, "_copy", overtaken)
+    with pytest.raises(InvalidInput, match="in use"):
+        memory.space("user").fork("busy")
+    assert [each.text for each in memory.space("busy").history() if each.text] == ["theirs"]

@@ -1,5 +1,8 @@
 """A feed of the log's changes: from any client, with no gap, and with nothing erased."""
 
+import asyncio
+import contextlib
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -98,3 +101,20 @@ def test_server_sent_events_resume_from_their_ids(embedded):
         assert messages({"Last-Event-ID": "1"}, after=0) == [("2", "two")]
         refused(api.get("/v1/watch", params={"after": "soon"}), 422, "InvalidInput")
         refused(api.get("/v1/watch", params={"after": 99}), 404, "NotFound")
+
+
+async def test_a_reader_whose_waits_are_cancelled_loses_nothing(embedded):
+    memory = embedded.open().aio
+    await memory.space("a").save_many({"text": str(n)} for n in range(200))
+    watched, got = memory.watch("a", after=0, timeout=0), []
+    for turns in itertools.cycle(range(40)):
+        waiting = asyncio.ensure_future(anext(watched, None))
+        for _ in range(turns * turns):
+            await asyncio.sleep(0)
+        if turns < 39:
+            waiting.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            if (entry := await waiting) is None:
+                break
+            got.append(entry)
+    assert words(got) == [str(n) for n in range(200)]

@@ -1,5 +1,6 @@
 """Sweeping a SQLite file leaves no byte of a deleted row, and loses none of any other."""
 
+import asyncio
 import random
 import re
 import sqlite3
@@ -107,3 +108,13 @@ async def test_with_no_interpreter_to_run_it_the_file_is_written_again(
     monkeypatch.setattr(sys, "executable", python)
     await database.scrub()
     assert remains(database.path, database.read("SELECT * FROM notes")) == set()
+
+
+async def test_two_clients_that_scrub_one_file_take_turns(database, monkeypatch):
+    other, step, steps = Database(database.path, SCHEMA), sweeping._step, []
+    monkeypatch.setattr(
+        sweeping, "_step", lambda child, name: steps.append(name) or step(child, name)
+    )
+    with closing(other):
+        await asyncio.gather(database.scrub(), other.scrub())
+    assert steps == ["check", "freeze", "sweep", "finish"] * 2

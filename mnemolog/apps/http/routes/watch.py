@@ -64,7 +64,7 @@ async def _messages(
     try:
         while not request.app.state.is_stopping():
             entry, now = await anext(feed, None), time.monotonic()
-            if now - checked >= _CHECK_EVERY:
+            if entry or now - checked >= _CHECK_EVERY:
                 checked = now
                 await check_again(request)
             if entry and caller.covers([entry.event.space]):
