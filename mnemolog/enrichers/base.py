@@ -69,8 +69,9 @@ class Checkpoint(Value):
     position: int = 0
     # Spaces that were parked in the tier, and must be looked at again.
     waiting: frozenset[str] = frozenset()
-    # Spaces whose events up to here are still being worked on, beside the batches of the others.
-    behind: frozenset[str] = frozenset()
+    # Spaces that are being worked on beside the batches of the others, each with the position after
+    # which its events are still to be done. None stands for its whole history.
+    behind: dict[str, int | None] = Field(default_factory=dict)
     error: str | None = None
     failures: int = 0
     # What its own events up to here record.
@@ -261,7 +262,7 @@ class EnricherWorker(Follower[Stored, Batch]):
         self, stored: str | None, checkpoint: Checkpoint, batch: Batch
     ) -> None:
         by_space: dict[str, list[Entry]] = defaultdict(
-            list, {space: [] for space in sorted(checkpoint.waiting | checkpoint.behind)}
+            list, {space: [] for space in sorted({*checkpoint.waiting, *checkpoint.behind})}
         )
         for entry in filter(self._concerns, batch.entries):
             by_space[entry.event.space].append(entry)
@@ -276,14 +277,16 @@ class EnricherWorker(Follower[Stored, Batch]):
         self._logged[batch.partition] = logged
         # A rollback, revert or erasure can bring back a version that was never read.
         undone = {s for s, each in by_space.items() if any(isinstance(e, Control) for _, e in each)}
-        whole = checkpoint.waiting | checkpoint.behind | undone
+        whole = {*checkpoint.waiting, *checkpoint.behind, *undone}
         with suppress(SpaceParked):  # Fall back to handling each space separately.
             left = await self.sift({s: each for s, each in by_space.items() if s not in whole})
             by_space = {s: each for s, each in by_space.items() if s in whole or s in left}
-        waiting, behind = set(), set()
+        waiting, behind = set(), {}
         for space, entries in by_space.items():
-            # The batches that such a space missed are gone.
-            start = None if space in checkpoint.waiting | checkpoint.behind else batch.start
+            # The batches that a parked space missed are gone.
+            start = (
+                None if space in checkpoint.waiting else checkpoint.behind.get(space, batch.start)
+            )
             try:
                 if space not in whole:
                     await self.enrich(space, entries, revisit=None)
@@ -292,7 +295,7 @@ class EnricherWorker(Follower[Stored, Batch]):
                 elif not await self._stragglers.bring(
                     space, start, batch.end, resume=space in checkpoint.behind
                 ):
-                    behind.add(space)
+                    behind[space] = start
             except SpaceParked:
                 waiting.add(space)
             except ModelUnavailable as error:
@@ -303,7 +306,7 @@ class EnricherWorker(Follower[Stored, Batch]):
             log=checkpoint.log,
             position=batch.end,
             waiting=frozenset(waiting),
-            behind=frozenset(behind),
+            behind=behind,
             logged=logged,
             problems=problems,
             failing=failing,

@@ -168,8 +168,11 @@ class SqliteLog:
             indexed = self.index.positions([key_of(space, FORKS)], reached, LAST_POSITION)
         except Replaced:
             indexed, reached = [], 0
-        sql = "SELECT position FROM events WHERE position > ? AND type = 'fork.begun'"
-        found = await self._at([*indexed, *(at for (at,) in self.db.read(sql, [reached]))])
+        sql = "SELECT position FROM events WHERE position BETWEEN ? AND ? AND type = 'fork.begun'"
+        for start in range(reached + 1, await self.head(0) + 1, UNINDEXED):
+            indexed += [at for (at,) in self.db.read(sql, (start, start + UNINDEXED - 1))]
+            await asyncio.sleep(0)
+        found = await self._at(indexed)
         return [e for e in found if isinstance(e.event, ForkBegun) and e.event.origin == space]
 
     async def index_more(self) -> bool:

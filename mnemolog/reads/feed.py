@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Sequence
 from copy import deepcopy
 
 from mnemolog.errors import InvalidInput, NotFound
 from mnemolog.events.base import Entry
-from mnemolog.events.log import Batch, heads_of
+from mnemolog.events.log import Batch, Log
 from mnemolog.runtime.parts import Parts
 
 _PAGE = 200
@@ -38,9 +39,11 @@ class Feed:
         self._is_closed = True
 
     async def begin(self, parts: Parts) -> None:
+        log = parts.log
         with parts.writer.held_back():  # A save that follows the call must come after the start.
-            heads = await heads_of(parts.log)
-        partitions = [parts.log.partition_of(self._space)] if self._space else range(len(heads))
+            await log.open()
+            partitions = [log.partition_of(self._space)] if self._space else range(log.partitions)
+            heads = await _heads(log, partitions)
         after = (
             [heads[partition] for partition in partitions] if self._after is None else self._after
         )
@@ -96,7 +99,7 @@ class Feed:
     async def _read_on(self, parts: Parts) -> bool:
         """Read a page of the next partition that has one. Return whether any had."""
         order = sorted(self._read, key=lambda partition: partition <= self._partition)
-        heads = dict(zip(order, await asyncio.gather(*map(parts.log.head, order)), strict=True))
+        heads = await _heads(parts.log, order)
         behind = [partition for partition in order if self._read[partition] < heads[partition]]
         if not behind:
             return False
@@ -124,3 +127,7 @@ class Feed:
                 Batch(partition, start, end, [*self._waiting])
             )
             self._waiting, self._checked = deque(left.entries), head
+
+
+async def _heads(log: Log, partitions: Sequence[int]) -> dict[int, int]:
+    return dict(zip(partitions, await asyncio.gather(*map(log.head, partitions)), strict=True))

@@ -48,8 +48,9 @@ class _Lane:
 
     def drop(self, space: str) -> None:
         self.sound.pop(space, None)
-        if plan := self.plans.pop(space, None):
-            plan.cancel()
+        plan = self.plans.pop(space, None)
+        if plan and not plan.cancel() and not plan.cancelled() and not plan.exception():
+            plan.result().changes.clear()  # They may hold what has been erased.
 
 
 class Mender:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection
 
+from mnemolog.errors import FormatTooNew
 from mnemolog.events.log import History, TooMany
 from mnemolog.events.names import conversation_name
 from mnemolog.history.excerpt import Excerpt
@@ -31,7 +32,7 @@ class ByName:
         if missing := [key for _, key in addresses if key not in self._states]:
             try:
                 self._states |= dict.fromkeys(missing) | await self._folded(missing)
-            except (TooMany, Poisoned):
+            except (TooMany, Poisoned, FormatTooNew):
                 return await (await self._refolded()).load(generation, addresses)
         return {address: state for address in addresses if (state := self._states[address.key])}
 

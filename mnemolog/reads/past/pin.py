@@ -3,7 +3,13 @@
 import asyncio
 from dataclasses import dataclass
 
-from mnemolog.errors import ProjectionBehind, SpaceParked, StoreUnavailable
+from mnemolog.errors import (
+    CorruptData,
+    FormatTooNew,
+    ProjectionBehind,
+    SpaceParked,
+    StoreUnavailable,
+)
 from mnemolog.events.log import TooMany
 from mnemolog.projections.base import Scope
 from mnemolog.runtime.parts import Parts
@@ -13,7 +19,15 @@ from mnemolog.workers.projector import Projector, is_settled
 _PATIENCE = 2.0
 
 # What leaves the whole history as the only way.
-NO_SHORT_CUT = (TooMany, TimeoutError, ProjectionBehind, SpaceParked, StoreUnavailable)
+NO_SHORT_CUT = (
+    TooMany,
+    TimeoutError,
+    ProjectionBehind,
+    SpaceParked,
+    StoreUnavailable,
+    CorruptData,
+    FormatTooNew,
+)
 
 
 @dataclass
