@@ -242,7 +242,7 @@ def memories(given: argparse.Namespace) -> None:
     for size in given.sizes or [100_000, 1_000_000]:
         config, name = settings(given, f"of_{size}"), workload.space_name(1)
         with served(config):
-            once(given.folder / f"memory-{size}", fill_spaces, config, 0, size)
+            once(given.folder / f"memory-{size}", fill_spaces, config, size)
             if not given.fill:
                 report(size, alone, config, name, status, 7)
                 report(size, log_of_queries, config)

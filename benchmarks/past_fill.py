@@ -35,14 +35,13 @@ def fill_space(memory: Memory, events: int) -> None:
     write(memory, sessions[-1:])
 
 
-def fill_spaces(memory: Memory, start: int, events: int) -> None:
-    """Spaces of 100 events, from a memory of `start` events to one of `events`."""
-    size = workload.SESSIONS * workload.EVENTS
-    for first in range(start // size, events // size, 1000):
-        numbers = range(first, min(first + 1000, events // size))
-        write(memory, [(n, turn) for turn in range(workload.SESSIONS) for n in numbers])
-        for number in numbers:
-            memory.space(workload.space_name(number)).get("note-0-0")
+def fill_spaces(memory: Memory, events: int) -> None:
+    """Spaces of 100 events, a thousand at a time. It goes on where an earlier run stopped."""
+    spaces, last_turn = events // (workload.SESSIONS * workload.EVENTS), workload.SESSIONS - 1
+    for first in range(0, spaces, 1000):
+        numbers = range(first, min(first + 1000, spaces))
+        if not memory.space(workload.space_name(numbers[-1])).get(f"note-{last_turn}-0"):
+            write(memory, [(n, turn) for turn in range(workload.SESSIONS) for n in numbers])
 
 
 @contextmanager
