@@ -52,6 +52,10 @@ LEFT_OUT = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests, and no others")
+
+
 def pytest_configure(config):
     if os.environ.get("CI") and LEFT_OUT:
         raise pytest.UsageError(f"In CI no test may be left out: {'; '.join(LEFT_OUT.values())}")
@@ -59,13 +63,17 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     def can_run(item):
-        return not any(map(item.get_closest_marker, LEFT_OUT))
+        slow = item.get_closest_marker("slow")
+        is_slow = bool(slow) and all(map(item.get_closest_marker, slow.args))
+        return is_slow == config.option.slow and not any(map(item.get_closest_marker, LEFT_OUT))
 
     config.hook.pytest_deselected(items=[item for item in items if not can_run(item)])
     items[:] = filter(can_run, items)
 
 
 def pytest_terminal_summary(terminalreporter):
+    if not terminalreporter.config.option.slow:
+        terminalreporter.write_line("The slow tests were left out. To run them: ./run test --slow")
     for marker, remedy in LEFT_OUT.items():
         terminalreporter.write_line(f"The {marker} tests were left out. To include them: {remedy}")
 

@@ -176,6 +176,7 @@ def test_a_save_without_kafka_fails_in_time_and_is_safe_to_repeat(
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.slow
 def test_a_worker_outlasts_an_outage_as_it_joins_and_stops_at_an_older_copy_of_the_log(
     servers, tmp_path, request, caplog
 ):

@@ -140,6 +140,7 @@ def test_a_worker_that_wakes_after_a_rebalance_cannot_write_its_stale_batch(depl
     deployment.check()
 
 
+@pytest.mark.slow
 def test_idle_workers_rebuild_each_store_that_is_wiped_and_follow_a_switch(deployment):
     memory, worker = deployment.memory, deployment.start("all")
     deployment.write(2)
@@ -154,6 +155,7 @@ def test_idle_workers_rebuild_each_store_that_is_wiped_and_follow_a_switch(deplo
     assert worker.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_worker_that_hangs_exits_so_that_it_can_be_restarted(deployment):
     deployment.embedder.hold = True
     deployment.write()

@@ -46,6 +46,7 @@ def stored(backend, memory, context):
         return db.execute(sql, [context.query_id]).fetchone()[0]
 
 
+@pytest.mark.slow("cluster")
 def test_it_is_small_at_any_length_and_budget_and_gives_the_prompt_exactly(backend):
     memory = backend.open()
     user, contexts = memory.space("u"), []

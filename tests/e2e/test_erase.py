@@ -318,6 +318,7 @@ async def test_an_erase_whose_caller_is_cancelled_once_it_is_logged_finishes(bac
         assert residue(backend) == []
 
 
+@pytest.mark.slow("cluster")
 def test_an_erase_whose_process_dies_is_finished_by_one_that_is_running(backend, monkeypatch):
     async def crash(*_):
         raise OSError("killed")

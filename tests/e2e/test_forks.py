@@ -57,6 +57,7 @@ def kept(backend):
 
 
 @each_way
+@pytest.mark.slow("cluster")
 def test_a_child_that_outlives_its_parent_loses_nothing(backend, how):
     saved = acknowledged_by(backend, "outliving", how)
     assert len(saved) == SAVES + 1 and kept(backend) == set(saved)
@@ -68,6 +69,7 @@ def test_a_pool_that_is_forked_during_writes_loses_nothing(backend, how):
     assert len(saved) == 5 and kept(backend) == set(saved)
 
 
+@pytest.mark.slow("cluster")
 def test_a_child_that_closes_or_drops_the_memory_leaves_its_parents_alone(backend):
     saved = acknowledged_by(backend, "leaving", "inherited")
     assert len(saved) == 5 and kept(backend) == set(saved)
@@ -78,6 +80,7 @@ def test_the_default_embedder_works_in_a_child(embedded):
 
 
 @pytest.mark.parametrize(("how", "master"), [("inherited", "leaves last"), ("own", "leaves first")])
+@pytest.mark.slow("cluster")
 def test_gunicorn_with_preload_loses_nothing(backend, how, master):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         number, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -9,12 +9,13 @@ import pytest
 
 from tests.support.serving import api_of, ok
 
-# For a long run: SCHEMA_EXAMPLES=100 SCHEMA_SEED=2 pytest -s tests/e2e/test_http_schema.py
+# For a long run: SCHEMA_EXAMPLES=100 SCHEMA_SEED=2 pytest --slow -s tests/e2e/test_http_schema.py
 EXAMPLES, SEED = os.environ.get("SCHEMA_EXAMPLES", "3"), os.environ.get("SCHEMA_SEED", "1")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 
 
 @pytest.mark.timeout(0 if int(EXAMPLES) > 10 else 600)
+@pytest.mark.slow
 def test_generated_requests_cause_no_server_error(embedded, tmp_path):
     memory = embedded.open()
     # The generator's favourite name, so that its reads find something.

@@ -248,6 +248,7 @@ def test_a_model_that_hangs_does_not_keep_the_process_from_exiting(embedded, mod
     assert len(embedded.open().space("u").list()) == 1
 
 
+@pytest.mark.slow("cluster")
 def test_a_memory_that_is_dropped_unclosed_leaks_no_thread_or_file(backend):
     config = backend.config(embedder=WordEmbedder())
 

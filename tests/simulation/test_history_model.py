@@ -229,6 +229,7 @@ def play(run, steps):
     assert run.memory.verify().drift == []
 
 
+@pytest.mark.slow("cluster")
 def test_every_state_agrees_with_the_oracle_on_both_backends(new_backend, clock, tmp_path):
     play(Run(new_backend, clock, tmp_path, seed=0), steps=70)
 
