@@ -5,7 +5,7 @@
 
 A cluster is that of MNEMOLOG_CONFIG, in namespaces of its own. What is filled is kept, and used
 again by the next run. Every figure is wall time in a fresh process. To measure the first release,
-run `memory --sizes 1000000` with that one installed.
+run `memory --sizes 1000000` with that one installed. Today's can then measure the same folder.
 """
 
 import argparse
@@ -219,10 +219,11 @@ def settings(given: argparse.Namespace, name: str) -> MemoryConfig:
 
 
 def once(mark: Path, fill: Callable[..., None], config: MemoryConfig, *arguments: int) -> None:
-    if not mark.exists():
-        with Memory(config) as memory:
+    with Memory(config) as memory:
+        if not mark.exists():
             fill(memory, *arguments)
-        mark.touch()
+        memory.flush()  # An earlier release may have filled it.
+    mark.touch()
 
 
 def spaces(given: argparse.Namespace) -> None:

@@ -1,6 +1,5 @@
 """Stepping through the log, in memory or into a new folder. Nothing here touches a live store."""
 
-import asyncio
 import contextlib
 import heapq
 import math
@@ -17,6 +16,7 @@ from mnemolog.events.log import History, Log
 from mnemolog.events.saves import Erased
 from mnemolog.events.survival import recorded_by
 from mnemolog.history.changes import Change, Folded
+from mnemolog.process.turns import give_way
 from mnemolog.producers.selection import Selector, concerning
 from mnemolog.projections.base import Projection, RefoldNeeded
 from mnemolog.runtime.parts import Parts
@@ -158,7 +158,7 @@ async def _steps(
         if position in positions:
             steps.append(Step(position, event, *made))
         if count % _YIELD_EVERY == 0:
-            await asyncio.sleep(0)
+            await give_way()
     return steps
 
 

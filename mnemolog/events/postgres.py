@@ -18,6 +18,7 @@ from mnemolog.events.log import UNINDEXED, Batch, Malformed, TooMany, having
 from mnemolog.events.names import FORKS, key_of, keys_of
 from mnemolog.events.saves import ForkBegun
 from mnemolog.events.values import LAST_POSITION
+from mnemolog.process.turns import give_way
 
 _PAGE, _TOMBSTONES = 200, 5000
 # A partition this short is quicker to read than to wait for Postgres, which may be down.
@@ -169,7 +170,7 @@ class PostgresHistory:
         wanted, entries = set(names), []
         for start in range(0, len(rows), _PAGE):
             if start:
-                await asyncio.sleep(0)
+                await give_way()
             page = rows[start : start + _PAGE]
             entries += having(wanted, (Logged(at, decode(data)) for at, data, _ in page))
         return entries

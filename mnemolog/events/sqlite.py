@@ -1,6 +1,5 @@
 """The log in SQLite. The table's index by space and a `SqliteIndex` are the history index."""
 
-import asyncio
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -19,6 +18,7 @@ from mnemolog.events.names import FORKS, key_of
 from mnemolog.events.saves import Erased, ForkBegun
 from mnemolog.events.sqlite_index import SqliteIndex
 from mnemolog.events.values import LAST_POSITION
+from mnemolog.process.turns import give_way
 
 # Decoding a page holds up the event loop.
 _PAGE = 200
@@ -136,7 +136,7 @@ class SqliteLog:
             if len(rows) < _PAGE:
                 return entries
             after = rows[-1][0]
-            await asyncio.sleep(0)
+            await give_way()
 
     async def latest(self, space: str, upto: int, limit: int) -> list[Entry]:
         rows = self.db.read(
@@ -171,7 +171,7 @@ class SqliteLog:
         sql = "SELECT position FROM events WHERE position BETWEEN ? AND ? AND type = 'fork.begun'"
         for start in range(reached + 1, await self.head(0) + 1, UNINDEXED):
             indexed += [at for (at,) in self.db.read(sql, (start, start + UNINDEXED - 1))]
-            await asyncio.sleep(0)
+            await give_way()
         found = await self._at(indexed)
         return [e for e in found if isinstance(e.event, ForkBegun) and e.event.origin == space]
 
@@ -259,7 +259,7 @@ class SqliteLog:
         wanted, entries = sorted(positions), []
         for start in range(0, len(wanted), _PAGE):
             if start:
-                await asyncio.sleep(0)
+                await give_way()
             rows = self.db.read(
                 "SELECT position, event FROM events "
                 "WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",

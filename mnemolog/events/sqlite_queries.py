@@ -1,6 +1,5 @@
 """The MemoryQuery stream in SQLite."""
 
-import asyncio
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -11,6 +10,7 @@ from mnemolog.drivers.sqlite import Database, Replaced
 from mnemolog.events.base import Logged
 from mnemolog.events.codec import decode_query, encode_query
 from mnemolog.events.queries import MemoryQuery
+from mnemolog.process.turns import give_way
 
 _PAGE = 100
 
@@ -75,7 +75,7 @@ class SqliteQueryLog:
             for position, data in rows:
                 yield Logged(position, decode_query(data))
             after = rows[-1][0]
-            await asyncio.sleep(0)
+            await give_way()
 
     async def head(self) -> int:
         return self.db.read("SELECT max(position) FROM queries")[0][0] or 0

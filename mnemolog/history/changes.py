@@ -1,6 +1,5 @@
 """What differs between two states of a space, tier by tier, in the terms that a user knows."""
 
-import asyncio
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from mnemolog.events.survival import surviving
 from mnemolog.history.folding import Changes, Poisoned, fold_one
 from mnemolog.history.journal import Standing
 from mnemolog.history.strands import expiring
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import Key, Projection, State, Wording
 
 Document = dict[str, Any]
@@ -87,7 +87,7 @@ class Folded:
                 made = folded._made(projection, entry, is_refold=True)
                 folded._states[projection.name] |= made or {}
             if count % _YIELD_EVERY == 0:
-                await asyncio.sleep(0)
+                await give_way()
         return folded
 
     def step(self, entry: Entry) -> tuple[list[Change], list[str]]:

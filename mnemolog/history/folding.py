@@ -8,6 +8,7 @@ from mnemolog.caches import Cache
 from mnemolog.errors import MnemologError
 from mnemolog.events.base import Entry
 from mnemolog.events.survival import surviving
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import (
     Address,
     Key,
@@ -87,7 +88,7 @@ class Snapshot(NamedTuple):
             except Poisoned as error:
                 fault = fault or error
             if count % _YIELD_EVERY == 0:
-                await asyncio.sleep(0)
+                await give_way()
         return Snapshot(states, fault)
 
 
@@ -135,7 +136,7 @@ async def difference(stored: Mapping[Key, State], wanted: Mapping[Key, State]) -
         if key not in stored or stored[key].model_dump_json() != state.model_dump_json():
             changes[key] = state
         if count % (4 * _YIELD_EVERY) == 0:
-            await asyncio.sleep(0)
+            await give_way()
     return changes
 
 

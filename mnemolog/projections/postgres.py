@@ -3,14 +3,14 @@
 It is for states that never expire, and so it collects nothing.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from mnemolog.drivers.postgres import Connection, Postgres, Tables
 from mnemolog.projections import base
 from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
-_PAGE = 2000
+_PAGE = 500
 _DROPPED = 20_000
 
 # A state is text, because jsonb refuses NUL and reorders keys.
@@ -137,8 +137,10 @@ class PostgresStore:
         return bool(moved)
 
     async def scan(self, scope: Scope) -> dict[Key, State]:
-        states: dict[Key, State] = {}
-        last = Key("", "")
+        return {key: state async for key, state in self.stream(scope)}
+
+    async def stream(self, scope: Scope) -> AsyncIterator[tuple[Key, State]]:
+        last = ("", "")
         while True:
             rows = await self.fetch(
                 f"SELECT kind, name, state FROM {self._table} WHERE generation = $1 AND space = $2 "
@@ -147,10 +149,10 @@ class PostgresStore:
                 *last,
             )
             for kind, name, data in rows:
-                last = Key(kind, name)
-                states[last] = self.projection.decode(kind, data)
+                yield Key(kind, name), self.projection.decode(kind, data)
             if len(rows) < _PAGE:
-                return states
+                return
+            last = rows[-1][0], rows[-1][1]
 
     async def spaces(self, generation: int) -> list[str]:
         # From each space to the next through the index, so the cost follows the spaces.

@@ -1,14 +1,14 @@
 """The Store port over a SQLite file. A projection's adapter adds its indexes and queries."""
 
-import asyncio
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from mnemolog.drivers.sqlite import Database, Replaced
+from mnemolog.process.turns import give_way
 from mnemolog.projections import base
 from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
@@ -131,7 +131,9 @@ class SqliteStore:
         return True
 
     async def scan(self, scope: Scope) -> dict[Key, State]:
-        states: dict[Key, State] = {}
+        return {key: state async for key, state in self.stream(scope)}
+
+    async def stream(self, scope: Scope) -> AsyncIterator[tuple[Key, State]]:
         last = ("", "")
         while rows := self.db.read(
             "SELECT kind, name, state FROM states WHERE generation = ? AND space = ? "
@@ -139,10 +141,9 @@ class SqliteStore:
             (*scope, *last, _PAGE),
         ):
             for kind, name, data in rows:
-                states[Key(kind, name)] = self.projection.decode(kind, data)
+                yield Key(kind, name), self.projection.decode(kind, data)
             last = rows[-1][:2]
-            await asyncio.sleep(0)
-        return states
+            await give_way()
 
     async def spaces(self, generation: int) -> list[str]:
         return [space for (space,) in self.db.read(_SPACES, [generation])]
@@ -158,7 +159,7 @@ class SqliteStore:
                 (generation, page[0], page[-1]),
             ):
                 counts[kind] += count
-            await asyncio.sleep(0)
+            await give_way()
         return dict(counts)
 
     async def estimate(self, generation: int) -> Counts:

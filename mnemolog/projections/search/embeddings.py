@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,11 +12,13 @@ from mnemolog.errors import InvalidInput, ModelUnavailable, Unavailable
 from mnemolog.events.values import digest
 from mnemolog.models.embedder import Embedder, Vectors, unit_vectors
 from mnemolog.models.openai_embedder import OpenAIEmbedder
-from mnemolog.projections.base import Address, Commit, Scope, State, Store, Swap
+from mnemolog.projections.base import Address, Commit, Key, Scope, State, Store, Swap
 from mnemolog.projections.search.folds import Passages
 from mnemolog.projections.search.ports import MIXED_SIZES, CacheKey, EmbeddingCache, VectorIndex
 
 T = TypeVar("T")
+# A scope's states, one at a time. Holding many would set off the garbage collector's long pauses.
+Stream = Callable[[Scope], AsyncIterator[tuple[Key, State]]]
 
 _TEXTS_A_CALL = 256
 # Seconds for which one space's text may hold up the vectors of the others.
@@ -93,13 +95,13 @@ class Embeddings:
             if found:
                 await self._cache.put({(other, key): vector for (_, key), vector in found.items()})
 
-    async def prune(self, store: Store, generations: Iterable[int], space: str) -> None:
+    async def prune(self, stream: Stream, generations: Iterable[int], space: str) -> None:
         """After an erasure, keep only the cached vectors of what the store still holds."""
         await self._cache.move_fence()
         stale = set(await self._cache.keys(space))
         for generation in generations:
-            states = await store.scan(Scope(generation, space))
-            stale -= await asyncio.to_thread(self._keys, states)
+            async for key, state in stream(Scope(generation, space)):
+                stale -= self._keys({key: state})
         if stale:
             await self._cache.remove(space, stale)
 

@@ -14,6 +14,9 @@ from mnemolog.recall.candidates import Scores
 
 Places = NDArray[np.int64]
 
+# Merging a longer one would hold up the event loop.
+_LONG_RUN = 100_000
+
 
 @memoized(50_000)
 def key_of(term: str) -> bytes:
@@ -54,7 +57,7 @@ _EMPTY = Run(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8)
 
 
 class Postings:
-    """A few sorted runs, each under half the size of the last, so that adding stays cheap."""
+    """Sorted runs. A new one is merged with those of about its size, so adding stays cheap."""
 
     def __init__(self) -> None:
         self._runs: list[Run] = []
@@ -63,7 +66,7 @@ class Postings:
     def add(self, run: Run) -> None:
         self.size += len(run.keys)
         run = run.sorted()
-        while self._runs and len(self._runs[-1].keys) <= 2 * len(run.keys):
+        while self._runs and len(self._runs[-1].keys) <= min(2 * len(run.keys), _LONG_RUN):
             run = self._runs.pop().joined(run).sorted()
         self._runs.append(run)
 

@@ -1,6 +1,5 @@
 """The search stores over SQLite. Queries run on a table in memory that follows the file."""
 
-import asyncio
 import json
 import sqlite3
 from collections import defaultdict
@@ -12,6 +11,7 @@ from mnemolog.caches import Cache
 from mnemolog.drivers.sqlite import Database
 from mnemolog.events.values import new_id
 from mnemolog.models.embedder import Vectors
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import Address, Commit, Damaged, Key, Projection, Scope, State
 from mnemolog.projections.search.embeddings import Embeddings
 from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Indexed, Passages, Thread
@@ -22,7 +22,7 @@ from mnemolog.recall.candidates import Candidates, Scores, Statistics
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
 
-_PAGE = 2000
+_PAGE, _KEYS_A_PAGE = 250, 2000
 # The spaces searched least recently leave memory once a store's tables take more than this.
 _MEMORY_BYTES = 256 * 1024 * 1024
 _DELETED = (None,) * len(Row._fields)
@@ -145,7 +145,7 @@ class _FeedStore(SqliteStore):
                 copy.seq = max(copy.seq, last)
                 self._copies.put(scope, copy, copy.table.nbytes)
                 return copy.table
-            await asyncio.sleep(0)
+            await give_way()
         self._copies.pop(scope)
         return Table()
 
@@ -194,7 +194,7 @@ class SqliteVectors(_FeedStore):
 
     async def scrub(self, spaces: Collection[str]) -> None:
         for space in spaces if self._lasting else ():
-            await self._embeddings.prune(self, self._generations(), space)
+            await self._embeddings.prune(self.stream, self._generations(), space)
         await super().scrub(spaces)
 
     async def scan(self, scope: Scope) -> dict[Key, State]:
@@ -263,8 +263,14 @@ class SqliteEmbeddingCache:
         return await self.db.write(insert)
 
     async def keys(self, space: str) -> list[str]:
-        rows = self.db.read("SELECT key FROM embeddings WHERE space = ?", [space])
-        return [key for (key,) in rows]
+        keys: list[str] = []
+        while rows := self.db.read(
+            "SELECT key FROM embeddings WHERE space = ? AND key > ? ORDER BY key LIMIT ?",
+            (space, keys[-1] if keys else "", _KEYS_A_PAGE),
+        ):
+            keys += (key for (key,) in rows)
+            await give_way()
+        return keys
 
     async def remove(self, space: str, keys: Collection[str]) -> None:
         values = (space, json.dumps(list(keys)))

@@ -152,7 +152,7 @@ class WeaviateVectors(WeaviateStore):
     async def scrub(self, spaces: Collection[str]) -> None:
         generations = await self._tenants.generations()
         for space in spaces:
-            await self._embeddings.prune(self._states, generations, space)
+            await self._embeddings.prune(self._states.stream, generations, space)
         await super().scrub(spaces)
 
     async def width(self, generation: int) -> int | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from mnemolog.errors import ProjectionBehind
 from mnemolog.history.folding import difference
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import Address, Commit, Key, Projection, State, Swap
 from mnemolog.runtime.parts import Parts
 
@@ -26,7 +27,7 @@ class Scratch:
             async with asyncio.timeout(timeout if self._projection.embeds else None):
                 for start in range(0, len(changes), _PAGE):
                     await self._write(changes[start : start + _PAGE])
-                    await asyncio.sleep(0)
+                    await give_way()
         except TimeoutError:
             raise ProjectionBehind(
                 f"The {self._projection.name} of the past took too long."
