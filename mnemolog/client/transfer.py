@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import partial
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, cast
 
 from mnemolog.client.handle import Handle
 from mnemolog.errors import (
@@ -18,22 +21,27 @@ from mnemolog.errors import (
     Unavailable,
     UnreadableFile,
 )
-from mnemolog.events.base import MemorySave
+from mnemolog.events.base import MemorySave, Write
 from mnemolog.events.codec import encode
-from mnemolog.events.derived import ORIGINAL_SOURCE, author_of, may_be_pinned
-from mnemolog.events.saves import FeedbackGiven, RecordSaved
+from mnemolog.events.derived import DOCUMENT, ORIGINAL_SOURCE, author_of, may_be_pinned
+from mnemolog.events.saves import FeedbackGiven, MemoryDeleted, RecordSaved
 from mnemolog.events.values import digest
+from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, check_name, stamp
 from mnemolog.producers.importers import Item, read_items
-from mnemolog.producers.importers.items import Pinned
+from mnemolog.producers.importers.archives import is_slack_folder
+from mnemolog.producers.importers.items import Fault, Pinned
+from mnemolog.producers.importers.reading import cause_of, document_reader, located
+from mnemolog.producers.importers.syncing import Change, Reader, Sync, Synced
 from mnemolog.producers.writes import decision, message_draft, note
 from mnemolog.projections.base import load
+from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.record import Record
 from mnemolog.reads.views import Live
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
 
-_BATCH = 500
+_BATCH, _PAGE = 500, 250
 # A batch ends at this size too, and a file of no more than this is read only once.
 _BATCH_BYTES = 8 * 1024 * 1024
 _LOOKUP_TIMEOUT = 3.0
@@ -41,7 +49,7 @@ _LOOKUP_TIMEOUT = 3.0
 
 @dataclass(frozen=True)
 class Imported:
-    """`skipped` says, for each bad row that was left out, where it is and what is wrong."""
+    """`skipped` says, for each bad row or file that was left out, where and what is wrong."""
 
     added: int
     # Those of the added that took the place of another record with the same id.
@@ -49,6 +57,9 @@ class Imported:
     unchanged: int
     skipped: list[str]
     position: int
+    # For a folder: the sections that its documents no longer have, and its files of other kinds.
+    removed: int = 0
+    ignored: list[str] = field(default_factory=list)
 
 
 class _Checked(NamedTuple):
@@ -70,6 +81,7 @@ class AsyncTransfer(Handle):
         timezone: str | tzinfo | None = None,
         conversation: str | None = None,
         source: str | None = None,
+        me: str | None = None,
         skip_bad_rows: bool = False,
         progress: Progress | None = None,
     ) -> Imported:
@@ -77,9 +89,19 @@ class AsyncTransfer(Handle):
 
         The whole file is checked first, so one bad row raises UnreadableFile with nothing saved,
         unless `skip_bad_rows` is set. With a `source`, `revert(source=...)` takes the import back.
+        In a chat between people, `me` is the speaker who is this space's user.
+
+        Given a folder, it syncs the documents in it: edited sections are replaced, and removed ones
+        deleted. A document that cannot be read is named in `skipped`, and keeps what it had.
         """
         view = self._writable("long_term", "short_term")
         source = None if source is None else check_name("source", source)
+        if Path(file).is_dir() and not is_slack_folder(Path(file)):
+            if unused := [k for k, v in {"format": format, "me": me}.items() if v is not None]:
+                raise InvalidInput(f"{unused[0]} is for one file, and not a folder. Leave it out.")
+            read = document_reader(encoding=encoding, date_order=date_order, timezone=timezone)
+            options = (encoding, date_order, timezone, source)
+            return await self._sync(Path(file), read, options, source, progress)
 
         def checked(skipped: list[str]) -> Iterator[_Checked]:
             def refuse(error: UnreadableFile) -> None:
@@ -94,14 +116,14 @@ class AsyncTransfer(Handle):
                 date_order=date_order,
                 timezone=timezone,
                 conversation=conversation,
+                me=me,
                 on_error=refuse,
             ):
                 try:
                     drafts = self._drafts(item, source)
                     size = sum(len(encode(event)) for event in self._stamp(drafts))
                 except InvalidInput as error:
-                    cause = str(error).removeprefix("Refused: ").replace(" Nothing was saved.", "")
-                    refuse(UnreadableFile(f"{os.fspath(file)}, {item.where}: {cause}"))
+                    refuse(located(file, Fault(cause_of(error), item.where)))
                 else:
                     yield _Checked(drafts, size)
 
@@ -132,6 +154,61 @@ class AsyncTransfer(Handle):
                 f"{error}"
             ) from error
         return Imported(added, replaced, done - added, skipped, await self._last_position())
+
+    async def _sync(
+        self,
+        folder: Path,
+        read: Reader,
+        options: object,
+        source: str | None,
+        progress: Progress | None,
+    ) -> Imported:
+        def fingerprint(item: Item) -> str:
+            return cast(Write, self._stamp(self._drafts(item, source))[0]).fingerprint()
+
+        def take(changes: Iterator[Change]) -> tuple[list[Change], list[Draft]]:
+            taken, drafts = [], list[Draft]()
+            while len(drafts) < _BATCH and (change := next(changes, None)):
+                taken.append(change)
+                drafts += (each for item in change.saves for each in self._drafts(item, source))
+                named = {"source": source or DOCUMENT}
+                drafts += (Draft(MemoryDeleted, named | {"item": id}) for id in change.deletes)
+            return taken, drafts
+
+        sync = await asyncio.to_thread(Sync, folder, read, fingerprint, options)
+        changes, files = sync.changes(await self._synced(), source), len(sync.listing.documents)
+        counts, skipped = Counter[str](), list[str]()
+        while (batch := await asyncio.to_thread(take, changes))[0]:
+            taken, drafts = batch
+            for start in range(0, len(drafts), _BATCH):
+                some = drafts[start : start + _BATCH]
+                await self._parts.writer.publish(self._space, "import_file", some)
+            for change in taken:
+                skipped += change.problems
+                counts.update(added=len(change.saves), removed=len(change.deletes), files=1)
+                counts.update(replaced=change.replaced, unchanged=change.unchanged)
+            if progress:
+                progress("import", min(counts["files"], files), files)
+        return Imported(
+            *(counts["added"], counts["replaced"], counts["unchanged"], skipped),
+            position=await self._last_position(),
+            removed=counts["removed"],
+            ignored=sync.listing.ignored,
+        )
+
+    async def _synced(self) -> Synced:
+        """Unlike a file's import, a sync cannot do without the tier, which says what to delete."""
+        view, synced, after = self._writable("long_term"), Synced(), 0
+        await self._parts.log.open()
+        if head := await self._parts.log.head_of(self._space):
+            store, scope, *_ = await Live(view.parts, view.space).open("long_term", head)
+            page = partial(cast(RecordStore, store).page, scope, kinds=["note"], limit=_PAGE)
+            while records := await page(after=after):
+                for record in records:
+                    synced.add(record)
+                after = records[-1].position
+                await give_way()
+        return synced
 
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
         return stamp(drafts, self._space, self._parts.clock())

@@ -26,6 +26,7 @@ _CHAIN = 4
 _PART, _SENTENCE = 240, 10
 # A text as short as "lol jk" means nothing by itself.
 _BARE = 16
+_CITATION = 120
 # A name of this shape needs no quotation marks, unless it could pass for one of our own labels.
 _PLAIN_NAME = re.compile(
     r"(?!(?i:user|assistant|system|developer|tool|note|fact|decision|task|entity)$)[^\W\d_]{1,30}"
@@ -93,6 +94,8 @@ class Quoter:
             who = quoted(who)
         if author_of(record.source, record.metadata) in BY_A_MODEL and record.kind == "note":
             who = BY_AN_ASSISTANT
+        elif citation := record.citation:
+            who = f"document {quoted(citation[:_CITATION])}"
         known = self.annotations.get(id)
         told = [each for each in known.told if each.shelf != CHANGE] if known else []
         # The mark is for a text that says nothing else.

@@ -14,6 +14,7 @@ import zipfile
 from pathlib import Path
 
 from mnemolog import Memory, MemoryConfig, MnemologError, fit
+from mnemolog.errors import UnreadableFile
 from tests.unit.context import chats
 
 SECONDS, BYTES = 8, 2**30
@@ -55,6 +56,32 @@ def read_bomb(user):
         archive.writestr("conversations.json", "[]")
         archive.filelist[0].file_size = 4_000_000_001
     user.import_file("export.zip")
+
+
+def read_word(user, body):
+    with zipfile.ZipFile("a.docx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", body)
+    user.import_file("a.docx")
+
+
+def read_pdf(user, pages, commands=b""):
+    from pypdf import PdfWriter
+    from pypdf.generic import NameObject, StreamObject
+
+    writer, stream = PdfWriter(), StreamObject()
+    stream.set_data(commands)
+    shared = writer._add_object(stream.flate_encode())
+    for _ in range(pages):
+        writer.add_blank_page(9, 9)[NameObject("/Contents")] = shared
+    writer.write("a.pdf")
+    user.import_file("a.pdf")
+
+
+def read_folder(user, name, text):
+    Path(folder := f"folder-{name}").mkdir()
+    Path(folder, name).write_text(text)
+    for problem in user.import_file(folder).skipped:
+        raise UnreadableFile(problem)
 
 
 def condensed(result):
@@ -102,6 +129,15 @@ PAST = {
     "paragraph": ("32,000,000", lambda u: read(u, "a.md", LONG_ROW)),
     "file nesting": ("100", lambda u: read(u, "a.json", "[" * 1_000_000)),
     "line nesting": ("100", lambda u: read(u, "a.jsonl", '{"a":' * 1_000_000)),
+    "document": ("10,000,000", lambda u: read_folder(u, "a.txt", "a" * 10_000_001)),
+    "blocks": ("50,000", lambda u: read_folder(u, "a.md", "- - - - a\n" * 900_000)),
+    "paragraphs": ("50,000", lambda u: read_folder(u, "b.txt", "a\n\n" * 3_000_000)),
+    "tags": ("400,000", lambda u: read(u, "a.html", "<p>" * 400_001)),
+    "DOCX, unpacked": ("30,000,000", lambda u: read_word(u, " " * 30_000_001)),
+    "DOCX tags": ("400,000", lambda u: read_word(u, "<a/>" * 5_000_000)),
+    "PDF pages": ("5,000", lambda u: read_pdf(u, 5001)),
+    "PDF page": ("5,000,000", lambda u: read_pdf(u, 1, b"q Q " * 25_000_000)),
+    "PDF, unpacked": ("50,000,000", lambda u: read_pdf(u, 100, b"q Q " * 1_000_000)),
     "shared metadata": (
         "1,000",
         lambda u: read(u, "a.json", json.dumps(keys(9000) | {"messages": [{"text": "a"}] * 9000})),
@@ -119,6 +155,9 @@ AWKWARD = {
     "many lists": lambda u: read(
         u, "a.jsonl", json.dumps({key: [] for key in keys(60_000)}), skip_bad_rows=True
     ),
+    "many list items": lambda u: read(u, "a.html", "<ol>" + "<li>a" * 100_000),
+    "many table rows": lambda u: read(u, "a.html", "<table>" + "<tbody><tr><td>a" * 50_000),
+    "open markup": lambda u: read(u, "a.txt", "25/03/2024, 09:15 - A: " + "<a " * 300_000),
     "accents in a file": lambda u: read(u, "a.txt", "a" + "\u0f73" * 90_000),
     "accents in a note": lambda u: u.get(u.save("a" + "\u0f73" * 90_000).id) and u.search("a"),
 }

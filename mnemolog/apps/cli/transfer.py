@@ -16,9 +16,10 @@ from mnemolog.apps.cli.options import settle, space_option, with_memory
 from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
 from mnemolog.client.deployment import Deployment
 from mnemolog.client.handle import MAX_PAGE
-from mnemolog.client.transfer import exported
-from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.client.transfer import Imported, exported
+from mnemolog.errors import InvalidInput, NotFound, UnreadableFile
 from mnemolog.producers.importers import FORMATS
+from mnemolog.producers.importers.archives import is_slack_folder
 from mnemolog.producers.importers.files import MAX_FILE_BYTES
 
 _WARNINGS = 20
@@ -33,13 +34,15 @@ _WARNINGS = 20
 @click.option("--timezone", help="For times that name none, such as Europe/Lisbon.")
 @click.option("--conversation", help="For messages that name none. By default, the file's name.")
 @click.option("--source", help="A name for this import, for `revert --source`.")
+@click.option("--me", metavar="NAME", help="In a chat between people, the space's own user.")
 @click.option("--skip-bad-rows", is_flag=True, help="Import the rest, and list what was left out.")
 @with_memory(create=True)
 def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
-    """Import messages or notes from a file.
+    """Import messages or notes from a file, or sync a folder of documents.
 
-    It reads JSON Lines, JSON, CSV, text and Markdown, and ChatGPT, Claude and mem0 exports.
-    Importing a file again adds nothing. With - for FILE, it reads standard input.
+    It reads JSON Lines, JSON, CSV, text, Markdown, HTML, PDF and DOCX, and the exports of ChatGPT,
+    Claude, Slack, WhatsApp, Telegram and mem0. Importing a file again adds nothing. With - for
+    FILE, it reads standard input.
     """
     with _rereadable(file) as path, progress_bars() as progress:
         report = memory.space(space).import_file(path, progress=progress, **options)
@@ -47,7 +50,10 @@ def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
         warn(f"Left out {problem}")
     if len(report.skipped) > _WARNINGS:
         warn(f"{len(report.skipped) - _WARNINGS:,} more were left out. --json lists them all.")
-    if report.replaced:
+    if report.skipped and not (report.added or report.unchanged or report.removed):
+        raise UnreadableFile(f"Nothing in {file} could be read, so nothing was imported.")
+    is_synced = file.is_dir() and not is_slack_folder(file)
+    if report.replaced and not is_synced:
         warn(
             f"{plural(report.replaced, 'record')} with the same ids held something else, and "
             f"{'was' if report.replaced == 1 else 'were'} replaced. `mnemolog history` shows the "
@@ -57,9 +63,27 @@ def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
     if wants_json():
         print_json(report)
         return
+    if is_synced:
+        say(f"Synced {file} into {space}: {_changes(report)}.")
+        return
     known = f", {report.unchanged:,} already there" if report.unchanged else ""
     skipped = f", {plural(len(report.skipped), 'bad row')} left out" if report.skipped else ""
     say(f"Imported {plural(report.added, 'item')} into {space}{known}{skipped}.")
+
+
+def _changes(report: Imported) -> str:
+    counts = {
+        "replaced": report.replaced,
+        "removed": report.removed,
+        "unchanged": report.unchanged,
+    }
+    said = [f"{plural(report.added - report.replaced, 'section')} added"]
+    said += (f"{count:,} {what}" for what, count in counts.items() if count)
+    if report.skipped:
+        said.append(f"{plural(len(report.skipped), 'file')} not read in full")
+    if report.ignored:
+        said.append(f"{plural(len(report.ignored), 'file')} of other kinds ignored")
+    return ", ".join(said)
 
 
 @contextmanager

@@ -86,8 +86,8 @@ def search(
     hits = view.search(query, kinds=kinds or None, **options)
     if wants_json():
         fields = ("id", "text", "score", "metadata", "at", "kind", "space", "source")
-        fields_of_messages = ("conversation", "role", "name")
-        rows = [{f: getattr(hit, f) for f in (*fields, *fields_of_messages)} for hit in hits]
+        fields_of_some = ("conversation", "role", "name", "citation")
+        rows = [{f: getattr(hit, f) for f in (*fields, *fields_of_some)} for hit in hits]
         print_json({"hits": rows, "query_id": hits.query_id, "degraded": hits.degraded})
         return
     if not hits:
@@ -103,7 +103,9 @@ def search(
                 *[hit.space] * several,
                 hit.id,
                 local(hit.at),
-                brief(hit.name or hit.role or hit.kind, 20),
+                brief(hit.citation, 50)
+                if hit.citation
+                else brief(hit.name or hit.role or hit.kind, 20),
                 brief(hit.text),
             ]
             for hit in hits

@@ -4,11 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mnemolog.events.values import MAX_INDEXED
+from mnemolog.producers.importers.chats.others import refuse_by_keys
+from mnemolog.producers.importers.chats.sharegpt import as_chat_messages
+from mnemolog.producers.importers.chats.slack import Slack, is_slack
+from mnemolog.producers.importers.chats.telegram import telegram_chats, telegram_rows
 from mnemolog.producers.importers.columns import Columns, is_blank, plain
 from mnemolog.producers.importers.exports import chatgpt_rows, claude_rows
 from mnemolog.producers.importers.items import Fault, Row
+from mnemolog.producers.importers.mcp_memory import is_mcp_memory, mcp_rows
 
-_TRANSCRIPTS = {"messages", "conversation", "conversations", "history", "turns"}
+_TRANSCRIPTS = {"messages", "conversation", "conversations", "history", "turns", "contents"}
 _WRAPPERS = {"results", "memories", "notes", "data", "items", "records", "rows"}
 
 
@@ -19,13 +24,16 @@ class Documents:
         self._name = name
         self._unnamed = 0
         self._chatgpt_ids: set[str] = set()
+        self.slack = Slack()
 
-    def rows(self, values: Iterable[tuple[str, Any] | Fault]) -> Iterator[Row | Fault]:
+    def rows(
+        self, values: Iterable[tuple[str, Any] | Fault], inherited: dict[str, Any] | None = None
+    ) -> Iterator[Row | Fault]:
         for value in values:
             if isinstance(value, Fault):
                 yield value
             else:
-                yield from self._rows(*value, {})
+                yield from self._rows(*value, inherited or {})
 
     def _rows(self, where: str, value: Any, inherited: dict[str, Any]) -> Iterator[Row | Fault]:
         if isinstance(value, str):
@@ -38,7 +46,30 @@ class Documents:
             yield from chatgpt_rows(where, value, self._chatgpt_ids)
         elif isinstance(value.get("chat_messages"), list):
             yield from claude_rows(where, value)
-        elif (key := _list_key(value)) is None:
+        elif is_slack(value):
+            yield from self.slack.rows(where, value, inherited.get("conversation"))
+        elif chats := telegram_chats(value):
+            for number, chat in enumerate(chats, 1):
+                yield from telegram_rows(
+                    where if chat is value else f"{where}, chat {number}", chat
+                )
+        elif is_mcp_memory(value):
+            yield from mcp_rows(where, value)
+        elif value.keys() == {"entities", "relations"} and all(map(_is_list, value.values())):
+            for number, element in enumerate(value["entities"] + value["relations"], 1):
+                yield from self._rows(f"{where}, entry {number}", element, inherited)
+        else:
+            yield from self._plain_rows(where, value, inherited)
+
+    def _plain_rows(
+        self, where: str, value: dict[str, Any], inherited: dict[str, Any]
+    ) -> Iterator[Row | Fault]:
+        refuse_by_keys(value, where)
+        if (key := _list_key(value)) is None:
+            # Microsoft's and Snapchat's exports hold their messages under names of no meaning.
+            for held in value.values() if is_blank(value.get("text")) else ():
+                if isinstance(held, list) and held and isinstance(held[0], dict):
+                    refuse_by_keys(held[0], where)
             yield Row(where, value, inherited)
         elif plain(key) in _TRANSCRIPTS and not _holds_transcripts(value[key]):
             yield from self._transcript(where, value[key], {**value, key: None})
@@ -69,8 +100,15 @@ class Documents:
                 f"its metadata is over the limit of {MAX_INDEXED:,} keys. Use fewer.", where
             )
             return
-        for number, message in enumerate(messages, 1):
+        turns = list(as_chat_messages(messages))
+        if all(map(is_slack, messages)):  # Its API gives the newest first.
+            turns.sort(key=lambda turn: float(turn[1]["ts"]))
+        for number, message in turns:
             yield from self._rows(f"{where}, message {number}", message, inherited)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list)
 
 
 def _list_key(value: dict[str, Any]) -> str | None:

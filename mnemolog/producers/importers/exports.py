@@ -4,12 +4,22 @@ What was said is kept. Reasoning and the products' own tool traffic are not: the
 OpenAI tool exchange, and would be replayed to a model as if someone had said them.
 """
 
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from mnemolog.producers.importers.items import Fault, Row
 
 _SPOKEN_CONTENT = {"text", "multimodal_text", "code"}
+# What ChatGPT's page turns into a link, a card or a footnote, in its present and earlier spellings.
+_WIDGET = re.compile("( ?)\ue200([^\ue200\ue201]*+)\ue201")
+_CITATION = re.compile(
+    r" ?【[^【】†]{0,40}†[^【】]{0,200}】"
+    r"| ?(?:&#8203;)?:contentReference\[oaicite:\d+\]\{index=\d+\}"
+    "|[\ue203\ue204\ue206]"
+)
 
 
 def chatgpt_rows(where: str, chat: dict[str, Any], seen: set[str]) -> Iterator[Row | Fault]:
@@ -36,6 +46,8 @@ def _chatgpt_rows(where: str, chat: dict[str, Any], seen: set[str]) -> Iterator[
         details = message.get("metadata") or {}
         role = message["author"]["role"]
         text = _chatgpt_text(message.get("content") or {})
+        if role == "assistant":
+            text = _CITATION.sub("", _WIDGET.sub(_widget_text, text))
         if (
             not text.strip()
             or role == "tool"
@@ -85,6 +97,16 @@ def _chatgpt_text(content: dict[str, Any]) -> str:
     return "\n".join(text for text in texts if text)
 
 
+def _widget_text(widget: re.Match[str]) -> str:
+    """Some stand for words of the sentence: the name of a thing, or a link's label."""
+    kind, label, *_ = f"{widget[2]}\ue202".split("\ue202")
+    if kind not in ("entity", "product_entity", "url", "link_title", "video"):
+        return ""
+    with suppress(ValueError, IndexError, RecursionError):
+        label = json.loads(label)[1] if label.startswith("[") else label
+    return f"{widget[1]}{label}"
+
+
 def _claude_rows(where: str, chat: dict[str, Any]) -> Iterator[Row]:
     about = {
         "conversation": chat.get("uuid") or chat.get("name") or None,
@@ -97,7 +119,8 @@ def _claude_rows(where: str, chat: dict[str, Any]) -> Iterator[Row]:
         at = message.get("created_at")
         # `text` repeats the blocks, with reasoning and placeholders for tool calls mixed in.
         if blocks := message.get("content"):
-            text = "\n\n".join(b["text"] for b in blocks if b["type"] == "text" and b["text"])
+            said = (b.get("text") for b in blocks if b["type"] in ("text", "voice_note"))
+            text = "\n\n".join(filter(None, said))
         else:
             text = message.get("text") or ""
         if text.strip():

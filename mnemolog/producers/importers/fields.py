@@ -6,6 +6,8 @@ from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers.columns import Columns, is_blank, plain, role_of
 from mnemolog.producers.importers.items import Fault, Item, Kind, Pinned, Row, shown
 from mnemolog.producers.importers.json_values import parse_json
+from mnemolog.producers.importers.parts import with_plain_parts
+from mnemolog.producers.importers.speakers import hides_speaker, name_speaker
 from mnemolog.producers.importers.times import Times
 
 _KINDS: dict[str, Kind] = {"note": "note", "decision": "decision"}
@@ -32,15 +34,23 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     columns = Columns(row.values)
     whole = columns.take_named("message") if _has_whole_message(columns) else None
     text_key = columns.key("text")
+    if text_key is None and isinstance(columns.rest.get("parts"), list):
+        text_key = "parts"
     content = columns.rest.pop(text_key) if text_key else None
+    # Only an export of ours has both, and its messages come back exactly.
+    if not (whole and columns.key("kind")):
+        content = with_plain_parts(content) if isinstance(content, list) else content
+        if whole and isinstance(whole.get("content"), list):
+            whole = whole | {"content": with_plain_parts(whole["content"])}
     column = plain(text_key or "")
     kind = _kind(columns, column, has_message=whole is not None)
     conversation = _label("conversation", columns.take("conversation"), row)
     source = _label("source", columns.take("source"), row)
     message = decision = None
     if kind == "message":
-        if whole is None and _hides_speaker(columns):
-            source = source or DOCUMENT
+        if whole is None:
+            name_speaker(columns)
+            source = source or (DOCUMENT if hides_speaker(columns) else None)
         message = _message(columns, content) if whole is None else _with_role(whole)
         content = message.get("content") if content is None else content
         conversation = conversation or default_conversation
@@ -90,18 +100,6 @@ def _kind(columns: Columns, text_column: str, *, has_message: bool) -> Kind:
     if role_of(given) and not columns.named("role") and not has_message:
         columns.rest[columns.key("role") or "role"] = given
     return kind
-
-
-def _hides_speaker(columns: Columns) -> bool:
-    """Whether a row says neither role nor speaker, but has a cell that could be someone's name."""
-    given = (columns.key("role"), columns.key("name"))
-    if any(key and not is_blank(columns.rest[key]) for key in given):
-        return False
-    cells = (cell for cell in columns.rest.values() if isinstance(cell, str) and len(cell) < 100)
-    return not role_of(columns.rest.get("type")) and any(
-        cell.istitle() and len(cell.split()) <= 3 and not role_of(cell) and cell[0].isalpha()
-        for cell in cells
-    )
 
 
 def _message(columns: Columns, content: Any) -> dict[str, Any]:
@@ -164,7 +162,7 @@ def _text(content: Any) -> str:
 
 
 def _name(value: Any) -> str | None:
-    return None if value is None else _string("name", value).strip()
+    return None if value is None else " ".join(_string("name", value).split())
 
 
 def _label(field: str, value: Any, row: Row) -> str | None:

@@ -1,8 +1,6 @@
-"""Opens a file or an export's archive as numbered lines of text."""
+"""Opens a file as numbered lines of text."""
 
 import codecs
-import io
-import re
 import warnings
 import zipfile
 import zlib
@@ -27,9 +25,7 @@ _DETECTION: dict[str, Any] = {
         *("big5hkscs", "cp932", "cp949", "euc_jis_2004", "gb18030"),
     ),
 }
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_CONVERSATIONS = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json")
-_SPREADSHEET = 'it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.'
+SPREADSHEET = 'it is a spreadsheet. Save the sheet as "CSV UTF-8" and import that.'
 
 
 def check_file(path: Path) -> None:
@@ -44,9 +40,9 @@ def check_file(path: Path) -> None:
     if path.stat().st_size > MAX_FILE_BYTES and not is_archive(path):
         raise Fault(f"it is over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
     if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}:
-        raise Fault(_SPREADSHEET)
-    if path.suffix.lower() in {".pdf", ".doc", ".docx", ".odt", ".rtf"}:
-        raise Fault("it is a formatted document. Save it as plain text or Markdown.")
+        raise Fault(SPREADSHEET)
+    if path.suffix.lower() in {".doc", ".odt", ".rtf"}:
+        raise Fault("this kind of formatted document cannot be read. Save it as DOCX or PDF.")
 
 
 def is_archive(path: Path) -> bool:
@@ -71,8 +67,8 @@ def codec_of(path: Path, encoding: str | None) -> str:
             raise Fault("it is binary, not text. Save it as UTF-8 text, or give --encoding.")
         if not encoding.startswith(("utf", "ascii")):
             warnings.warn(
-                f"{path} is not UTF-8, and is read as {encoding}. If its text looks wrong, roll "
-                "the import back and give --encoding.",
+                f"{path} is not UTF-8, and is read as {encoding}. If its text looks wrong, undo "
+                "the import and give --encoding.",
                 MnemologWarning,
                 stacklevel=1,
             )
@@ -82,35 +78,6 @@ def codec_of(path: Path, encoding: str | None) -> str:
 
 def open_text(path: Path, codec: str) -> TextIO:
     return path.open(encoding=codec, newline="")
-
-
-def export_members(path: Path) -> Iterator[tuple[str, TextIO]]:
-    """The conversation files of a ChatGPT or Claude export, in order. Nothing is extracted."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if "xl/workbook.xml" in archive.namelist():
-                raise Fault(_SPREADSHEET)
-            members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(m.filename)]
-            if not members:
-                raise Fault(
-                    "the archive has no conversations.json, so it is no ChatGPT or Claude export. "
-                    "Unpack it and import its files one by one."
-                )
-            if sum(member.file_size for member in members) > MAX_FILE_BYTES:
-                raise Fault(
-                    f"its conversations unpack to more than the limit of {MAX_FILE_BYTES:,} "
-                    "bytes. Unpack it and import its files one by one."
-                )
-            # The other methods cannot be made to stop at the size that the archive states.
-            if any(member.compress_type not in _METHODS for member in members):
-                raise Fault("the archive is packed in an unusual way. Unpack it and import that.")
-            for member in sorted(members, key=lambda m: m.filename):
-                with io.TextIOWrapper(archive.open(member), "utf-8-sig", newline="") as text:
-                    yield member.filename, text
-    except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
-        raise Fault(
-            "the archive is damaged, cut short or locked. Download it again, or unpack it."
-        ) from error
 
 
 def pieces(text: TextIO, size: int) -> Iterator[tuple[int, str]]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from mnemolog.producers.importers import files
+from mnemolog.producers.importers.archives import archive_rows, is_slack_folder
+from mnemolog.producers.importers.chats.others import refuse_by_text
+from mnemolog.producers.importers.chats.whatsapp import is_whatsapp, whatsapp_rows
 from mnemolog.producers.importers.documents import Documents
+from mnemolog.producers.importers.folders.kinds import FORMATTED, MARKDOWN
 from mnemolog.producers.importers.items import Fault, Row
 from mnemolog.producers.importers.json_values import document_values, line_values, parse_json
 from mnemolog.producers.importers.prose import prose_rows
 from mnemolog.producers.importers.tables import HEADER_WITHIN_LINES, find_header, table_rows
 
-FORMATS = ("jsonl", "json", "csv", "text", "markdown")
-_BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".md": "markdown", ".markdown": "markdown"}
+FORMATS = ("jsonl", "json", "csv", "text", "markdown", "whatsapp")
 _SAMPLE_CHARS = 100_000
 
 
@@ -22,13 +24,19 @@ def file_rows(
     path: Path, *, format: str | None, encoding: str | None, name: str
 ) -> Iterator[Row | Fault]:
     """Every row of the file. `name` is for conversations that have none."""
-    files.check_file(path)
     documents = Documents(name)
-    if files.is_archive(path):
-        yield from _archive_rows(path, documents)
+    if not is_slack_folder(path):
+        files.check_file(path)
+    if path.suffix.lower() in FORMATTED and not path.is_dir() and format is None:
+        from mnemolog.producers.importers.folders.reading import document_rows
+
+        yield from document_rows(path, path.name, encoding)
+        return
+    if path.is_dir() or files.is_archive(path):
+        yield from archive_rows(path, documents)
         return
     codec = files.codec_of(path, encoding)
-    format = format or _BY_SUFFIX.get(path.suffix.lower()) or _format_of(path, codec)
+    format = format or _format_of(path, codec)
     with files.open_text(path, codec) as text:
         if format == "jsonl":
             yield from documents.rows(line_values(text))
@@ -36,20 +44,10 @@ def file_rows(
             yield from documents.rows(document_values(text))
         elif format == "csv":
             yield from table_rows(text)
+        elif format == "whatsapp":
+            yield from whatsapp_rows(text)
         else:
             yield from prose_rows(text, markdown=format == "markdown")
-
-
-def _archive_rows(path: Path, documents: Documents) -> Iterator[Row | Fault]:
-    for member, text in files.export_members(path):
-        try:
-            for row in documents.rows(document_values(text)):
-                where = f"{member}, {row.where}"
-                yield (
-                    Fault(row.cause, where) if isinstance(row, Fault) else replace(row, where=where)
-                )
-        except Fault as fault:
-            raise Fault(fault.cause, ", ".join(filter(None, (member, fault.where)))) from fault
 
 
 def _format_of(path: Path, codec: str) -> str:
@@ -57,21 +55,31 @@ def _format_of(path: Path, codec: str) -> str:
     with files.open_text(path, codec) as text:
         filled = (piece for _, piece in files.pieces(text, _SAMPLE_CHARS) if piece.strip())
         head = list(islice(filled, HEADER_WITHIN_LINES))
+    first, suffix = "".join(head[:1]).strip(), path.suffix.lower()
+    several_values = len(head) > 1 and _is_json(first)
+    if suffix in {".csv", ".tsv"}:
+        return "csv"
     if not head:
         return "text"
-    first, suffix = head[0].strip(), path.suffix.lower()
-    several_values = len(head) > 1 and _is_json(first)
     if suffix == ".json":
         return "jsonl" if several_values else "json"
     if suffix in {".jsonl", ".ndjson"}:
         spread = first in {"[", "{"} or (first.startswith("[") and first.endswith(","))
         return "json" if spread else "jsonl"
+    if is_whatsapp(head):
+        return "whatsapp"
+    if suffix in MARKDOWN:
+        refuse_by_text(head)
+        return "markdown"
     if first in {"[", "{"} or "".join(first.split()).startswith(('{"', '[{"')):
         return "jsonl" if several_values else "json"
     header = find_header(head[:3])
     # Excel's "Unicode Text" is a table with tabs, named .txt.
     separators = "\t" if suffix == ".txt" else "\t,;"
-    return "csv" if header and header.separator in separators else "text"
+    if header and header.separator in separators:
+        return "csv"
+    refuse_by_text(head)
+    return "text"
 
 
 def _is_json(line: str) -> bool:

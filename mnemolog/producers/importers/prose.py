@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import TextIO
 
 from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers.files import lines
+from mnemolog.producers.importers.front_matter import MAX_CHARS, FrontMatter, front_matter
 from mnemolog.producers.importers.items import MAX_ROW_CHARS, ROW_TOO_LONG, Fault, Row
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+\S")
@@ -21,14 +23,21 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
     block: list[str] = []
     start, size, fence = 0, 0, ""
     in_section = has_body = False
-    for number, ended in lines(text):
+    source, front, passed = lines(text), FrontMatter(), 0
+    if markdown:
+        head = _first_lines(source)
+        source, front = chain(head, source), front_matter("".join(line for _, line in head))
+    for number, ended in source:
+        if passed < front.characters:
+            passed += len(ended)
+            continue
         line = ended.rstrip("\r\n")
         if len(_CONTROL.findall(line[:1000])) > max(2, len(line[:1000]) // 20):
             raise Fault("it is binary, not text. Save it as plain text.", f"line {number}")
         heading = markdown and not fence and bool(_HEADING.match(line))
         blank = not line.strip()
         if has_body and (heading or (blank and not in_section and not fence)):
-            yield _note(start, block)
+            yield _note(start, block, front)
             block, size, has_body = [], 0, False
         if markdown and (mark := _FENCE.match(line)):
             if not fence:
@@ -44,10 +53,19 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
         in_section = in_section or heading
         has_body = has_body or not (blank or heading)
     if block:
-        yield _note(start, block)
+        yield _note(start, block, front)
 
 
-def _note(start: int, block: list[str]) -> Row:
+def _first_lines(source: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+    head, size = [], 0
+    while size < MAX_CHARS and (line := next(source, None)):
+        head.append(line)
+        size += len(line[1])
+    return head
+
+
+def _note(start: int, block: list[str], front: FrontMatter) -> Row:
     while not block[-1].strip():
         block.pop()
-    return Row(f"line {start}", {"kind": "note", "source": DOCUMENT, "text": "\n".join(block)})
+    values = {"kind": "note", "source": DOCUMENT, "text": "\n".join(block)}
+    return Row(f"line {start}", values, {"at": front.at, "metadata": front.metadata})

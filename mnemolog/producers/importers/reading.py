@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -14,7 +15,8 @@ from mnemolog.producers.importers.columns import Columns
 from mnemolog.producers.importers.fields import item_of
 from mnemolog.producers.importers.formats import FORMATS, file_rows
 from mnemolog.producers.importers.ids import Ids
-from mnemolog.producers.importers.items import Fault, Item, Row
+from mnemolog.producers.importers.items import Fault, Item, Row, shown
+from mnemolog.producers.importers.speakers import name_speaker
 from mnemolog.producers.importers.times import DateOrder, Times, aware
 
 _Rows = Callable[[], Iterator[Row | Fault]]
@@ -28,6 +30,7 @@ def read_items(
     date_order: DateOrder | None = None,
     timezone: str | tzinfo | None = None,
     conversation: str | None = None,
+    me: str | None = None,
     on_error: Callable[[UnreadableFile], None] | None = None,
 ) -> Iterator[Item]:
     """Streams a file's items in order, with the same ids on every reading.
@@ -42,7 +45,31 @@ def read_items(
     name = conversation or file.stem
     rows = partial(file_rows, file, format=format, encoding=encoding, name=name)
     times = Times(date_order, partial(_written_times, rows))
-    return _reported(file, _items(rows, times, zone, name), on_error)
+    items = _items(rows, times, zone, name)
+    return _reported(file, items if me is None else _as_the_users(items, me), on_error)
+
+
+def document_reader(
+    *, encoding: str | None, date_order: DateOrder | None, timezone: str | tzinfo | None
+) -> Callable[[Path, str, Callable[[UnreadableFile], None]], list[Item]]:
+    """Reads all of a document's sections, which have no ids yet, or raises `UnreadableFile`."""
+    from mnemolog.producers.importers.folders.reading import document_rows
+
+    _check_options(None, encoding, date_order)
+    zone, times = _zone(timezone), Times(date_order, list)
+
+    def read(path: Path, name: str, on_error: Callable[[UnreadableFile], None]) -> list[Item]:
+        items = []
+        with reporting(path):
+            for row in document_rows(path, name, encoding):
+                if isinstance(row, Fault):
+                    on_error(located(path, row))
+                else:
+                    item = item_of(row, times, name)
+                    items.append(replace(item, at=item.at and aware(item.at, zone)))
+        return items
+
+    return read
 
 
 def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterator[Item | Fault]:
@@ -64,29 +91,55 @@ def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterato
         raise Fault("it is empty: there are no rows in it. Check that it is the right file.")
 
 
+def _as_the_users(items: Iterator[Item | Fault], me: str) -> Iterator[Item | Fault]:
+    """A message with no name is the space's own user's."""
+    speakers: dict[str, None] = {}
+    for item in items:
+        if isinstance(item, Item) and item.message and item.message["role"] == "user":
+            unnamed = dict(item.message)
+            speakers[name := unnamed.pop("name", None)] = None
+            if name == me:
+                item = replace(item, message=unnamed)
+        yield item
+    if me not in speakers:
+        known = ", ".join(map(shown, islice(filter(None, speakers), 10))) or "none"
+        raise Fault(f"no speaker in it is called {shown(me)}. Its speakers are: {known}.")
+
+
 def _reported(
     file: Path, items: Iterator[Item | Fault], on_error: Callable[[UnreadableFile], None] | None
 ) -> Iterator[Item]:
     while True:
-        try:
+        with reporting(file):
             item = next(items, None)
-        except Fault as fault:
-            raise _error(file, fault) from fault
-        except OSError as error:
-            raise UnreadableFile(f"{file}: it cannot be read ({error.strerror}).") from error
         if item is None:
             return
         if isinstance(item, Item):
             yield item
         elif on_error is None:
-            raise _error(file, item) from item
+            raise located(file, item) from item
         else:
-            on_error(_error(file, item))
+            on_error(located(file, item))
 
 
-def _error(file: Path, fault: Fault) -> UnreadableFile:
-    place = f"{file}, {fault.where}" if fault.where else file
+@contextmanager
+def reporting(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise located(file, fault) from fault
+    except OSError as error:
+        raise UnreadableFile(f"{file}: it cannot be read ({error.strerror}).") from error
+
+
+def located(file: str | os.PathLike[str], fault: Fault) -> UnreadableFile:
+    place = f"{os.fspath(file)}, {fault.where}" if fault.where else os.fspath(file)
     return UnreadableFile(f"{place}: {fault.cause}")
+
+
+def cause_of(refusal: InvalidInput) -> str:
+    """Why an item could not be saved."""
+    return str(refusal).removeprefix("Refused: ").replace(" Nothing was saved.", "")
 
 
 def _written_times(rows: _Rows) -> Iterator[object]:
@@ -94,7 +147,10 @@ def _written_times(rows: _Rows) -> Iterator[object]:
     with suppress(Fault):
         for row in rows():
             if isinstance(row, Row):
-                yield Columns(row.values).take_time() or row.inherited.get("at")
+                columns = Columns(row.values)
+                with suppress(Fault):
+                    name_speaker(columns)
+                yield columns.take_time() or row.inherited.get("at")
 
 
 def _check_options(format: str | None, encoding: str | None, date_order: str | None) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
+from mnemolog.producers.importers.chats.others import refuse_by_keys
 from mnemolog.producers.importers.columns import field_of, plain
 from mnemolog.producers.importers.files import lines
 from mnemolog.producers.importers.items import MAX_ROW_CHARS, Fault, Row, shown
@@ -15,6 +16,10 @@ HEADER_WITHIN_LINES = 50
 _MAX_HEADER_CHARS = 100_000
 # A table of one column has no separator, so that its commas stay in the text.
 _NO_SEPARATOR = "\x1f"
+_UNSEEN = "\ufeff\u200b\u200e\u200f\x1a"
+# As a data frame writes a column that has a gap, or as a spreadsheet is told to keep digits.
+_WHOLE_NUMBER = re.compile(r"'?(-?\d+)(?:[.,]00?)?|=\"(\d+)\"")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ def table_rows(text: TextIO) -> Iterator[Row | Fault]:
     source = (line for _, line in lines(text))
     head = list(islice(source, HEADER_WITHIN_LINES))
     header = find_header(head)
+    for line in head[header.line - 1 : header.line] if header else head[:1]:
+        refuse_by_keys(re.split(r"[,;\t|]", line[:_MAX_HEADER_CHARS]))
     if header is None:
         raise Fault(
             f"none of the first {HEADER_WITHIN_LINES} lines is a header with a column for the "
@@ -91,7 +98,24 @@ def table_rows(text: TextIO) -> Iterator[Row | Fault]:
         else:
             if header.padded:
                 cells = [cell.rstrip(" ") for cell in cells]
-            yield Row(f"line {first}", dict(zip(names, cells, strict=False)))
+            yield _row(f"line {first}", dict(zip(names, cells, strict=False)))
+
+
+def _row(where: str, cells: dict[str, str]) -> Row | Fault:
+    """The text stays exact. Other cells lose what a spreadsheet or a typist adds to them."""
+    for name, cell in cells.items():
+        if (field := field_of(name)) != "text":
+            cells[name] = cell = cell.strip().strip(_UNSEEN).strip()
+        if field in ("id", "conversation", "name") or plain(name) == "toolcallid":
+            if whole := _WHOLE_NUMBER.fullmatch(cell):
+                cells[name] = whole[1] or whole[2]
+            elif _ROUNDED.fullmatch(cell):
+                return Fault(
+                    f"a spreadsheet has rounded its {shown(name)} to {shown(cell)}. Format that "
+                    "column as text, fill it in again and save the file.",
+                    where,
+                )
+    return Row(where, cells)
 
 
 def _is_title(header: Header, before: int, head: list[str]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from mnemolog.events.derived import DOCUMENT, author_of
 from mnemolog.events.saves import Kind
 from mnemolog.projections.base import State
 from mnemolog.projections.message import Message
@@ -55,6 +56,15 @@ class Record(State):
     @property
     def name(self) -> str | None:
         return self.envelope.get("name") if self.envelope else None
+
+    @property
+    def citation(self) -> str | None:
+        """For a section of an imported document: its file, and its heading or page."""
+        file, page = self.metadata.get("file"), self.metadata.get("page")
+        if not isinstance(file, str) or author_of(self.source, self.metadata) != DOCUMENT:
+            return None
+        place = self.metadata.get("heading") or (page and f"page {page}")
+        return f"{file}, {place}" if place else file
 
     @property
     def message(self) -> Message | None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from mnemolog.errors import UnreadableFile
-from mnemolog.producers.importers import files
+from mnemolog.producers.importers import archives
 
 AT = datetime(2024, 3, 1, 9, 30, tzinfo=UTC)
 
@@ -106,6 +106,28 @@ def test_another_archive_is_refused(read, member, cause):
 
 
 def test_an_archive_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(archives, "MAX_FILE_BYTES", 100)
     with pytest.raises(UnreadableFile, match="limit of 100 bytes"):
         read("a.zip", zipped({"conversations.json": [chatgpt()]}))
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("\ue203At two.\ue204 \ue200cite\ue202turn0search1\ue202turn0news2\ue201", "At two."),
+        ('See \ue200entity\ue202["city","Porto","in Portugal"]\ue201.', "See Porto."),
+        ("See \ue200url\ue202the chart\ue202turn0search0\ue201.", "See the chart."),
+        ("At two 【4:0†tides.pdf】. 【Note】 stays.", "At two. 【Note】 stays."),
+        ("At two.:contentReference[oaicite:1]{index=1}", "At two."),
+    ],
+)
+def test_chatgpts_citation_markup_leaves_only_the_words_that_were_shown(read, written, said):
+    chat = {"mapping": node("a", None, "assistant", written), "current_node": "a"}
+    assert [item.text for item in read("conversations.json", [chat])] == [said]
+
+
+def test_a_voice_note_in_a_claude_export_is_its_text(read):
+    blocks = [{"type": "voice_note", "title": "Plan", "text": "Row at dawn."}, {"type": "text"}]
+    message = {"uuid": "m", "sender": "assistant", "text": "", "content": blocks}
+    [item] = read("conversations.json", [{"uuid": "c", "chat_messages": [message]}])
+    assert (item.message["role"], item.text) == ("assistant", "Row at dawn.")

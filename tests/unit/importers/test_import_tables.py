@@ -73,3 +73,23 @@ def test_a_bad_table_names_the_line_and_the_cause(read, content, message):
 def test_a_row_that_may_be_someone_elses_is_not_taken_for_the_users(read):
     rows = "who_said,role,text\nBob Lee,,I live in Paris\nBob Lee,user,Me too\nnobody,,Hello\n"
     assert [item.source for item in read("a.csv", rows)] == ["document", None, None]
+
+
+@pytest.mark.parametrize("id", ["7", "7.0", "7.00", '"7,0"', " 7 ", "7\xa0", "'7", '"=""7"""'])
+def test_an_id_is_the_same_however_a_spreadsheet_wrote_it(read, id):
+    [item] = read("a.csv", f"id,chat,text\n{id},{id},Hi\n")
+    assert (item.id, item.conversation) == ("7", "7")
+
+
+def test_ids_that_differ_stay_apart_and_a_rounded_one_is_refused(read):
+    ids = ["007", "7", "7.1", "7.10", "7.000"]
+    assert [i.id for i in read("a.csv", "id,text\n" + "".join(f"{i},Hi\n" for i in ids))] == ids
+    with pytest.raises(UnreadableFile, match="line 2: a spreadsheet has rounded its 'id'"):
+        read("a.csv", "id,text\n1.23457E+17,Hi\n")
+
+
+def test_padding_makes_no_second_name(read):
+    clean = read("a.csv", "speaker,chat,source,team,text\nAna Reis,c,crm,red, Hi \n")
+    padded = read("a.csv", "speaker,chat,source,team,text\n Ana  Reis\u200b,c ,\xa0crm, red, Hi \n")
+    assert padded == clean
+    assert clean[0].text == " Hi "
