@@ -212,7 +212,9 @@ def settings(given: argparse.Namespace, name: str) -> MemoryConfig:
     if config.cluster:
         from mnemolog.client.deployment import Deployment
 
-        cluster = config.cluster.model_copy(update={"namespace": f"past_{name}"})
+        # An enricher may wait for its tier as long as `timeout`, which must not count as a stall.
+        worker = config.cluster.worker.model_copy(update={"stall_timeout": 2 * config.timeout})
+        cluster = config.cluster.model_copy(update={"namespace": f"past_{name}", "worker": worker})
         config = config.model_copy(update={"cluster": cluster})
         Deployment(config).init()
     return config
