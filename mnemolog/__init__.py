@@ -39,6 +39,7 @@ from mnemolog.events.log import Malformed
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.history.changes import Change
+from mnemolog.producers.redaction.secrets import redact
 from mnemolog.projections.base import Expiring, Projection, State, States
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.message import Message
@@ -151,4 +152,5 @@ __all__ = [
     "Window",
     "WorkingFigures",
     "fit",
+    "redact",
 ]

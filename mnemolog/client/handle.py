@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mnemolog.errors import NotFound, ProjectionBehind, ReadOnlyView, SpaceParked, Unavailable
@@ -25,6 +25,8 @@ class Saved:
 
     id: str
     position: int
+    # The kinds of secret that the `redact` setting took out of it.
+    redacted: tuple[str, ...] = field(default=(), repr=False)
 
 
 class SavedBatch(list[Saved]):
@@ -37,6 +39,10 @@ class SavedBatch(list[Saved]):
     @property
     def ids(self) -> list[str]:
         return [saved.id for saved in self]
+
+    @property
+    def redacted(self) -> tuple[str, ...]:
+        return tuple(sorted({kind for saved in self for kind in saved.redacted}))
 
 
 class OnEngine:
@@ -81,9 +87,10 @@ class Handle(OnEngine):
 
     async def _write_many(self, tier: str, operation: str, drafts: Sequence[Draft]) -> SavedBatch:
         self._writable(tier)
+        published = await self._parts.writer.publish(self._space, operation, drafts)
         saved = [
-            Saved(event.item if isinstance(event, Write) else event.id, position)
-            for position, event in await self._parts.writer.publish(self._space, operation, drafts)
+            Saved(event.item if isinstance(event, Write) else event.id, position, kinds)
+            for (position, event), kinds in zip(published, published.redacted, strict=True)
         ]
         return SavedBatch(saved, saved[-1].position if saved else await self._last_position())
 

@@ -1,6 +1,7 @@
 """Search over one space or several."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -22,17 +23,21 @@ class Searchable(OnEngine):
         self, operation: str, queries: Sequence[object], options: SearchOptions, *unsaid: str
     ) -> list[Hits]:
         """Each query is a read of its own. `unsaid` are options that the operation lacks."""
-        texts = [check_query(query) for query in queries]
+        redacted = [await self._parts.redacted(check_query(query)) for query in queries]
+        texts = [text for text, _ in redacted]
+        where, in_where = await self._parts.redacted(options.where)
+        options = replace(options, where=where) if in_where else options
         asked = {k: v for k, v in vars(options).items() if k not in ("timeout", *unsaid)}
         views = await self._views()
         retrieval = retrieval_of(self._parts, views, options)
         if len(texts) > 1:
             await retrieval.embed_ahead(texts)
         results = []
-        for text in texts:
+        for text, in_text in redacted:
             async with Reading(self._parts, views, operation, {"query": text} | asked) as reading:
                 hits = await retrieval.run(reading, text)
-            results.append(Hits(hits, reading.id, reading.degraded))
+            kinds = tuple(sorted({*in_text, *in_where}))
+            results.append(Hits(hits, reading.id, reading.degraded, kinds))
         return results
 
 

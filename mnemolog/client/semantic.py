@@ -321,7 +321,8 @@ class AsyncSemantic(Handle):
         `context` narrows the count to the decisions whose context has those values.
         """
         check_name("decision_type", decision_type)
-        wanted = check_object("context", {} if context is None else context)
+        given = check_object("context", {} if context is None else context)
+        wanted, _ = await self._parts.redacted(given)
         async with self._reading(
             "semantic.infer_decision_pattern", decision_type=decision_type, context=wanted
         ) as reading:

@@ -60,6 +60,8 @@ class Imported:
     # For a folder: the sections that its documents no longer have, and its files of other kinds.
     removed: int = 0
     ignored: list[str] = field(default_factory=list)
+    # The kinds of secret that the `redact` setting took out of what was added.
+    redacted: tuple[str, ...] = ()
 
 
 class _Checked(NamedTuple):
@@ -138,13 +140,12 @@ class AsyncTransfer(Handle):
             raise UnreadableFile(f"{error} Nothing was imported.") from error
 
         added = replaced = done = 0
+        kinds: set[str] = set()
         known = await self._lookup(view)
         try:
             async for batch in _batches(iter(kept) if len(kept) == total else checked([])):
                 new, taken = await known([item.drafts for item in batch])
-                await self._parts.writer.publish(
-                    self._space, "import_file", [d for i in new for d in i]
-                )
+                kinds |= await self._publish([draft for item in new for draft in item])
                 added, replaced, done = added + len(new), replaced + taken, done + len(batch)
                 if progress:
                     progress("import", done, total)
@@ -153,7 +154,12 @@ class AsyncTransfer(Handle):
                 f"The import stopped after {done:,} of {total:,} items; run it again to finish. "
                 f"{error}"
             ) from error
-        return Imported(added, replaced, done - added, skipped, await self._last_position())
+        position, redacted = await self._last_position(), tuple(sorted(kinds))
+        return Imported(added, replaced, done - added, skipped, position, redacted=redacted)
+
+    async def _publish(self, drafts: list[Draft]) -> set[str]:
+        published = await self._parts.writer.publish(self._space, "import_file", drafts)
+        return {kind for kinds in published.redacted for kind in kinds}
 
     async def _sync(
         self,
@@ -177,12 +183,11 @@ class AsyncTransfer(Handle):
 
         sync = await asyncio.to_thread(Sync, folder, read, fingerprint, options)
         changes, files = sync.changes(await self._synced(), source), len(sync.listing.documents)
-        counts, skipped = Counter[str](), list[str]()
+        counts, skipped, kinds = Counter[str](), list[str](), set[str]()
         while (batch := await asyncio.to_thread(take, changes))[0]:
             taken, drafts = batch
             for start in range(0, len(drafts), _BATCH):
-                some = drafts[start : start + _BATCH]
-                await self._parts.writer.publish(self._space, "import_file", some)
+                kinds |= await self._publish(drafts[start : start + _BATCH])
             for change in taken:
                 skipped += change.problems
                 counts.update(added=len(change.saves), removed=len(change.deletes), files=1)
@@ -194,6 +199,7 @@ class AsyncTransfer(Handle):
             position=await self._last_position(),
             removed=counts["removed"],
             ignored=sync.listing.ignored,
+            redacted=tuple(sorted(kinds)),
         )
 
     async def _synced(self) -> Synced:
@@ -211,7 +217,9 @@ class AsyncTransfer(Handle):
         return synced
 
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
-        return stamp(drafts, self._space, self._parts.clock())
+        """The events as they would be logged."""
+        events = stamp(drafts, self._space, self._parts.clock())
+        return [event for event, _ in self._parts.redactor.events(events)]
 
     def _drafts(self, item: Item, source: str | None) -> list[Draft]:
         shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
@@ -256,11 +264,13 @@ class AsyncTransfer(Handle):
                 return items, 0
             ids = [drafts[0].fields["item"] for drafts in items]
             records = await load(opened.store, opened.scope, Record, ids)
-            new = [
-                drafts
-                for id, drafts in zip(ids, items, strict=True)
-                if id not in records or not _holds(records[id], self._stamp(drafts))
-            ]
+            new = await asyncio.to_thread(
+                lambda: [
+                    drafts
+                    for id, drafts in zip(ids, items, strict=True)
+                    if id not in records or not _holds(records[id], self._stamp(drafts))
+                ]
+            )
             return new, sum(drafts[0].fields["item"] in records for drafts in new)
 
         return new_among

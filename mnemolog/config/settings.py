@@ -1,7 +1,8 @@
 """Every setting, with its default and its checks."""
 
 import os
-from collections.abc import Mapping, Sequence
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -156,6 +158,7 @@ class Settings(TypedDict, total=False):
     timeout: float | timedelta
     query_retention: float | timedelta
     cache_size: int
+    redact: bool | Callable[[str], str] | str
 
 
 class MemoryConfig(Section):
@@ -187,6 +190,8 @@ class MemoryConfig(Section):
     timeout: Duration = 30
     query_retention: Duration = 30 * 86400
     cache_size: int = Field(default=256, ge=0)
+    # Whether secrets are replaced before they are logged, or a function that does that instead.
+    redact: bool | Callable[[str], str] = False
 
     def __init__(self, **settings: Unpack[Settings]) -> None:
         try:
@@ -210,6 +215,16 @@ class MemoryConfig(Section):
         if isinstance(value, str) and value.lower() not in ("none", "openai"):
             value = {"model": value}
         return value if isinstance(value, ChatModel) else _provider(ChatSettings, value)
+
+    @field_validator("redact", mode="plain")
+    @classmethod
+    def _redact(cls, value: Any) -> object:
+        if isinstance(value, str) and ":" in value:
+            value = imported(value)
+        try:
+            return value if callable(value) else TypeAdapter(bool).validate_python(value)
+        except ValidationError:
+            raise ValueError('must be true, false, a function or "package.module:NAME"') from None
 
     @classmethod
     def load(
@@ -249,3 +264,13 @@ def _provider(settings: type[BaseModel], value: object) -> BaseModel:
     if not isinstance(value, Mapping | settings):
         raise ValueError("must be a provider's name, its settings, or an object that fits the port")
     return settings.model_validate(value)
+
+
+def imported(name: str) -> object:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ConfigError(
+            f"Cannot load {name!r}: {error}. Write it as package.module:NAME, and install that "
+            "package or put its folder on PYTHONPATH."
+        ) from error

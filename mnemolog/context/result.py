@@ -43,6 +43,8 @@ class Context:
     query_id: str | None = None
     degraded: bool = False
     """True if memories were recalled, or turns weighed, without the embedder."""
+    redacted: tuple[str, ...] = field(default=(), repr=False)
+    """The kinds of secret that the `redact` setting took out of `message` and `system`."""
 
     @property
     def kept(self) -> list[Entry]:

@@ -42,11 +42,17 @@ class Hits(list[Hit]):
     """Best first. `degraded` means that a model was unavailable, and the search ran without it."""
 
     def __init__(
-        self, hits: Iterable[Hit] = (), query_id: str = "", degraded: bool = False
+        self,
+        hits: Iterable[Hit] = (),
+        query_id: str = "",
+        degraded: bool = False,
+        redacted: tuple[str, ...] = (),
     ) -> None:
         super().__init__(hits)
         self.query_id = query_id
         self.degraded = degraded
+        # The kinds of secret that the `redact` setting took out of the query.
+        self.redacted = redacted
 
 
 @dataclass(frozen=True, kw_only=True)

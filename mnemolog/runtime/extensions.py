@@ -1,11 +1,10 @@
 """A user's own projections and enrichers, as given or as named in the settings."""
 
-import pkgutil
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from mnemolog.config.settings import MemoryConfig
+from mnemolog.config.settings import MemoryConfig, imported
 from mnemolog.enrichers.custom import Enricher
 from mnemolog.errors import ConfigError
 from mnemolog.projections.base import Projection
@@ -48,23 +47,13 @@ def _gathered(kind: type[T], named: Sequence[str], given: object) -> list[T]:
     if not isinstance(given, list | tuple):
         raise ConfigError(f"{what} must be a list of mnemolog.{kind.__name__} objects.")
     found: list[T] = []
-    for each in [_imported(name) for name in named] + list(given):
+    for each in [imported(name) for name in named] + list(given):
         if not isinstance(each, kind):
             raise ConfigError(
                 f"{what} has a {type(each).__name__}, not a mnemolog.{kind.__name__}."
             )
         found += [] if each in found else [each]
     return found
-
-
-def _imported(name: str) -> object:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ConfigError(
-            f"Cannot load {name!r}: {error}. Write it as package.module:NAME, and install that "
-            "package or put its folder on PYTHONPATH."
-        ) from error
 
 
 def _repeated(names: Sequence[str]) -> str | None:

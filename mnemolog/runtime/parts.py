@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 from mnemolog.backends.base import Backend
 from mnemolog.backends.choice import backend_for
@@ -11,6 +12,7 @@ from mnemolog.config.settings import MemoryConfig
 from mnemolog.events.log import Log, heads_of
 from mnemolog.models.meter import Meter
 from mnemolog.producers.recorder import QueryRecorder
+from mnemolog.producers.redaction.redactor import Kinds, Redactor
 from mnemolog.runtime.extensions import Extensions
 from mnemolog.runtime.lifecycle import Lifecycle
 from mnemolog.runtime.loop import Async
@@ -20,6 +22,8 @@ from mnemolog.runtime.results import Results
 from mnemolog.runtime.workers import Workers
 from mnemolog.runtime.writer import Writer
 from mnemolog.workers.rebuild import Progress
+
+T = TypeVar("T")
 
 
 class Parts:
@@ -40,7 +44,8 @@ class Parts:
         backend.prepare()
         self.log, self.history = backend.log, backend.history
         self.workers = Workers(config, backend, self.models, extensions, clock)
-        self.writer = Writer(self.log, self.workers.runner, lifecycle, clock)
+        self.redactor = Redactor(config.redact)
+        self.writer = Writer(self.log, self.workers.runner, lifecycle, clock, self.redactor)
         retention = timedelta(seconds=config.query_retention)
         self.recorder = QueryRecorder(backend.queries, retention, clock, self.history)
         self.results = Results(config.cache_size)
@@ -54,6 +59,10 @@ class Parts:
 
     def closing(self) -> Callable[[], Async[None]]:
         return partial(_close, self.workers, self.recorder, self.backend, self.models, self.results)
+
+    async def redacted(self, asked: T) -> tuple[T, Kinds]:
+        """What a read was given. One that is run again from its record is left as it was."""
+        return (asked, ()) if self.recorder.is_diverted else await self.redactor.asked(asked)
 
     async def flush(self, progress: Progress | None = None) -> None:
         await self.log.open()

@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from weakref import WeakValueDictionary
 
 from mnemolog.events.base import Entry, Logged, MemorySave, Write
 from mnemolog.events.log import Log
 from mnemolog.events.saves import RecordSaved
 from mnemolog.events.values import new_id
 from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.redaction.redactor import Kinds, Redactor
 from mnemolog.runtime.lifecycle import (
     Lifecycle,
     MemorySaveCompleted,
@@ -23,10 +25,25 @@ from mnemolog.telemetry.messaging import sending
 from mnemolog.workers.runners import Runner
 
 
+class Published(list[Entry]):
+    def __init__(self, entries: Sequence[Entry], redacted: Sequence[Kinds]) -> None:
+        super().__init__(entries)
+        # For each entry, the kinds of secret that were taken out of it.
+        self.redacted = redacted
+
+
 class Writer:
     def __init__(
-        self, log: Log, runner: Runner, lifecycle: Lifecycle, clock: Callable[[], datetime]
+        self,
+        log: Log,
+        runner: Runner,
+        lifecycle: Lifecycle,
+        clock: Callable[[], datetime],
+        redactor: Redactor,
     ) -> None:
+        self._redactor = redactor
+        # So that a space's writes keep the order of their calls, however long each is redacted.
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
         self._log, self._runner, self._lifecycle, self._clock = log, runner, lifecycle, clock
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
@@ -42,8 +59,8 @@ class Writer:
             self._holds.remove(hold)
             hold.set_result(None)
 
-    async def publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
-        """Validate, stamp and append a caller's write, and tell the subscribers."""
+    async def publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> Published:
+        """Validate, stamp, redact and append a caller's write, and tell the subscribers."""
         if not self._lifecycle:
             return await self._publish(space, operation, drafts)
         call, began = (
@@ -85,10 +102,15 @@ class Writer:
         partition, head = self._log.partition_of(space), await self._log.head_of(space)
         self.written[partition] = max(head, self.written.get(partition, 0))
 
-    async def _publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> list[Entry]:
+    async def _publish(self, space: str, operation: str, drafts: Sequence[Draft]) -> Published:
         with writing(operation, space, len(drafts)) as span:
             events = stamp(drafts, space, self._clock())
+            kinds: list[Kinds] = [()] * len(events)
+            if self._redactor:
+                async with self._turns.setdefault(space, asyncio.Lock()):
+                    redacted = await asyncio.to_thread(self._redactor.events, events)
+                events, kinds = [each[0] for each in redacted], [each[1] for each in redacted]
             if span.is_recording():
                 records = (event for event in events if isinstance(event, RecordSaved))
                 capture_records(span, ((record.item, record.words) for record in records))
-            return await self.append(events)
+            return Published(await self.append(events), kinds)

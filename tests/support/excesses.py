@@ -13,7 +13,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from mnemolog import Memory, MemoryConfig, MnemologError, fit
+from mnemolog import Memory, MemoryConfig, MnemologError, fit, redact
 from mnemolog.errors import UnreadableFile
 from tests.unit.context import chats
 
@@ -158,6 +158,10 @@ AWKWARD = {
     "many list items": lambda u: read(u, "a.html", "<ol>" + "<li>a" * 100_000),
     "many table rows": lambda u: read(u, "a.html", "<table>" + "<tbody><tr><td>a" * 50_000),
     "open markup": lambda u: read(u, "a.txt", "25/03/2024, 09:15 - A: " + "<a " * 300_000),
+    **{
+        f"{unit!r} to redact": lambda u, unit=unit: redact(unit * (300_000 // len(unit)))
+        for unit in ("eyJ=", "sk-", "4111 ", "token ", "://a:", "-----BEGIN PRIVATE KEY-----\n")
+    },
     "accents in a file": lambda u: read(u, "a.txt", "a" + "\u0f73" * 90_000),
     "accents in a note": lambda u: u.get(u.save("a" + "\u0f73" * 90_000).id) and u.search("a"),
 }

@@ -111,3 +111,8 @@ def progress_bars() -> Iterator[Progress | None]:
             bars.update(tasks[name], completed=done, total=total, visible=done < total)
 
         yield update
+
+
+def redactions(kinds: tuple[str, ...]) -> str:
+    """A sentence to follow another, or nothing."""
+    return f" Redacted: {', '.join(kinds)}." if kinds else ""

@@ -13,7 +13,15 @@ import click
 
 from mnemolog import Memory, Space
 from mnemolog.apps.cli.options import settle, space_option, with_memory
-from mnemolog.apps.cli.output import plural, print_json, progress_bars, say, wants_json, warn
+from mnemolog.apps.cli.output import (
+    plural,
+    print_json,
+    progress_bars,
+    redactions,
+    say,
+    wants_json,
+    warn,
+)
 from mnemolog.client.deployment import Deployment
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.client.transfer import Imported, exported
@@ -64,11 +72,12 @@ def import_(memory: Memory, file: Path, space: str, **options: Any) -> None:
         print_json(report)
         return
     if is_synced:
-        say(f"Synced {file} into {space}: {_changes(report)}.")
+        say(f"Synced {file} into {space}: {_changes(report)}.{redactions(report.redacted)}")
         return
     known = f", {report.unchanged:,} already there" if report.unchanged else ""
     skipped = f", {plural(len(report.skipped), 'bad row')} left out" if report.skipped else ""
-    say(f"Imported {plural(report.added, 'item')} into {space}{known}{skipped}.")
+    added = plural(report.added, "item")
+    say(f"Imported {added} into {space}{known}{skipped}.{redactions(report.redacted)}")
 
 
 def _changes(report: Imported) -> str:

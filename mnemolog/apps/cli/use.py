@@ -14,6 +14,7 @@ from mnemolog.apps.cli.output import (
     brief,
     local,
     print_json,
+    redactions,
     say,
     table,
     wants_json,
@@ -40,7 +41,7 @@ def save(memory: Memory, text: str, space: str, **options: Any) -> None:
     if wants_json():
         print_json(saved)
     else:
-        say(f"Saved {saved.id} at position {saved.position}.")
+        say(f"Saved {saved.id} at position {saved.position}.{redactions(saved.redacted)}")
     settle(memory)
 
 

@@ -53,10 +53,11 @@ class Batch(Answer):
 
     ids: list[str]
     position: int
+    redacted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, saved: SavedBatch) -> "Batch":
-        return cls(ids=saved.ids, position=saved.position)
+        return cls(ids=saved.ids, position=saved.position, redacted=saved.redacted)
 
 
 class LoggedEvent(Answer):
@@ -107,11 +108,14 @@ class Found(Answer):
     hits: list[Hit]
     query_id: str
     degraded: bool
+    redacted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, hits: Hits) -> "Found":
         found = [Hit.model_validate(hit) for hit in hits]
-        return cls(hits=found, query_id=hits.query_id, degraded=hits.degraded)
+        return cls(
+            hits=found, query_id=hits.query_id, degraded=hits.degraded, redacted=hits.redacted
+        )
 
 
 class _Placed(Protocol):

@@ -49,10 +49,11 @@ class ContextBuilder:
         conversation, task, threshold = (
             asked[k] for k in ("conversation", "task", "score_threshold")
         )
-        system, message, spoken = asked["system"], asked["message"], None
+        (system, message), kinds = await self._parts.redacted([asked["system"], asked["message"]])
+        asked, spoken = asked | {"system": system, "message": message}, None
         if history is not None:
             spoken = Conversation.given(copies(history), system=system, message=message)
-            asked |= _asked_of(spoken)
+            asked |= await self._asked_of(spoken)
         views = [self._view, *[await self._view.beside(name) for name in asked["shared"]]]
         async with Reading(self._parts, views, OPERATION, asked) as reading:
             turn = Turn(reading, views, conversation, task, fills=threshold is None)
@@ -65,7 +66,7 @@ class ContextBuilder:
                 )
             ceiling = self._ceiling() if threshold is None else None
             room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
-            recalled = await self._recall(turn, spoken, threshold, room)
+            recalled = await self._recall(turn, spoken, threshold, room, history is None)
             if not adaptive:  # Filling must not bring back what the caller's window leaves out.
                 own = (self._space, conversation)
                 recalled = [each for each in recalled if each.related or each.thread != own]
@@ -83,7 +84,28 @@ class ContextBuilder:
             await asyncio.to_thread(record, turn, built, asked, stored, recalled, shown)
             if hot := await turn.hot():
                 await renew(self._view, hot)
-            return replace(built, query_id=reading.id, degraded=reading.degraded)
+            return replace(built, query_id=reading.id, degraded=reading.degraded, redacted=kinds)
+
+    async def _asked_of(self, given: Conversation) -> dict[str, Any]:
+        """What the query record keeps of a caller's history: no more than was searched for."""
+        request, turns = await self._searched_for(given, is_stored=False)
+        earlier = [{"role": role, "content": text} for role, text in turns]
+        return {"message": request or None, "history": earlier}
+
+    async def _searched_for(
+        self, spoken: Conversation, *, is_stored: bool
+    ) -> tuple[str, list[tuple[str, str]]]:
+        """The request, and the turns that it leans on. A caller's own are not yet redacted."""
+        if not is_stored and self._parts.redactor:
+            # Before they are cut short, which could leave half of a secret.
+            said = [spoken.last_request, *(text for _, text in spoken.turns_before)]
+            request, *texts = (await self._parts.redacted(list(map(_storable, said))))[0]
+            before = [
+                (role, text) for (role, _), text in zip(spoken.turns_before, texts, strict=True)
+            ]
+            return request, leaned_on(request, before)
+        turns = leaned_on(spoken.last_request, spoken.turns_before)
+        return _storable(spoken.last_request), [(role, _storable(text)) for role, text in turns]
 
     def _ceiling(self) -> Ceiling:
         settings = self._parts.config.long_term
@@ -103,11 +125,11 @@ class ContextBuilder:
         return {name: getattr(self._parts.config, name).token_budget for name in names}
 
     async def _recall(
-        self, turn: Turn, spoken: Conversation, threshold: float | None, room: int
+        self, turn: Turn, spoken: Conversation, threshold: float | None, room: int, is_stored: bool
     ) -> list[Recalled]:
         request = _storable(spoken.last_request)
         if request.strip() and not (threshold is None and is_greeting(request)):
-            turn.query, turn.earlier = request, _leaned_on(spoken)
+            turn.query, turn.earlier = await self._searched_for(spoken, is_stored=is_stored)
         users = (each for each in spoken.messages[::-1] if each.get("role") == "user")
         turn.speaker = next((name for each in users if (name := each.get("name"))), None)
         # An external provider cannot be read as of a past time.
@@ -149,17 +171,6 @@ async def _summaries(turn: Turn, built: Context) -> list[Recalled]:
     if any(entry.action == "dropped" for entry in spoken):
         turn.kept = {entry.ref for entry in spoken if entry.action != "dropped"}
     return await Summaries().find(turn)
-
-
-def _asked_of(given: Conversation) -> dict[str, Any]:
-    """What the query record keeps of a caller's own history: no more than was searched for."""
-    earlier = [{"role": role, "content": text} for role, text in _leaned_on(given)]
-    return {"message": _storable(given.last_request) or None, "history": earlier}
-
-
-def _leaned_on(spoken: Conversation) -> list[tuple[str, str]]:
-    turns = leaned_on(spoken.last_request, spoken.turns_before)
-    return [(role, _storable(text)) for role, text in turns]
 
 
 def _storable(text: str) -> str:

@@ -89,6 +89,7 @@ class Context(Answer):
     report: list[context.Entry]
     query_id: str | None
     degraded: bool
+    redacted: tuple[str, ...] = ()
 
 
 class Profile(Answer):

@@ -1,0 +1,1 @@
+"""Replacing secrets before anything is logged."""
