@@ -35,7 +35,7 @@ from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.queries import Graph
 from mnemolog.reads.hits import Hits
-from mnemolog.reads.views import Opened, Past, Present
+from mnemolog.reads.views import Live, Opened, Past, Present
 from mnemolog.runtime.loop import on_core
 
 # The id of a fact or a summary.
@@ -166,6 +166,8 @@ class Inspection(OnEngine):
         """None if it is turned off."""
         if (projector := self._parts.workers.projectors.get(name)) is None:
             return None
+        if position is None:
+            await Live(self._parts, space).expire_if_quick()
         if projector.projection is SEMANTIC and position is None:
             # Folding the graph is slow, and is needed only if the tier is parked or behind.
             with contextlib.suppress(TimeoutError, MnemologError):

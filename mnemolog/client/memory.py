@@ -42,6 +42,10 @@ class _Shared:
         """The model calls made through this memory since it was opened."""
         return self._engine.meter.usage
 
+    def now(self) -> datetime:
+        """The time by this memory's clock, which stamps its events and decides what has expired."""
+        return self._engine.parts.clock()
+
     def record_usage(self, usage: UsageMetrics) -> None:
         """Add the cost of a model call of your own to `usage`."""
         self._engine.meter.add(usage)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 
+from mnemolog.admin.erasure import Erasure
+from mnemolog.admin.retention import apply_retention
 from mnemolog.admin.serving import run_workers
 from mnemolog.admin.status import Status, parked_spaces, status
 from mnemolog.admin.verification import Verification, verify
@@ -84,6 +86,17 @@ class AsyncOperations(OnEngine):
         """Refold each space from the log and compare it with the stores. `repair` mends them."""
         named = None if spaces is None else check_names("spaces", spaces)
         return await verify(self._parts, self._chosen(name), named, repair, progress)
+
+    @on_core
+    async def apply_retention(
+        self, *, spaces: Sequence[str] | None = None, dry_run: bool = False
+    ) -> list[Erasure]:
+        """Erase, for good, the records that are older than the `retention` setting allows.
+
+        It returns a report for each space that had any. It is safe to run again after a failure.
+        """
+        named = None if spaces is None else check_names("spaces", spaces)
+        return await apply_retention(self._parts, self._core, named, dry_run=dry_run)
 
     @on_core
     async def parked(self, *, retry: bool = False) -> list[ParkedSpace]:
@@ -178,6 +191,7 @@ class Operations(Blocking[AsyncOperations]):
     rebuild = blocking(AsyncOperations.rebuild)
     switch_back = blocking(AsyncOperations.switch_back)
     verify = blocking(AsyncOperations.verify)
+    apply_retention = blocking(AsyncOperations.apply_retention)
     parked = blocking(AsyncOperations.parked)
     events = blocking(AsyncOperations.events)
     queries = blocking(AsyncOperations.queries)

@@ -1,14 +1,25 @@
-"""Saving, getting, listing and deleting a space's records."""
+"""Saving, updating, getting, listing and deleting a space's records."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
+from mnemolog.admin.updating import Changes, update
 from mnemolog.client.handle import MAX_PAGE, Handle, Saved, SavedBatch
+from mnemolog.errors import InvalidInput
 from mnemolog.events.derived import FactRetracted
 from mnemolog.events.saves import MemoryDeleted
-from mnemolog.producers.drafts import Draft, check_count, check_kinds, check_name, each
-from mnemolog.producers.writes import note
+from mnemolog.producers.drafts import (
+    Draft,
+    check_count,
+    check_kinds,
+    check_name,
+    check_object,
+    check_text,
+    each,
+)
+from mnemolog.producers.writes import expiry, note, note_at
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.record import Record
@@ -31,20 +42,57 @@ class AsyncRecords(Handle):
         metadata: Mapping[str, Any] | None = None,
         source: str | None = None,
         pinned: bool = False,
+        ttl: float | timedelta | None = None,
+        expires_at: datetime | str | None = None,
     ) -> Saved:
         """Save a note, and return once it is durable.
 
         With an `id`, a retry changes nothing, and different content replaces the record.
         `at` is when it happened, by default now. A `pinned` note is in the profile, and so in every
-        context, until it is deleted, reverted or saved again without the pin.
+        context, until it is deleted, reverted or saved again without the pin. After `ttl` seconds,
+        or from `expires_at` on, no read has it or what was derived from it.
         """
-        draft = note(text, id=id, at=at, metadata=metadata, source=source, pinned=pinned)
+        until = expiry(self._parts.clock(), ttl, expires_at)
+        draft = note(
+            text, id=id, at=at, metadata=metadata, source=source, pinned=pinned, expires_at=until
+        )
         return await self._write("long_term", "save", draft)
 
     @on_core
     async def save_many(self, notes: Iterable[Mapping[str, Any]]) -> SavedBatch:
         """Save notes in order, each a dict of `save`'s arguments. One bad note refuses them all."""
-        return await self._write_many("long_term", "save_many", each("notes", notes, note))
+        drafts = each("notes", notes, partial(note_at, self._parts.clock()))
+        return await self._write_many("long_term", "save_many", drafts)
+
+    @on_core
+    async def update(
+        self,
+        id: str,
+        text: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        *,
+        ttl: float | timedelta | None = None,
+        expires_at: datetime | str | None = None,
+    ) -> Saved:
+        """Change a record's text, metadata, pin or expiry. What is not given stays.
+
+        `metadata` replaces all of the record's own. Updates of different fields at the same time
+        all hold. Raises NotFound if there is no such record.
+        """
+        self._writable("long_term")
+        changes = Changes(
+            None if text is None else check_text("text", text),
+            None if metadata is None else check_object("metadata", metadata),
+            pinned,
+            expiry(self._parts.clock(), ttl, expires_at),
+        )
+        if changes == Changes(None, None, None, None):
+            raise InvalidInput("Give text, metadata, pinned, ttl or expires_at to change.")
+        if not isinstance(pinned, bool | None):
+            raise InvalidInput("pinned must be True or False. Nothing was changed.")
+        made = await update(self._parts, self._core, self._space, check_name("id", id), changes)
+        return Saved(id, made[0].position, made.redacted[0])
 
     @on_core
     async def get(self, id: str) -> Record | None:
@@ -97,6 +145,7 @@ class AsyncRecords(Handle):
 class BlockingRecords(Blocking[AsyncRecords]):
     save = blocking(AsyncRecords.save)
     save_many = blocking(AsyncRecords.save_many)
+    update = blocking(AsyncRecords.update)
     get = blocking(AsyncRecords.get)
     list = blocking(AsyncRecords.list)
     delete = blocking(AsyncRecords.delete)

@@ -26,7 +26,7 @@ from mnemolog.producers.selection import (
 )
 from mnemolog.projections.base import Ties
 from mnemolog.projections.long_term.record import Record
-from mnemolog.reads.views import Past, Point, check_point
+from mnemolog.reads.views import Live, Past, Point, check_point
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 
@@ -139,6 +139,8 @@ class AsyncTimeline(Handle):
         parts, view = self._parts, self._view
         first = Past(parts, self._space, check_point("start", start))
         last = view if end is None else Past(parts, self._space, check_point("end", end))
+        if isinstance(last, Live):
+            await last.expire_if_quick()
         before, after = await first.standing(), await last.standing()
         found = await deltas(
             parts.workers.projections, before, after, then=first.now(), now=last.now()

@@ -24,7 +24,7 @@ from mnemolog.errors import (
 from mnemolog.events.base import MemorySave, Write
 from mnemolog.events.codec import encode
 from mnemolog.events.derived import DOCUMENT, ORIGINAL_SOURCE, author_of, may_be_pinned
-from mnemolog.events.saves import FeedbackGiven, MemoryDeleted, RecordSaved
+from mnemolog.events.saves import FeedbackGiven, MemoryDeleted, RecordSaved, SavedUntil
 from mnemolog.events.values import digest
 from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, check_name, stamp
@@ -232,7 +232,8 @@ class AsyncTransfer(Handle):
             config = self._parts.config.short_term
             return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
-            return [note(item.text, id=item.id, pinned=is_pinned, **shared)]
+            until = item.expires_at
+            return [note(item.text, id=item.id, pinned=is_pinned, expires_at=until, **shared)]
         fields = dict(item.decision)
         later = {name: fields.pop(name, None) for name in ("feedback", "outcome")}
         drafts = [
@@ -281,6 +282,8 @@ def _holds(record: Record, events: list[MemorySave]) -> bool:
         if isinstance(event, FeedbackGiven):
             pairs = ((event.feedback, record.feedback), (event.outcome, record.outcome))
             return all(given is None or digest(given) == digest(held) for given, held in pairs)
+        if isinstance(event, SavedUntil) and event.expires_at != record.expires_at:
+            return False
         return isinstance(event, RecordSaved) and record.fingerprint == event.fingerprint()
 
     return all(map(holds, events))
@@ -311,6 +314,7 @@ def exported(record: Record) -> dict[str, Any]:
         "conversation": record.conversation,
         "message": record.message,
         "mnemolog_pinned": record.pinned or None,
+        "mnemolog_expires_at": record.expires_at and record.expires_at.isoformat(),
     }
     if record.kind == "decision":
         fields = {"context", "skills_used", "result", "decision_type", "metrics"}

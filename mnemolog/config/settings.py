@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from importlib.util import find_spec
@@ -34,9 +35,17 @@ from mnemolog.models.settings import EmbedderSettings, RerankerSettings
 FILE = "mnemolog.toml"
 PREFIX = "MNEMOLOG_"
 
-Duration = Annotated[
-    Seconds, BeforeValidator(lambda v: v.total_seconds() if isinstance(v, timedelta) else v)
-]
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def seconds(value: object) -> object:
+    """A timedelta, or a number with a unit, such as "90d"."""
+    if isinstance(value, str) and (span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", value)):
+        return float(span[1]) * _UNITS[span[2]]
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+Duration = Annotated[Seconds, BeforeValidator(seconds)]
 
 
 def _listed(value: object) -> object:
@@ -86,6 +95,24 @@ class LongTermConfig(TierConfig):
 
 class SemanticConfig(TierConfig):
     token_budget: int = Field(default=500, ge=0)
+
+
+class RetentionConfig(Section):
+    """For each kind of record, the age past which `apply_retention` erases it."""
+
+    note: Duration | None = None
+    message: Duration | None = None
+    decision: Duration | None = None
+    # These are messages too, and take the age of `message` unless they have their own.
+    tool: Duration | None = None
+    system: Duration | None = None
+    noise: Duration | None = None
+
+    def ages(self) -> dict[str, float]:
+        ages = {kind: age for kind, age in self if age}
+        if self.message:
+            return dict.fromkeys(("tool", "system", "noise"), self.message) | ages
+        return ages
 
 
 class FactsConfig(TierConfig):
@@ -157,6 +184,7 @@ class Settings(TypedDict, total=False):
     reads: Literal["latest", "own", "stale"]
     timeout: float | timedelta
     query_retention: float | timedelta
+    retention: RetentionConfig | Mapping[str, float | timedelta | str]
     cache_size: int
     redact: bool | Callable[[str], str] | str
 
@@ -164,7 +192,8 @@ class Settings(TypedDict, total=False):
 class MemoryConfig(Section):
     """Every setting. Made in code, it reads no file and no variable: `load` does that.
 
-    A tier takes True, False or a dict of its settings. Durations are seconds or timedeltas.
+    A tier takes True, False or a dict of its settings. A duration is seconds, a timedelta,
+    or a text such as "90d".
     """
 
     data: GivenPath = Path(".mnemolog")
@@ -189,6 +218,7 @@ class MemoryConfig(Section):
     reads: Literal["latest", "own", "stale"] = "latest"
     timeout: Duration = 30
     query_retention: Duration = 30 * 86400
+    retention: RetentionConfig = RetentionConfig()
     cache_size: int = Field(default=256, ge=0)
     # Whether secrets are replaced before they are logged, or a function that does that instead.
     redact: bool | Callable[[str], str] = False

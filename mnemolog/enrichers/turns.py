@@ -21,19 +21,26 @@ class Place(NamedTuple):
     space: str
     conversation: str
     position: int
+    # The message's id, if this version is an edit, which stands where the first one did.
+    edited: str | None = None
 
 
 async def turns_before(
     host: Host, records: Projector, places: Iterable[Place]
 ) -> dict[int, list[Record]]:
     """By position, as many earlier turns as a role-play can span, but none from before a clear."""
-    runs: dict[tuple[str, str, int], list[int]] = defaultdict(list)
-    for space, conversation, position in places:
-        runs[space, conversation, position // _NEAR].append(position)
-    if not runs:
+    if not (places := list(places)):
         return {}
     store = cast(RecordStore, records.store)
-    generation = await host.catch_up(records, dict.fromkeys(space for space, *_ in runs))
+    generation = await host.catch_up(records, dict.fromkeys(each.space for each in places))
+    edits = {(each.space, each.edited) for each in places if each.edited}
+    edited = await load_across(store, generation, Record, edits)
+    runs: dict[tuple[str, str, int], list[int]] = defaultdict(list)
+    stands: dict[int, int] = {}
+    for space, conversation, position, id in places:
+        first_said = edited.get((space, id or ""))
+        stands[position] = place = first_said.position if first_said else position
+        runs[space, conversation, place // _NEAR].append(place)
     cleared = await load_across(store, generation, Cleared, {run[:2] for run in runs})
     found = {}
     for (space, conversation, _), positions in runs.items():
@@ -50,4 +57,4 @@ async def turns_before(
             end = bisect_left(order, position)
             start = bisect_left(order, clear.position) if clear and clear.position < position else 0
             found[position] = turns[max(start, end - plays.LONGEST) : end]
-    return found
+    return {position: found[place] for position, place in stands.items()}

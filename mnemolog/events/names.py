@@ -8,13 +8,22 @@ from zlib import crc32
 
 from mnemolog.events.base import Control, Derived, MemorySave, Write
 from mnemolog.events.derived import FactsExtracted
-from mnemolog.events.saves import EntityCreated, Erased, ForkBegun, RelationshipCreated, Reverted
+from mnemolog.events.saves import (
+    EntityCreated,
+    Erased,
+    ForkBegun,
+    RelationshipCreated,
+    Reverted,
+    SavedUntil,
+)
 from mnemolog.events.values import digest
 
 # Of each rollback and each mark of a fork, which may bear on any event.
 SWEEPING = "\0\0sweeping"
 # Under the space that was forked, of the event that begins the fork in another.
 FORKS = "\0\0forks"
+# Of each save of a note that expires.
+EXPIRING = "\0\0expiring"
 
 
 def conversation_name(conversation: str) -> str:
@@ -79,7 +88,9 @@ def index_names(event: MemorySave) -> set[str]:
         names.add(event.item)
         if event.source is not None:
             names.add(source_name(event.source))
-        if isinstance(event, EntityCreated):
+        if isinstance(event, SavedUntil):
+            names.add(EXPIRING)
+        elif isinstance(event, EntityCreated):
             names.update(subjects_of(event), _entity_ids(event.entity_type, event.entity_id))
         elif isinstance(event, RelationshipCreated):
             names.update(subjects_of(event), _entity_ids(event.from_type, event.from_id))

@@ -1,7 +1,7 @@
 """The MemorySave events that callers publish."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, StrictInt
 
@@ -11,6 +11,7 @@ from mnemolog.events.values import (
     Json,
     JsonObject,
     Metadata,
+    Moment,
     Name,
     Names,
     Seconds,
@@ -85,6 +86,16 @@ class MemoryPinned(MemorySaved):
     type: Literal["memory.pinned"] = "memory.pinned"  # type: ignore[assignment]
 
 
+class SavedUntil(MemorySaved):
+    """A note that expires. To save it again with only another `expires_at` renews it."""
+
+    _NOT_CONTENT: ClassVar[set[str]] = MemorySaved._NOT_CONTENT | {"expires_at"}
+
+    type: Literal["memory.saved_until"] = "memory.saved_until"  # type: ignore[assignment]
+    expires_at: Moment
+    pinned: bool = False
+
+
 class MessageAdded(RecordSaved):
     type: Literal["message.added"] = "message.added"
     version: Literal[1] = 1
@@ -107,6 +118,16 @@ class MessageAdded(RecordSaved):
     @property
     def words(self) -> str:
         return text_of(self.message)
+
+
+class MessageEdited(MessageAdded):
+    """A new version of a message. It is no new turn, so it brings no conversation back to life."""
+
+    type: Literal["message.edited"] = "message.edited"  # type: ignore[assignment]
+
+
+def is_pinned(event: object) -> bool:
+    return isinstance(event, MemoryPinned) or (isinstance(event, SavedUntil) and event.pinned)
 
 
 class DecisionStored(RecordSaved):
@@ -244,6 +265,12 @@ class TakenBack(Reverted):
     """A revert that may name rollbacks and reverts, which then have no effect."""
 
     type: Literal["events.taken_back"] = "events.taken_back"  # type: ignore[assignment]
+
+
+class Expired(Reverted):
+    """A revert of the saves of notes whose time is up."""
+
+    type: Literal["notes.expired"] = "notes.expired"  # type: ignore[assignment]
 
 
 class ForkBegun(Control):

@@ -2,13 +2,20 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from mnemolog.errors import InvalidInput, MnemologWarning
 from mnemolog.events.derived import may_be_pinned
-from mnemolog.events.saves import DecisionStored, MemoryPinned, MemorySaved, MessageAdded
-from mnemolog.producers.drafts import Draft
+from mnemolog.events.saves import (
+    DecisionStored,
+    MemoryPinned,
+    MemorySaved,
+    MessageAdded,
+    SavedUntil,
+)
+from mnemolog.events.values import MAX_TTL_SECONDS
+from mnemolog.producers.drafts import Draft, moment
 
 
 def note(
@@ -19,6 +26,7 @@ def note(
     metadata: Mapping[str, Any] | None = None,
     source: str | None = None,
     pinned: bool = False,
+    expires_at: datetime | None = None,
 ) -> Draft:
     if isinstance(text, str) and not text.strip():
         raise InvalidInput("A note needs some text. Nothing was saved.")
@@ -33,7 +41,30 @@ def note(
         )
         pinned = False
     fields = {"text": text, "item": id, "at": at, "metadata": metadata, "source": source}
+    if expires_at is not None:
+        return Draft(SavedUntil, fields | {"pinned": pinned, "expires_at": expires_at})
     return Draft(MemoryPinned if pinned else MemorySaved, fields)
+
+
+def note_at(
+    now: datetime, /, text: str, *, ttl: object = None, expires_at: object = None, **fields: Any
+) -> Draft:
+    """A note as a caller gives it."""
+    return note(text, expires_at=expiry(now, ttl, expires_at), **fields)
+
+
+def expiry(now: datetime, ttl: object, expires_at: object) -> datetime | None:
+    if ttl is None:
+        return None if expires_at is None else moment("expires_at", expires_at)
+    if expires_at is not None:
+        raise InvalidInput("Give ttl or expires_at, not both. Nothing was saved.")
+    ttl = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    if isinstance(ttl, bool) or not isinstance(ttl, int | float) or not 0 < ttl <= MAX_TTL_SECONDS:
+        raise InvalidInput(
+            f"ttl must be a timedelta or seconds, over 0 and up to {MAX_TTL_SECONDS:,}. "
+            "Nothing was saved."
+        )
+    return now + timedelta(seconds=ttl)
 
 
 def decision(

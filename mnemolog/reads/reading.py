@@ -10,7 +10,10 @@ from pydantic_core import to_jsonable_python
 from mnemolog.events.queries import MemoryQuery, Returned
 from mnemolog.events.values import new_id
 from mnemolog.history.folding import describe
-from mnemolog.reads.views import Opened, Past, View
+from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.projections.short_term.fold import SHORT_TERM
+from mnemolog.projections.working.fold import WORKING
+from mnemolog.reads.views import Live, Opened, Past, View
 from mnemolog.runtime.lifecycle import (
     MemoryQueryCompleted,
     MemoryQueryFailed,
@@ -23,6 +26,8 @@ from mnemolog.telemetry import metrics
 from mnemolog.telemetry.calls import read_span, tier_of
 from mnemolog.telemetry.spans import Traced, is_tracing
 from mnemolog.telemetry.stores import TracedStore
+
+_NO_NOTES = (SHORT_TERM.name, WORKING.name)
 
 
 class Reading:
@@ -46,6 +51,8 @@ class Reading:
         self._asked = {name: value for name, value in asked.items() if value is not None}
         self._call = {"call_id": self.id, "operation": operation, "space": ""}
         self._targets: dict[View, int] = {}
+        # For each space that has been checked for expired notes, the position that it must reach.
+        self._expired: dict[str, int] = {}
         self._positions: dict[str, int] = {}
         self._reached: dict[str, int] = {}
         self._measured: dict[str, float] = {}
@@ -62,14 +69,34 @@ class Reading:
             self._targets[view] = await view.target()
         if self._traced and self._traced.span.is_recording():
             with Traced(f"wait {name}"):
-                opened = await view.open(name, self._targets[view], timeout)
+                opened = await self._open(view, name, timeout)
             opened = opened._replace(store=cast(Any, TracedStore(opened.store, name)))
         else:
-            opened = await view.open(name, self._targets[view], timeout)
+            opened = await self._open(view, name, timeout)
         seen = self._positions.get(view.space, opened.position)
         self._positions[view.space] = min(seen, opened.position)
         self._reached[view.space] = max(self._reached.get(view.space, 0), opened.position)
         return opened
+
+    async def _open(self, view: View, name: str, timeout: float | None) -> Opened[Any]:
+        target = max(self._targets[view], self._expired.get(view.space, 0))
+        opened = await view.open(name, target, timeout)
+        if isinstance(view, Live) and view.space not in self._expired and name not in _NO_NOTES:
+            self._expired[view.space] = floor = await self._expire(view, name, opened)
+            if floor > target:
+                opened = await view.open(name, floor, timeout)
+        return opened
+
+    async def _expire(self, view: Live, name: str, opened: Opened[Any]) -> int:
+        """A read that needs no record, or is stale, does not wait long for the long-term tier."""
+        is_stale = view.stale or self._parts.config.reads == "stale"
+        if is_stale or self._parts.workers.projectors[name].projection.tier != LONG_TERM.tier:
+            floor = await view.expire_if_quick()
+            self.degraded |= floor is None
+            return 0 if is_stale else floor or 0
+        if name != LONG_TERM.name:
+            opened = await view.open(LONG_TERM.name, self._targets[view])
+        return await view.expire(opened)
 
     async def open_vectors(self, view: View, timeout: float | None = None) -> Opened[Any] | None:
         """The same for the vectors, which a read can do without."""

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Collection, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
-from mnemolog.errors import NotFound, SpaceParked
+from mnemolog.errors import MnemologError, NotFound, SpaceParked
 from mnemolog.events.base import Entry
-from mnemolog.events.log import History, all_erasures
+from mnemolog.events.log import History, TooMany, all_erasures
+from mnemolog.events.names import EXPIRING
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.history import excerpt
@@ -19,6 +21,8 @@ from mnemolog.history.points import point_at
 from mnemolog.producers.drafts import check_count, moment
 from mnemolog.projections.base import Projection, Scope, Store
 from mnemolog.projections.long_term.fold import LONG_TERM
+from mnemolog.projections.long_term.queries import RecordStore
+from mnemolog.reads import expiry
 from mnemolog.reads.past.by_name import ByName
 from mnemolog.reads.past.overlay import Overlay, Since
 from mnemolog.reads.past.readings import follow_rules, with_unlogged
@@ -30,6 +34,8 @@ S_co = TypeVar("S_co", bound=Store, covariant=True)
 
 # A past of fewer events than this is refolded whole, which needs no live store.
 SMALL = 200
+_ALL = 2**31
+_EXPIRY, _PATIENCE = "expiry", 2.0
 
 # A position, or a recorded time.
 Point = int | datetime | str
@@ -92,6 +98,31 @@ class Live:
         version = (name, scope, checkpoint.epoch, applied)
         return Opened(projector.store, scope, checkpoint.position, version)
 
+    async def expire(self, opened: Opened[Any]) -> int:
+        """Given the long-term tier: see that no note is overdue, and return the position to see."""
+        now, floor = self.now(), 0
+        while due := await opened.store.due(opened.scope, now, expiry.AT_ONCE):
+            reached = await expiry.expire(self.parts, self.space, [each.id for each in due], now)
+            if reached <= floor:  # The tier disagrees with the log, which `verify` would report.
+                break
+            opened = await self.open(LONG_TERM.name, floor := reached)
+        return floor
+
+    async def expire_if_quick(self) -> int | None:
+        """`expire`, for what could be read without that tier. None if it cannot be done soon."""
+        workers = self.parts.workers
+        if LONG_TERM.name not in workers.projectors:
+            return 0
+        if workers.waiter.is_waited_for(_EXPIRY):
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    return await self.expire(await self.open(LONG_TERM.name, await self.target()))
+            except TimeoutError:
+                workers.waiter.give_up_on(_EXPIRY)
+            except MnemologError:
+                pass
+        return None
+
     async def beside(self, space: str) -> "Live":
         """Another space, at the same moment."""
         return Live(self.parts, space, self.stale)
@@ -125,7 +156,9 @@ class Loaded:
     recorded_at: datetime
     erasures: int
     # The events before the position that are dated after the time asked for.
-    without: frozenset[str]
+    dated_later: frozenset[str]
+    # The saves of the notes that had expired by then, though the log did not say so yet.
+    expired: frozenset[str] = frozenset()
     # How many events there are up to the position, and since. Neither is counted far.
     sizes: tuple[int, int] | None = None
     journal: Journal | None = None
@@ -139,6 +172,10 @@ class Loaded:
     @property
     def position(self) -> int:
         return self.since.position
+
+    @property
+    def without(self) -> frozenset[str]:
+        return self.dated_later | self.expired
 
 
 class Past:
@@ -222,7 +259,7 @@ class Past:
     @property
     def dated_later(self) -> frozenset[str]:
         """The ids of the events in its `history` that are after its time."""
-        return self._loaded.without if self._loaded else frozenset()
+        return self._loaded.dated_later if self._loaded else frozenset()
 
     async def standing(self, *, facts: bool = True) -> Standing:
         """Without `facts` it may lack what the rules found, and does not wait for them."""
@@ -334,8 +371,25 @@ class Past:
             last = await history.latest(self.space, point, 1)
             recorded_at = last[0].event.recorded_at if last else self.parts.clock()
             since = Since(self.parts, self.space, point)
-            self._loaded = Loaded(since, recorded_at, erasures, without)
-            return self._loaded
+            loaded = Loaded(since, recorded_at, erasures, without)
+            if expired := await self._expired(loaded):
+                loaded = Loaded(since, recorded_at, erasures, without, expired)
+            self._loaded = loaded
+            return loaded
+
+    async def _expired(self, loaded: Loaded) -> frozenset[str]:
+        history, projector = self.parts.history, self.parts.workers.projectors.get(LONG_TERM.name)
+        with suppress(TooMany):
+            if not await history.named(self.space, [EXPIRING], most=1):
+                return frozenset()
+        if projector is None:
+            return frozenset()
+        store = loaded.stores[LONG_TERM.name] = await self._store(projector, loaded, None)
+        scope, now = Scope(GENERATION, self.space), self._now or loaded.recorded_at
+        if not (due := await cast(RecordStore, store).due(scope, now, _ALL)):
+            return frozenset()
+        ids = [each.id for each in due]
+        return frozenset(await expiry.overdue(history, self.space, loaded.position, ids, now))
 
     async def _standing(self, loaded: Loaded) -> Standing:
         if loaded.journal is None:

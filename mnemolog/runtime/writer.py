@@ -42,12 +42,15 @@ class Writer:
         redactor: Redactor,
     ) -> None:
         self._redactor = redactor
-        # So that a space's writes keep the order of their calls, however long each is redacted.
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
         self._log, self._runner, self._lifecycle, self._clock = log, runner, lifecycle, clock
         # The last position that this client wrote in each partition.
         self.written: dict[int, int] = {}
         self._holds: set[asyncio.Future[None]] = set()
+
+    def turn(self, space: str, work: str) -> asyncio.Lock:
+        """A lock of this process, for one kind of work in one space."""
+        return self._turns.setdefault((space, work), asyncio.Lock())
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
@@ -107,7 +110,8 @@ class Writer:
             events = stamp(drafts, space, self._clock())
             kinds: list[Kinds] = [()] * len(events)
             if self._redactor:
-                async with self._turns.setdefault(space, asyncio.Lock()):
+                # So that a space's writes keep the order of their calls.
+                async with self.turn(space, "redaction"):
                     redacted = await asyncio.to_thread(self._redactor.events, events)
                 events, kinds = [each[0] for each in redacted], [each[1] for each in redacted]
             if span.is_recording():

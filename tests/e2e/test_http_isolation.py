@@ -44,6 +44,7 @@ IN_A_SPACE = {
     "GET history": ("read", {"id": "note"}),
     "GET diff": ("read", {"start": 0}),
     "POST records": ("write", {"text": "a", "id": "note"}),
+    "PATCH record": ("write", {"id": "note", "text": "b"}),
     "POST records/batch": ("write", {"notes": [{"text": "a"}]}),
     "POST short-term/messages": ("write", CHAT | {"messages": SAID}),
     "POST short-term/context": ("write", CHAT | {"context": {"a": 1}}),
@@ -70,6 +71,7 @@ IN_ALL_SPACES = {
     "GET status": ("read", {}),
     "GET /metrics": ("read", {}),
     "POST compare": ("admin", {"space": "ours", "limit": 1}),
+    "POST retention": ("admin", {"dry_run": True}),
     "POST flush": ("admin", {}),
     "POST rebuild": ("admin", {"name": "working"}),
     "POST switch-back": ("admin", {"name": "working"}),
@@ -96,7 +98,10 @@ def fill(space, word):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     backend = EmbeddedTestBackend(tmp_path_factory.mktemp("isolation"))
-    with backend.open(own={"projections": [WORDS]}) as memory, api_of(memory) as api:
+    with (
+        backend.open(own={"projections": [WORDS]}, retention={"note": "9w"}) as memory,
+        api_of(memory) as api,
+    ):
         fill(memory.space("theirs"), SECRET)
         yield SimpleNamespace(
             api=api,

@@ -126,7 +126,7 @@ def test_more_items_than_a_page_are_all_found(embedded):
     ("bad", "error"),
     [
         (PutOp(("bob",), "k", {"when": date.max}), InvalidInput),
-        (PutOp(("bob",), "k", {}, ttl=5), InvalidInput),
+        (PutOp(("bob",), "k", {}, ttl=-5), InvalidInput),
         (PutOp(("bob.x",), "k", {}), InvalidNamespaceError),
         (SearchOp(("bob",), limit=-1), InvalidInput),
     ],
@@ -136,3 +136,21 @@ def test_a_bad_operation_refuses_its_batch(embedded, bad, error):
     with pytest.raises(error):
         store.batch([PutOp(("ada",), "k", {"text": "fine"}), bad])
     assert store.list_namespaces() == []
+
+
+def test_an_item_expires_after_its_ttl_unless_it_is_read(backend, clock):
+    store = MnemologStore(backend.open(clock=clock), ttl={"default_ttl": 10})
+    for key in ("got", "found", "peeked"):
+        store.put(("ana",), key, {"is": key})
+    store.put(("ana",), "kept", {"is": "kept"}, ttl=None)
+    store.put(("ana",), "brief", {"is": "brief"}, ttl=0.5)
+    clock.advance(minutes=6)
+    before = store.get(("ana",), "got")
+    assert [item.key for item in store.search(("ana",), filter={"is": "found"})] == ["found"]
+    assert store.get(("ana",), "peeked", refresh_ttl=False) and not store.get(("ana",), "brief")
+    clock.advance(minutes=6)
+    left = store.search(("ana",), refresh_ttl=False)
+    assert [item.key for item in left] == ["got", "found", "kept"]
+    assert left[0].updated_at == before.updated_at
+    clock.advance(minutes=6)
+    assert [item.key for item in store.search(("ana",), query="got")] == ["kept"]

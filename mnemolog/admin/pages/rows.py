@@ -18,6 +18,9 @@ _SHOWN = 400
 _LABELS = {
     "memory.saved": "Note",
     "memory.pinned": "Pinned note",
+    "memory.saved_until": "Expiring note",
+    "message.edited": "Message edited",
+    "notes.expired": "Expiry",
     "memory.deleted": "Delete",
     "message.added": "Message",
     "decision.stored": "Decision",

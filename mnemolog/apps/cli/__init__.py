@@ -15,6 +15,7 @@ _SECTIONS = {
     "Use": {
         "demo": "demo",
         "save": "use",
+        "update": "use",
         "search": "use",
         "import": "transfer",
         "export": "transfer",
@@ -46,6 +47,7 @@ _SECTIONS = {
         "rebuild": "operate",
         "verify": "operate",
         "parked": "operate",
+        "retention": "undo",
         "backup": "backup",
         "restore": "backup",
     },

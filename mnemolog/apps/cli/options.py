@@ -13,7 +13,7 @@ import click
 from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.output import progress_bars, use_json
 from mnemolog.client.deployment import Deployment
-from mnemolog.config.settings import Settings, in_folder
+from mnemolog.config.settings import Settings, in_folder, seconds
 from mnemolog.errors import NotFound
 from mnemolog.producers.importers.items import Fault, shown
 from mnemolog.producers.importers.times import aware, written_time
@@ -108,6 +108,13 @@ class Time(click.ParamType):
             return parse_time(value, datetime.now(UTC)) if isinstance(value, str) else value
         except (ValueError, ArithmeticError, Fault):
             self.fail(f'{shown(value)} is not a clear time. Write "2026-03-01 14:00" or "2h ago".')
+
+
+class Span(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return click.FLOAT.convert(seconds(value), param, ctx)
 
 
 class Point(Time):

@@ -7,7 +7,15 @@ from mnemolog import Change
 from mnemolog.apps.cli.output import brief, say, table
 from mnemolog.events.base import MemorySave
 from mnemolog.events.derived import ChangeFound, FactsExtracted, StatementsFound, SummaryMade
-from mnemolog.events.saves import Erased, ForkBegun, ForkFinished, RecordSaved, Reverted, RolledBack
+from mnemolog.events.saves import (
+    Erased,
+    Expired,
+    ForkBegun,
+    ForkFinished,
+    RecordSaved,
+    Reverted,
+    RolledBack,
+)
 
 _STAMP = {"type", "version", "id", "space", "recorded_at", "item", "source", "ttl", "origins"}
 _TIMES = {"updated_at", "last_accessed_at", "expires_at", "at"}
@@ -25,6 +33,8 @@ def content(event: MemorySave) -> str:
             return brief(event.text, 120)
         case RolledBack():
             return "to the empty space" if event.to is None else f"to event {event.to}"
+        case Expired():
+            return f"{len(event.events):,} expired"
         case Reverted():
             return f"{len(event.events):,} reverted"
         case ForkBegun():

@@ -112,6 +112,24 @@ def erase(
         _show_erasure(report)
 
 
+@click.command()
+@click.option("--space", "-s", "spaces", multiple=True, help="By default, all. May be repeated.")
+@click.option("--dry-run", is_flag=True, help="Show what it would erase.")
+@with_memory()
+def retention(memory: Memory, spaces: tuple[str, ...], dry_run: bool) -> None:
+    """Erase the records that are past the retention setting."""
+    reports = memory.apply_retention(spaces=spaces or None, dry_run=dry_run)
+    if wants_json():
+        print_json(reports)
+        return
+    for report in reports:
+        say(f"{'Would erase' if dry_run else 'Erased'} {_extent(report)}.")
+        for place, reason in report.pending.items():
+            say(f"  {place}: {reason}")
+    if not reports:
+        say("No record is past its retention.")
+
+
 def _chosen(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value not in (None, ())}
 

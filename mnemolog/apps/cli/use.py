@@ -1,7 +1,8 @@
-"""`save`, `search` and `profile`."""
+"""`save`, `update`, `search` and `profile`."""
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import click
 
 from mnemolog import Memory, State
-from mnemolog.apps.cli.options import Point, Time, pairs, settle, space_option, with_memory
+from mnemolog.apps.cli.options import Point, Span, Time, pairs, settle, space_option, with_memory
 from mnemolog.apps.cli.output import (
     brief,
     local,
@@ -23,6 +24,11 @@ from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.values import MAX_EVENT_BYTES
 
 
+def _expiry_options(command: Callable[..., None]) -> Callable[..., None]:
+    lasting = click.option("--ttl", type=Span(), help="How long the note lasts: 3600, 90m or 7d.")
+    return lasting(click.option("--expires-at", type=Time(), help="Or when it expires.")(command))
+
+
 @click.command()
 @click.argument("text")
 @space_option
@@ -31,6 +37,7 @@ from mnemolog.events.values import MAX_EVENT_BYTES
 @click.option("--metadata", multiple=True, callback=pairs, metavar="KEY=VALUE")
 @click.option("--source", help="Who or what wrote it, for revert and erase.")
 @click.option("--pinned", is_flag=True, help="Keep it in the profile, and so in every context.")
+@_expiry_options
 @with_memory(create=True)
 def save(memory: Memory, text: str, space: str, **options: Any) -> None:
     """Save a note.
@@ -42,6 +49,30 @@ def save(memory: Memory, text: str, space: str, **options: Any) -> None:
         print_json(saved)
     else:
         say(f"Saved {saved.id} at position {saved.position}.{redactions(saved.redacted)}")
+    settle(memory)
+
+
+@click.command()
+@click.argument("id")
+@space_option
+@click.option("--text")
+@click.option(
+    "--metadata",
+    multiple=True,
+    callback=pairs,
+    metavar="KEY=VALUE",
+    help="Replaces all of its own.",
+)
+@click.option("--pinned/--unpinned", default=None)
+@_expiry_options
+@with_memory()
+def update(memory: Memory, id: str, space: str, **changes: Any) -> None:
+    """Change part of a record, and keep the rest."""
+    saved = memory.space(space).update(id, **changes)
+    if wants_json():
+        print_json(saved)
+    else:
+        say(f"Updated {saved.id} at position {saved.position}.{redactions(saved.redacted)}")
     settle(memory)
 
 

@@ -85,6 +85,8 @@ class Record(Answer):
     position: int
     event_id: str
     pinned: bool
+    expires_at: datetime | None
+    citation: str | None
     role: str | None
     name: str | None
     message: Object | None

@@ -10,6 +10,7 @@ from mnemolog.enrichers.spending import Metered
 from mnemolog.enrichers.turns import Place, turns_before
 from mnemolog.events.base import Derived
 from mnemolog.events.derived import Claim, FactsExtracted
+from mnemolog.events.saves import MessageAdded, MessageEdited
 from mnemolog.projections.base import load_across
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.semantic.facts import proper_names
@@ -55,7 +56,11 @@ class FactReader(EnricherWorker):
     async def earlier_turns(self, texts: Sequence[Text]) -> dict[int, list[Record]]:
         if self.records is None:
             return {}
-        said = (Place(e.space, e.conversation, at) for at, e in texts if e.type == "message.added")
+        said = (
+            Place(e.space, e.conversation, at, e.item if isinstance(e, MessageEdited) else None)
+            for at, e in texts
+            if isinstance(e, MessageAdded)
+        )
         return await turns_before(self.host, self.records, said)
 
     async def record(self, events: Sequence[Derived], texts: Sequence[Text]) -> None:

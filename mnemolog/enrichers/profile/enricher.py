@@ -90,7 +90,11 @@ class ProfileEnricher(EnricherWorker):
 
     async def _played(self, texts: Sequence[Text]) -> set[int]:
         """The positions of those that are part of a role-play."""
-        said = (Place(t.space, t.conversation, t.position) for t in texts if t.conversation)
+        said = (
+            Place(t.space, t.conversation, t.position, t.origin.item if t.is_an_edit else None)
+            for t in texts
+            if t.conversation
+        )
         turns = await turns_before(self.host, self.tier, said)
         return await asyncio.to_thread(
             lambda: {

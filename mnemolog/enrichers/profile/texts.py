@@ -10,7 +10,7 @@ from mnemolog.enrichers.profile.wording import MOST_CHARACTERS
 from mnemolog.enrichers.speakers import is_anothers, speaker_of
 from mnemolog.events.base import Origin
 from mnemolog.events.derived import BY_A_MODEL, USER, Statement, author_of
-from mnemolog.events.saves import MemorySaved, MessageAdded
+from mnemolog.events.saves import MemorySaved, MessageAdded, MessageEdited
 from mnemolog.projections.long_term.record import Record
 
 read = memoized_text(Reading, 1_000_000)
@@ -26,6 +26,7 @@ class Text:
     speaker: str
     voice: Literal["user", "model", "other"]
     reading: Reading
+    is_an_edit: bool = False
 
     @classmethod
     def of_event(cls, position: int, event: MemorySaved | MessageAdded) -> Self | None:
@@ -64,7 +65,9 @@ class Text:
             else "user"
         )
         conversation, reading = getattr(saved, "conversation", None), read(words[:MOST_CHARACTERS])
-        return cls(saved.space, origin, at, position, conversation, speaker, voice, reading)
+        is_an_edit = isinstance(saved, MessageEdited)
+        place = (origin, at, position, conversation)
+        return cls(saved.space, *place, speaker, voice, reading, is_an_edit)
 
     @property
     def id(self) -> str:

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import timedelta
 from itertools import chain, islice, takewhile
 from typing import Any
 
@@ -15,6 +17,7 @@ from langgraph.store.base import (
     Result,
     SearchItem,
     SearchOp,
+    TTLConfig,
     get_text_at_path,
     validate_op_namespace,
 )
@@ -22,8 +25,8 @@ from langgraph.store.base import (
 from mnemolog import AsyncMemory, Memory, Record, Space, Spaces
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.context.windows import whole_number
-from mnemolog.errors import InvalidInput
-from mnemolog.events.values import digest
+from mnemolog.errors import InvalidInput, NotFound
+from mnemolog.events.values import MAX_TTL_SECONDS, digest
 from mnemolog.integrations._spaces import records
 from mnemolog.integrations.langgraph.matching import fits, passes
 from mnemolog.producers.drafts import check_object
@@ -31,6 +34,9 @@ from mnemolog.producers.drafts import check_object
 Namespace = tuple[str, ...]
 
 SOURCE = "langgraph"
+
+_LONGEST = MAX_TTL_SECONDS // 60
+_WORTH_RENEWING = 0.02
 
 
 class MnemologStore(BaseStore):
@@ -40,7 +46,12 @@ class MnemologStore(BaseStore):
     and erases it. Values must be JSON. A batch reads the state from before its own writes.
     """
 
-    def __init__(self, memory: Memory | AsyncMemory, *, depth: int = 1) -> None:
+    supports_ttl = True
+
+    def __init__(
+        self, memory: Memory | AsyncMemory, *, depth: int = 1, ttl: TTLConfig | None = None
+    ) -> None:
+        self.ttl_config = ttl
         if not isinstance(memory, Memory | AsyncMemory):
             raise InvalidInput(f"MnemologStore takes a Memory, not a {type(memory).__name__}.")
         whole_number("depth", depth, 1)
@@ -71,7 +82,10 @@ class MnemologStore(BaseStore):
         match op:
             case GetOp(namespace, key):
                 record = self._space(namespace).get(_id(namespace, key)) if namespace else None
-                return Item(**_fields(record)) if record and _is_item(record) else None
+                if record is None or not _is_item(record):
+                    return None
+                self._renew([record] if op.refresh_ttl else [])
+                return Item(**_fields(record))
             case SearchOp():
                 return self._search(op)
             case ListNamespacesOp():
@@ -95,8 +109,21 @@ class MnemologStore(BaseStore):
             found = Spaces(self._memory.spaces(names)).search(op.query, limit=limit, where=where)
             hits, scores = list(found), {hit.id: hit.score for hit in found}
         others = (record for record in self._items(names, prefix) if record.id not in scores)
-        items = (SearchItem(**_fields(r), score=scores.get(r.id)) for r in chain(hits, others))
-        return list(islice((i for i in items if passes(i.value, op.filter or {})), op.offset, end))
+        found_all = chain(hits, others)
+        passing = (r for r in found_all if passes(r.metadata[SOURCE]["value"], op.filter or {}))
+        page = list(islice(passing, op.offset, end))
+        self._renew(page if op.refresh_ttl else [])
+        return [SearchItem(**_fields(record), score=scores.get(record.id)) for record in page]
+
+    def _renew(self, read: list[Record]) -> None:
+        """Each renewal is a write, so an item has one only if it would gain enough."""
+        for record in read:
+            minutes, now = record.metadata[SOURCE].get("ttl"), self._memory.now()
+            if record.expires_at and minutes:
+                ttl = timedelta(minutes=minutes)
+                if now + ttl - record.expires_at >= ttl * _WORTH_RENEWING:
+                    with suppress(NotFound):
+                        Space(self._memory.space(record.space)).update(record.id, ttl=ttl)
 
     def _list_namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         conditions = op.match_conditions or ()
@@ -133,8 +160,8 @@ def _under(prefix: Namespace) -> tuple[str, str]:
 
 
 def _note(op: PutOp, given: Mapping[str, Any]) -> dict[str, Any]:
-    if op.ttl is not None:
-        raise InvalidInput("MnemologStore's items do not expire. Leave out ttl.")
+    if op.ttl is not None and not (isinstance(op.ttl, int | float) and 0 < op.ttl < _LONGEST):
+        raise InvalidInput(f"ttl must be a number of minutes, over 0 and under {_LONGEST:,}.")
     value = check_object("value", dict(given) if isinstance(given, Mapping) else given)
     if op.index is None:
         only = next(iter(value.values())) if len(value) == 1 else None
@@ -145,11 +172,14 @@ def _note(op: PutOp, given: Mapping[str, Any]) -> dict[str, Any]:
     metadata: dict[str, Any] = {
         SOURCE: {"namespace": list(op.namespace), "key": op.key, "value": value}
     }
+    if op.ttl is not None:
+        metadata[SOURCE]["ttl"] = op.ttl
     if text:
         metadata.update(_under(op.namespace[:end]) for end in range(len(op.namespace) + 1))
     id = _id(op.namespace, op.key)
     # A note needs some text, and one that is not indexed must match nothing.
-    return {"text": text or "…", "id": id, "metadata": metadata, "source": SOURCE}
+    fields = {"text": text or "…", "id": id, "metadata": metadata, "source": SOURCE}
+    return fields | {"ttl": op.ttl and 60 * op.ttl}
 
 
 def _lines(value: object, label: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from mnemolog.producers.importers.items import Fault, Item, Kind, Pinned, Row, s
 from mnemolog.producers.importers.json_values import parse_json
 from mnemolog.producers.importers.parts import with_plain_parts
 from mnemolog.producers.importers.speakers import hides_speaker, name_speaker
-from mnemolog.producers.importers.times import Times
+from mnemolog.producers.importers.times import Times, aware
 
 _KINDS: dict[str, Kind] = {"note": "note", "decision": "decision"}
 _KINDS |= dict.fromkeys(("message", "tool", "system", "noise"), "message")
@@ -63,8 +63,9 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     elif column == "memory" and columns.rest.keys() & {"hash", "user_id", "agent_id", "run_id"}:
         source = source or "mem0"
         conversation = conversation or _label("run_id", columns.rest.get("run_id"), row)
-    # Only an export of ours pins. In other files a column "pinned" means something else.
+    # Only an export of ours pins or expires. In other files "pinned" means something else.
     pinned = columns.take_named("mnemolog_pinned") is True
+    until = columns.take_named("mnemolog_expires_at")
     at = columns.take_time()
     at = row.inherited.get("at") if at is None else at
     return (Pinned if pinned else Item)(
@@ -78,6 +79,7 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
         conversation=conversation,
         message=message,
         decision=decision,
+        expires_at=None if until is None else aware(times.parse(until), None),
     )
 
 

@@ -30,6 +30,7 @@ class Item:
     conversation: str | None = None
     message: dict[str, Any] | None = None
     decision: dict[str, Any] | None = None
+    expires_at: datetime | None = None
 
 
 class Pinned(Item):

@@ -16,14 +16,15 @@ from mnemolog.events.saves import (
     DecisionStored,
     FeedbackGiven,
     MemoryDeleted,
-    MemoryPinned,
     MessageAdded,
     RecordSaved,
+    SavedUntil,
+    is_pinned,
 )
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, State, States, TierWording, Ties
 from mnemolog.projections.long_term import statements, summaries
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Annotation, Shelved
 from mnemolog.projections.long_term.summaries import Span, Spans, Summary
 from mnemolog.recall.reasoning import reply_span
@@ -71,7 +72,7 @@ def fold(states: States, entry: Entry) -> None:
             is_new = known is None or known.fingerprint != fingerprint
             if is_new:
                 _retract_derived(states, known)
-            if known and isinstance(event, MessageAdded) and _is_said_anew(states, known, event):
+            if known and type(event) is MessageAdded and _is_said_anew(states, known, event):
                 known = known.model_copy(update={"position": position})
                 states.put(known.id, known)
             if is_new:
@@ -93,6 +94,8 @@ def fold(states: States, entry: Entry) -> None:
                 states.put(record.id, record)
                 if record.pinned:
                     statements.pin(states, record)
+            if isinstance(event, SavedUntil) or (known and known.expires_at):
+                _schedule(states, known, event)
         case FeedbackGiven():
             _give_feedback(states, event)
         case SummaryMade():
@@ -107,12 +110,22 @@ def fold(states: States, entry: Entry) -> None:
             if records := _origins(states, event):
                 statements.link(states, records[0], records[1], event)
         case MemoryDeleted():
-            _retract_derived(states, states.get(Record, event.item))
+            _retract_derived(states, known := states.get(Record, event.item))
+            _schedule(states, known, None)
             states.delete(Record, event.item)
         case ConversationCleared():
             last = states.get(Cleared, event.conversation)
             if last is None or last.item != event.item:
                 states.put(event.conversation, Cleared(position=position, item=event.item))
+
+
+def _schedule(states: States, known: Record | None, event: RecordSaved | None) -> None:
+    """A note expires when its last save says, though that only repeats it."""
+    if known and known.expires_at:
+        states.delete(Due, Due(id=known.id, at=known.expires_at).name)
+    if isinstance(event, SavedUntil) and (record := states.get(Record, event.item)):
+        states.put(record.id, record.model_copy(update={"expires_at": event.expires_at}))
+        states.put((due := Due(id=record.id, at=event.expires_at)).name, due)
 
 
 def _is_said_anew(states: States, known: Record, event: MessageAdded) -> bool:
@@ -130,7 +143,7 @@ def _particulars(event: RecordSaved) -> dict[str, Any]:
     if isinstance(event, DecisionStored):
         fields = ("conversation", "context", "skills_used", "result", "decision_type", "metrics")
         return {field: getattr(event, field) for field in fields}
-    return {"pinned": isinstance(event, MemoryPinned) and may_be_pinned(event.source)}
+    return {"pinned": is_pinned(event) and may_be_pinned(event.source)}
 
 
 def _give_feedback(states: States, event: FeedbackGiven) -> None:
@@ -197,7 +210,7 @@ class _Wording(TierWording):
 
 LONG_TERM = Projection(
     "long_term",
-    (Record, Cleared, Summary, Spans, Annotation, Shelved),
+    (Record, Cleared, Summary, Spans, Annotation, Shelved, Due),
     keys,
     fold,
     tier="long_term",

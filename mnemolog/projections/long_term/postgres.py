@@ -1,13 +1,14 @@
 """Long-term records in Postgres, with the views `records` and `decisions` for people's own SQL."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from mnemolog.drivers.postgres import Postgres
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.postgres import PostgresStore
 
@@ -120,6 +121,17 @@ class PostgresRecordStore(PostgresStore):
             limit,
         )
         return [intact(Shelved, LONG_TERM.decode(Shelved.KIND, data)) for (data,) in rows]
+
+    async def due(self, scope: Scope, now: datetime, limit: int) -> list[Due]:
+        rows = await self.fetch(
+            "SELECT state FROM long_term_states WHERE generation = $1 AND space = $2 "
+            "AND kind = $3 AND name < $4 ORDER BY name LIMIT $5",
+            *scope,
+            Due.KIND,
+            Due.past(now),
+            limit,
+        )
+        return [intact(Due, LONG_TERM.decode(Due.KIND, data)) for (data,) in rows]
 
 
 def _record(data: str) -> Record:

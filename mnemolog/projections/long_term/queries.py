@@ -1,13 +1,14 @@
 """The long-term store's port, and the reads that are made of it."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Protocol
 
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, Store, load
 from mnemolog.projections.long_term.fold import Cleared
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
 
 
@@ -31,6 +32,9 @@ class RecordStore(Store, Protocol):
 
     async def shelved(self, scope: Scope, shelves: Sequence[str], limit: int) -> list[Shelved]:
         """The last `limit` statements by name of each shelf (topic), in any order."""
+
+    async def due(self, scope: Scope, now: datetime, limit: int) -> list[Due]:
+        """The first of the notes that have expired."""
 
 
 async def resumable(

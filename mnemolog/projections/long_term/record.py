@@ -1,12 +1,13 @@
 """A note, message or decision, as the long-term tier holds it and reads return it."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from mnemolog.events.derived import DOCUMENT, author_of
 from mnemolog.events.saves import Kind
+from mnemolog.events.values import digest
 from mnemolog.projections.base import State
 from mnemolog.projections.message import Message
 
@@ -32,6 +33,7 @@ class Record(State):
     event_id: str
     fingerprint: str
     pinned: bool = False
+    expires_at: datetime | None = None
 
     # A message with "" for content that is a string, so that its text is stored once.
     envelope: dict[str, Any] | None = None
@@ -72,3 +74,25 @@ class Record(State):
             return None
         content = {"content": self.text} if self.envelope.get("content") == "" else {}
         return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)
+
+
+class Due(State):
+    """When a note expires. These are in order of that time, by their names."""
+
+    KIND: ClassVar[str] = "expiry"
+
+    id: str
+    at: datetime
+
+    @property
+    def name(self) -> str:
+        return f"{_sortable(self.at)}/{digest(self.id)}"
+
+    @staticmethod
+    def past(now: datetime) -> str:
+        """The names of those that have expired are less than this."""
+        return f"{_sortable(now)}0"
+
+
+def _sortable(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="microseconds")

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, State, intact
 from mnemolog.projections.long_term.fold import LONG_TERM
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
@@ -67,6 +68,14 @@ class SqliteRecordStore(SqliteStore):
             for shelf in shelves
             for (data,) in self.db.read(sql, (*scope, Shelved.KIND, shelf, f"{shelf}~", limit))
         ]
+
+    async def due(self, scope: Scope, now: datetime, limit: int) -> list[Due]:
+        rows = self.db.read(
+            "SELECT state FROM states WHERE generation = ? AND space = ? AND kind = ? "
+            "AND name < ? ORDER BY name LIMIT ?",
+            (*scope, Due.KIND, Due.past(now), limit),
+        )
+        return [intact(Due, LONG_TERM.decode(Due.KIND, data)) for (data,) in rows]
 
 
 def _record(data: str) -> Record:

@@ -24,8 +24,10 @@ from mnemolog.events.saves import (
     MemoryPinned,
     MemorySaved,
     MessageAdded,
+    MessageEdited,
     RecordSaved,
     RelationshipCreated,
+    SavedUntil,
 )
 from mnemolog.events.values import digest
 from mnemolog.projections.base import Key, Projection, Shared, State, States, TierWording
@@ -262,7 +264,16 @@ SEMANTIC = Projection(
             {FactsExtracted, FactStated, DecisionStored, EntityCreated, RelationshipCreated}
         ),
         undone_by_a_delete=frozenset(
-            {MemorySaved, MemoryPinned, MessageAdded, MemoryDeleted, FactsExtracted, FactRetracted}
+            (
+                MemorySaved,
+                MemoryPinned,
+                SavedUntil,
+                MessageAdded,
+                MessageEdited,
+                MemoryDeleted,
+                FactsExtracted,
+                FactRetracted,
+            )
         ),
         ignored=frozenset({SummaryMade, StatementsFound, ChangeFound, RecordAnnotated}),
         take_back=take_back,

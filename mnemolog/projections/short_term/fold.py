@@ -14,6 +14,7 @@ from mnemolog.events.saves import (
     ConversationRead,
     MemoryDeleted,
     MessageAdded,
+    MessageEdited,
     RecordSaved,
 )
 from mnemolog.projections.base import Expiring, Key, Projection, State, States, TierWording
@@ -74,6 +75,8 @@ def keys(event: MemorySave) -> Iterator[Key]:
 def fold(states: States, entry: Entry) -> None:
     event = entry.event
     match event:
+        case MessageEdited():
+            _edit(states, event)
         case MessageAdded():
             _add(states, event)
         case RecordSaved() | MemoryDeleted():
@@ -104,14 +107,26 @@ def _clear(states: States, event: ConversationCleared) -> None:
     states.delete(Conversation, event.conversation)
 
 
-def _add(states: States, event: MessageAdded) -> None:
-    now = event.recorded_at
-    held = Held(
+def _held(event: MessageAdded) -> Held:
+    return Held(
         message=event.message,
         metadata=event.metadata,
         at=event.happened_at,
         fingerprint=event.fingerprint(),
     )
+
+
+def _edit(states: States, event: MessageEdited) -> None:
+    """As `_withdraw` does, it ignores expiry: a reader's clock may be behind the writer's."""
+    slot = states.get(Slot, event.item)
+    if slot and slot.conversation != event.conversation:
+        _withdraw(states, event.item)
+    elif slot and slot.held:
+        states.put(event.item, slot.model_copy(update={"held": _held(event)}))
+
+
+def _add(states: States, event: MessageAdded) -> None:
+    now, held = event.recorded_at, _held(event)
     slot, home = _find(states, event.item)
     if slot and home and home.id == event.conversation and slot.is_live(now) and home.is_live(now):
         if slot.held is None or slot.held.fingerprint == held.fingerprint:

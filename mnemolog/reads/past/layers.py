@@ -4,6 +4,7 @@ Each class has the queries of its tier's port. They ignore the scope that they a
 """
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from mnemolog.models.embedder import Vectors
 from mnemolog.projections.base import Address, Key, Scope, State, Store, load
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.queries import RecordStore
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Document, Passages
 from mnemolog.projections.search.ports import KeywordIndex, VectorIndex
@@ -103,6 +104,13 @@ class Records(Layers[RecordStore]):
         found += await self.own.shelved(self.own_scope, shelves, limit)
         found.sort(key=lambda each: each.name, reverse=True)
         return [s for shelf in shelves for s in [s for s in found if s.shelf == shelf][:limit]]
+
+    async def due(self, scope: Scope, now: datetime, limit: int) -> list[Due]:
+        live = await _first(
+            lambda n: self.live.due(self.scope, now, n), lambda d: d.name, self.hidden(Due), limit
+        )
+        own = await self.own.due(self.own_scope, now, limit)
+        return sorted([*live, *own], key=lambda each: each.name)[:limit]
 
     async def _both(
         self, find: Callable[[RecordStore, Scope, int], Awaitable[list[Record]]], limit: int

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from mnemolog import (
     Drift,
     EnricherStatus,
+    Erasure,
     ParkedSpace,
     ProjectionStatus,
     ReadFigures,
@@ -36,6 +37,11 @@ class Verify(Body):
     name: Name | None = None
     spaces: list[Name] | None = None
     repair: bool = False
+
+
+class Retention(Body):
+    spaces: list[Name] | None = None
+    dry_run: bool = False
 
 
 class Status(Answer, extra="allow"):
@@ -101,6 +107,12 @@ async def switch_back(memory: AdminMemory, body: SwitchBack) -> Rebuilt:
 async def verify(memory: AdminMemory, body: Verify) -> Verification:
     """Refold spaces from the log and compare them with the stores. `repair` mends them."""
     return Verification.model_validate(await memory.verify(**body.arguments()))
+
+
+@router.post("/retention")
+async def apply_retention(memory: AdminMemory, body: Retention) -> Items[Erasure]:
+    """Erase, for good, the records that are older than the `retention` setting allows."""
+    return Items(items=await memory.apply_retention(**body.arguments()))
 
 
 @router.post("/parked/retry")

@@ -30,7 +30,19 @@ Cursor = Annotated[
 ]
 
 
-class Note(Body):
+class _Expiry(Body):
+    ttl: float | None = Field(default=None, gt=0, description="Seconds until the note expires.")
+    expires_at: Time | None = None
+
+
+class Update(_Expiry):
+    id: Name
+    text: str | None = None
+    metadata: Object | None = Field(default=None, description="Replaces all of the record's own.")
+    pinned: bool | None = None
+
+
+class Note(_Expiry):
     text: str
     id: Name | None = None
     at: Time | None = None
@@ -78,6 +90,12 @@ async def list_records(
 async def get_record(space: ReadSpace, id: NameParam) -> Record:
     """The note, message or decision with this id."""
     return Record.model_validate(present(await space.get(id), f"No record has the id {id!r}."))
+
+
+@router.patch("/record")
+async def update_record(space: WriteSpace, body: Update) -> Saved:
+    """Change a record's text, metadata, pin or expiry. What is not given stays."""
+    return await space.update(**body.arguments())
 
 
 @router.delete("/record")
