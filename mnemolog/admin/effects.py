@@ -10,6 +10,7 @@ from mnemolog.history.excerpt import Excerpt
 from mnemolog.history.folding import Poisoned, Snapshot
 from mnemolog.history.journal import Journal, Standing, read_journal
 from mnemolog.history.redoing import redone, subjects_events
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import Address, Projection
 from mnemolog.reads.past.pin import NO_SHORT_CUT, Pin
 from mnemolog.reads.views import is_small
@@ -77,6 +78,7 @@ async def _in_part(
     changed = [*await excerpt.differing(start, max(end, last)), *erased]
     found: list[Delta] = []
     for projection in worded(parts.workers.projections):
+        await give_way()
         if projection.shared:
             found += await _in_shared(parts, projection, excerpt, changed, start, end)
             continue

@@ -18,6 +18,7 @@ from mnemolog.errors import CorruptData, FormatTooNew, MnemologError, StoreUnava
 from mnemolog.process.forks import Forkable, undisturbed
 from mnemolog.process.locks import held
 from mnemolog.process.threads import in_thread
+from mnemolog.process.turns import writing
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -159,7 +160,10 @@ class Database(Forkable):
                 return work(self._open()[1])
 
         try:
-            return run() if self.path is None else await in_thread(run, self._thread)
+            if self.path is None:
+                return run()
+            with writing():
+                return await in_thread(run, self._thread)
         except sqlite3.Error as error:
             raise self._translate(error) from error
 

@@ -22,7 +22,7 @@ from mnemolog.recall.candidates import Candidates, Scores, Statistics
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
 
-_PAGE, _KEYS_A_PAGE = 250, 2000
+_PAGE, _KEYS_A_PAGE = 250, 500
 # The spaces searched least recently leave memory once a store's tables take more than this.
 _MEMORY_BYTES = 256 * 1024 * 1024
 _DELETED = (None,) * len(Row._fields)
@@ -66,15 +66,15 @@ class _FeedStore(SqliteStore):
 
     async def scrub(self, spaces: Collection[str]) -> None:
         def restart(db: sqlite3.Connection) -> None:
-            for generation in generations:
-                for space in spaces:
-                    scope, where = (generation, space), "WHERE generation = ? AND space = ?"
-                    db.execute(f"DELETE FROM feed {where} AND keys IS NULL", scope)
-                    db.execute(f"UPDATE heads SET epoch = ? {where}", (new_id(), *scope))
-                    if not db.execute(f"SELECT 1 FROM feed {where}", scope).fetchone():
-                        db.execute(f"DELETE FROM heads {where}", scope)
+            where = "WHERE generation = ? AND space = ?"
+            for scope, rows in deleted.items():
+                db.executemany(f"DELETE FROM feed {where} AND seq = ? AND keys IS NULL", rows)
+                db.execute(f"UPDATE heads SET epoch = ? {where}", (new_id(), *scope))
+                if not db.execute(f"SELECT 1 FROM feed {where}", scope).fetchone():
+                    db.execute(f"DELETE FROM heads {where}", scope)
 
-        generations = self._generations()
+        scopes = [Scope(generation, s) for generation in self._generations() for s in spaces]
+        deleted = {scope: await self._deletions(scope) for scope in scopes}
         await self.db.write(restart)
         self._copies.discard(lambda scope: scope.space in spaces)
         await super().scrub(spaces)
@@ -91,6 +91,19 @@ class _FeedStore(SqliteStore):
     async def close(self) -> None:
         self._copies.clear()
         await super().close()
+
+    async def _deletions(self, scope: Scope) -> list[tuple[int, str, int]]:
+        """Found page by page, as a search of them within the write would hold up all others."""
+        found, after = list[tuple[int, str, int]](), 0
+        while page := self.db.read(
+            "SELECT seq, keys IS NULL FROM feed WHERE generation = ? AND space = ? AND seq > ? "
+            "ORDER BY seq LIMIT ?",
+            (*scope, after, _KEYS_A_PAGE),
+        ):
+            found += ((*scope, seq) for seq, is_deleted in page if is_deleted)
+            after = page[-1][0]
+            await give_way()
+        return found
 
     def _generations(self) -> list[int]:
         return [number for (number,) in self.db.read("SELECT DISTINCT generation FROM heads")]

@@ -13,6 +13,7 @@ from mnemolog.history.excerpt import Excerpt
 from mnemolog.history.folding import Changes, Poisoned, Snapshot, difference
 from mnemolog.history.journal import Standing
 from mnemolog.history.redoing import redone, subjects_events
+from mnemolog.process.turns import give_way
 from mnemolog.projections.base import Store
 from mnemolog.reads.past.pin import NO_SHORT_CUT, Pin
 from mnemolog.reads.past.readings import follow_rules, with_unlogged
@@ -92,6 +93,7 @@ class Overlay:
             for _ in range(_TRIES):
                 if not (laid := await self.lay()):
                     break
+                await give_way()
                 with suppress(*NO_SHORT_CUT):
                     answer = await getattr(laid[1], query)(*arguments, **options)
                     if await laid[0].holds():
@@ -109,6 +111,7 @@ class Overlay:
         reached = self._enricher and await follow_rules(parts, self._enricher, space, position)
         if isinstance(reached, int) and reached < position:
             raise TooMany  # What they have yet to read is not in the excerpt.
+        await give_way()
         pin = await Pin.of(parts, self._projector, space)
         changes = await self._changes(pin, reached or None)
         if len(changes) > _MOST_CHANGES:
