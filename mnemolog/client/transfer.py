@@ -1,42 +1,40 @@
-"""Importing a file into a space, and exporting a space's records."""
+"""Importing a file into a space, and exporting a space."""
 
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
+from mnemolog.admin.exporting import Export, Pages, Row
+from mnemolog.admin.exporting import exported as exported
+from mnemolog.admin.importing import Checked, Known
 from mnemolog.client.handle import Handle
 from mnemolog.errors import (
     InvalidInput,
     MnemologError,
-    ProjectionBehind,
-    SpaceParked,
-    TierDisabled,
-    Unavailable,
     UnreadableFile,
 )
-from mnemolog.events.base import MemorySave, Write
+from mnemolog.events.base import Derived, MemorySave, Write
 from mnemolog.events.codec import encode
 from mnemolog.events.derived import DOCUMENT, ORIGINAL_SOURCE, author_of, may_be_pinned
-from mnemolog.events.saves import FeedbackGiven, MemoryDeleted, RecordSaved, SavedUntil
+from mnemolog.events.saves import FeedbackGiven, MemoryDeleted
 from mnemolog.events.values import digest
 from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, check_name, stamp
 from mnemolog.producers.importers import Item, read_items
 from mnemolog.producers.importers.archives import is_slack_folder
 from mnemolog.producers.importers.items import Fault, Pinned
+from mnemolog.producers.importers.own import part_drafts
 from mnemolog.producers.importers.reading import cause_of, document_reader, located
 from mnemolog.producers.importers.syncing import Change, Reader, Sync, Synced
 from mnemolog.producers.writes import decision, message_draft, note
-from mnemolog.projections.base import load
 from mnemolog.projections.long_term.queries import RecordStore
-from mnemolog.projections.long_term.record import Record
 from mnemolog.reads.views import Live
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
@@ -44,7 +42,6 @@ from mnemolog.workers.rebuild import Progress
 _BATCH, _PAGE = 500, 250
 # A batch ends at this size too, and a file of no more than this is read only once.
 _BATCH_BYTES = 8 * 1024 * 1024
-_LOOKUP_TIMEOUT = 3.0
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,6 @@ class Imported:
     ignored: list[str] = field(default_factory=list)
     # The kinds of secret that the `redact` setting took out of what was added.
     redacted: tuple[str, ...] = ()
-
-
-class _Checked(NamedTuple):
-    """One item of a file, and its bytes as events."""
-
-    drafts: list[Draft]
-    size: int
 
 
 class AsyncTransfer(Handle):
@@ -105,7 +95,7 @@ class AsyncTransfer(Handle):
             options = (encoding, date_order, timezone, source)
             return await self._sync(Path(file), read, options, source, progress)
 
-        def checked(skipped: list[str]) -> Iterator[_Checked]:
+        def checked(skipped: list[str]) -> Iterator[Checked]:
             def refuse(error: UnreadableFile) -> None:
                 if not skip_bad_rows:
                     raise error
@@ -127,10 +117,11 @@ class AsyncTransfer(Handle):
                 except InvalidInput as error:
                     refuse(located(file, Fault(cause_of(error), item.where)))
                 else:
-                    yield _Checked(drafts, size)
+                    is_derived = issubclass(drafts[0].cls, Derived)
+                    yield Checked(drafts, size, item.metadata["of"] if is_derived else None)
 
         skipped: list[str] = []
-        kept: list[_Checked] = []
+        kept: list[Checked] = []
         total = size = 0
         try:
             async for batch in _batches(checked(skipped)):
@@ -141,11 +132,12 @@ class AsyncTransfer(Handle):
 
         added = replaced = done = 0
         kinds: set[str] = set()
-        known = await self._lookup(view)
+        known = await Known.of(view, self._stamp)
         try:
             async for batch in _batches(iter(kept) if len(kept) == total else checked([])):
-                new, taken = await known([item.drafts for item in batch])
+                new, taken = await known.new_among(batch)
                 kinds |= await self._publish([draft for item in new for draft in item])
+                added += await known.restore_derived(batch)
                 added, replaced, done = added + len(new), replaced + taken, done + len(batch)
                 if progress:
                     progress("import", done, total)
@@ -222,6 +214,10 @@ class AsyncTransfer(Handle):
         return [event for event, _ in self._parts.redactor.events(events)]
 
     def _drafts(self, item: Item, source: str | None) -> list[Draft]:
+        config = self._parts.config
+        if item.kind == "part":
+            ttls = {"short_term": config.short_term.ttl, "working": config.working.ttl}
+            return part_drafts(item.metadata, ttls, source)
         shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
         is_pinned = isinstance(item, Pinned)
         if source is not None and source != item.source:
@@ -229,8 +225,8 @@ class AsyncTransfer(Handle):
             shared |= {"source": source, "metadata": item.metadata | kept}
             is_pinned &= may_be_pinned(item.source)
         if item.message is not None and item.conversation is not None:
-            config = self._parts.config.short_term
-            return [message_draft(config, item.conversation, item.message, item=item.id, **shared)]
+            hot = config.short_term
+            return [message_draft(hot, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
             until = item.expires_at
             return [note(item.text, id=item.id, pinned=is_pinned, expires_at=until, **shared)]
@@ -248,49 +244,30 @@ class AsyncTransfer(Handle):
             drafts.append(Draft(FeedbackGiven, later | named))
         return drafts
 
-    async def _lookup(
-        self, view: Live
-    ) -> Callable[[list[list[Draft]]], Awaitable[tuple[list[list[Draft]], int]]]:
-        """Make the filter that leaves out what is already saved, and counts what is replaced."""
-        current = Live(view.parts, view.space)
-        await self._parts.log.open()
-        head = await self._parts.log.head_of(self._space)
-        try:
-            opened = await current.open("long_term", head, _LOOKUP_TIMEOUT) if head else None
-        except (TierDisabled, Unavailable, ProjectionBehind, SpaceParked):
-            opened = None
+    def export(self, *, history: bool = False, queries: bool = False) -> AsyncIterator[Row]:
+        """Stream all that this space holds, as dicts of JSON. `import_file` reads them back.
 
-        async def new_among(items: list[list[Draft]]) -> tuple[list[list[Draft]], int]:
-            if opened is None:
-                return items, 0
-            ids = [drafts[0].fields["item"] for drafts in items]
-            records = await load(opened.store, opened.scope, Record, ids)
-            new = await asyncio.to_thread(
-                lambda: [
-                    drafts
-                    for id, drafts in zip(ids, items, strict=True)
-                    if id not in records or not _holds(records[id], self._stamp(drafts))
-                ]
-            )
-            return new, sum(drafts[0].fields["item"] in records for drafts in new)
+        They are its records, facts, profile, tasks and entities. `history` adds every event of its
+        log, with what was deleted or undone, and `queries` adds what was asked of it.
+        """
 
-        return new_among
+        async def rows(pages: Pages) -> AsyncIterator[Row]:
+            while (page := await self._core.wait(_next(pages))) is not None:
+                for row in page:
+                    yield row
+
+        return rows(self._pages(history, queries))
+
+    def _pages(self, history: bool, queries: bool) -> Pages:
+        return Export(self._view).pages(history=history, queries=queries)
 
 
-def _holds(record: Record, events: list[MemorySave]) -> bool:
-    def holds(event: MemorySave) -> bool:
-        if isinstance(event, FeedbackGiven):
-            pairs = ((event.feedback, record.feedback), (event.outcome, record.outcome))
-            return all(given is None or digest(given) == digest(held) for given, held in pairs)
-        if isinstance(event, SavedUntil) and event.expires_at != record.expires_at:
-            return False
-        return isinstance(event, RecordSaved) and record.fingerprint == event.fingerprint()
-
-    return all(map(holds, events))
+async def _next(pages: Pages) -> list[Row] | None:
+    return await anext(pages, None)
 
 
-async def _batches(items: Iterator[_Checked]) -> AsyncIterator[list[_Checked]]:
-    def take() -> list[_Checked]:
+async def _batches(items: Iterator[Checked]) -> AsyncIterator[list[Checked]]:
+    def take() -> list[Checked]:
         batch, size = [], 0
         for item in islice(items, _BATCH):
             batch.append(item)
@@ -302,25 +279,11 @@ async def _batches(items: Iterator[_Checked]) -> AsyncIterator[list[_Checked]]:
         yield batch
 
 
-def exported(record: Record) -> dict[str, Any]:
-    """A record as one line of an export, which `import_file` reads back."""
-    row: dict[str, Any] = {
-        "id": record.id,
-        "kind": record.kind,
-        "text": record.text,
-        "at": record.at.isoformat(),
-        "metadata": record.metadata,
-        "source": record.source,
-        "conversation": record.conversation,
-        "message": record.message,
-        "mnemolog_pinned": record.pinned or None,
-        "mnemolog_expires_at": record.expires_at and record.expires_at.isoformat(),
-    }
-    if record.kind == "decision":
-        fields = {"context", "skills_used", "result", "decision_type", "metrics"}
-        row["decision"] = record.model_dump(include=fields | {"feedback", "outcome"})
-    return {name: value for name, value in row.items() if value is not None}
-
-
 class Transfer(Blocking[AsyncTransfer]):
     import_file = blocking(AsyncTransfer.import_file)
+
+    def export(self, *, history: bool = False, queries: bool = False) -> Iterator[Row]:
+        """See `AsyncSpace.export`."""
+        pages = self.aio._pages(history, queries)
+        while (page := self.aio._core.run(_next(pages))) is not None:
+            yield from page

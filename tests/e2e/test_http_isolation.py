@@ -37,6 +37,7 @@ IN_A_SPACE = {
     "GET semantic/mentions": ("read", {"name": "Ada"}),
     "GET semantic/path": ("read", LINK),
     "GET semantic/graph": ("read", {}),
+    "GET export": ("read", {"history": True, "queries": True}),
     "GET events": ("read", {}),
     "GET watch": ("read", {"after": 0, "timeout": 0}),
     "GET queries": ("read", {}),

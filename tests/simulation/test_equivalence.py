@@ -21,6 +21,9 @@ def act(memory, clock, rng):
     short, working, long, graph = space.short_term, space.working, space.long_term, space.semantic
     actions = [
         lambda: space.save(text, id=pick(IDS), metadata=value),
+        lambda: space.save(text, id=pick(IDS), ttl=pick([100, 700, 9000])),
+        lambda: space.update(pick(IDS), **pick([{"text": text}, {"metadata": value}])),
+        lambda: space.get(pick(IDS)),
         lambda: space.delete(pick(IDS)),
         *[lambda: short.add_message(pick(CHATS), pick(["user", "tool"]), text, id=pick(IDS))] * 4,
         lambda: short.save_context(pick(CHATS), value),

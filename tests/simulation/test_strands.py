@@ -2,17 +2,22 @@
 
 import contextlib
 import random
+from datetime import UTC, datetime
 
 import pytest
 
 from mnemolog.client.explain import prompt_of
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Logged
+from mnemolog.events.saves import MemoryDeleted, RecordSaved
+from mnemolog.events.survival import leaving_out, surviving
 from mnemolog.history import folding, journal
 from mnemolog.history.changes import Folded
 from mnemolog.reads import views
 from tests.simulation.test_equivalence import CHATS, IDS, SETTINGS, TASKS, act
 from tests.support.fakes import WordEmbedder
+
+FOR_EVER = datetime.max.replace(tzinfo=UTC)
 
 
 @pytest.fixture(autouse=True)
@@ -25,14 +30,23 @@ def ordered(changes):
     return sorted(changes, key=lambda change: (change.tier, change.kind, change.id))
 
 
-def by_folding_everything(memory, start, end, *, then, now):
+def less_the_expired(history, time):
+    saves = {}
+    for _, event in surviving(history):
+        if isinstance(event, RecordSaved | MemoryDeleted):
+            earlier = saves.get(event.item, [])
+            saves[event.item] = [*earlier, event] if isinstance(event, RecordSaved) else []
+    over = (s for s in saves.values() if s and getattr(s[-1], "expires_at", FOR_EVER) <= time)
+    return leaving_out(history, frozenset(event.id for each in over for event in each))
+
+
+def by_folding_everything(memory, start, end, *, then, now, as_read=False):
     engine = memory.aio._engine
     history = [Logged(each.position, each.event) for each in memory.space("a").history()]
+    sides = [[e for e in history if e.position <= point] for point in (start, end)]
     before, after = (
-        engine.core.run(
-            Folded.of(engine.parts.workers.projections, [e for e in history if e.position <= point])
-        )
-        for point in (start, end)
+        engine.core.run(Folded.of(engine.parts.workers.projections, side))
+        for side in (map(less_the_expired, sides, (then, now)) if as_read else sides)
     )
     return ordered(before.changes_to(after, then=then, now=now))
 
@@ -73,7 +87,7 @@ def test_an_undo_reports_and_writes_what_a_whole_refold_would(
 
         first, last = pick(history), pick(history)
         times = {"then": first.recorded_at, "now": last.recorded_at}
-        whole = by_folding_everything(memory, first.position, last.position, **times)
+        whole = by_folding_everything(memory, first.position, last.position, **times, as_read=True)
         found = ordered(space.diff(first.position, last.position))
         # A diff also counts the facts that were found later.
         assert [c for c in found if c.tier != "semantic"] == [

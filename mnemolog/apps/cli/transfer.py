@@ -114,16 +114,23 @@ def _rereadable(file: Path) -> Iterator[Path]:
 @click.argument("file", type=Path, required=False)
 @space_option
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--complete", is_flag=True, help="Add its facts, profile, tasks and entities.")
+@click.option("--history", is_flag=True, help="Those, and every event, deleted or undone too.")
+@click.option("--queries", is_flag=True, help="Those, and what was asked of it.")
 @with_memory()
-def export(memory: Memory, file: Path | None, space: str, overwrite: bool) -> None:
+def export(
+    memory: Memory, file: Path | None, space: str, overwrite: bool, complete: bool, **more: bool
+) -> None:
     """Write a space's records as JSON Lines that import reads back.
 
-    Without FILE they go to standard output; with --json, as one array. For the whole log, with
-    its history, use backup.
+    Without FILE they go to standard output; with --json, as one array. For all the spaces at
+    once, use backup.
     """
     if not memory.events(space, limit=1):
         raise NotFound(f"Nothing has been saved in the space {space!r}.")
-    rows = _rows(memory.space(space))
+    if complete := complete or any(more.values()):
+        settle(memory)
+    rows = memory.space(space).export(**more) if complete else _rows(memory.space(space))
     if file is None or str(file) == "-":
         _write(rows, sys.stdout, array=wants_json(), ascii=True)
         return
@@ -139,7 +146,7 @@ def export(memory: Memory, file: Path | None, space: str, overwrite: bool) -> No
     if wants_json():
         print_json({"exported": count, "file": file})
     else:
-        say(f"Exported {plural(count, 'record')} to {file}.")
+        say(f"Exported {plural(count, 'line' if complete else 'record')} to {file}.")
 
 
 def _rows(space: Space) -> Iterator[dict[str, Any]]:

@@ -20,6 +20,7 @@ from mnemolog.apps.http.guard import MAX_BODY_BYTES, Guard
 from mnemolog.apps.http.observing import Observed
 from mnemolog.apps.http.routes import (
     context,
+    export,
     health,
     inspector,
     log,
@@ -51,6 +52,7 @@ ROUTERS = [
     context.router,
     log.router,
     watch.router,
+    export.router,
     timeline.router,
     operations.router,
     inspector.router,

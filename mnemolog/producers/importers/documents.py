@@ -11,7 +11,8 @@ from mnemolog.producers.importers.chats.telegram import telegram_chats, telegram
 from mnemolog.producers.importers.columns import Columns, is_blank, plain
 from mnemolog.producers.importers.exports import chatgpt_rows, claude_rows
 from mnemolog.producers.importers.items import Fault, Row
-from mnemolog.producers.importers.mcp_memory import is_mcp_memory, mcp_rows
+from mnemolog.producers.importers.mcp_memory import McpMemory, is_mcp_memory
+from mnemolog.producers.importers.own import OwnExport
 
 _TRANSCRIPTS = {"messages", "conversation", "conversations", "history", "turns", "contents"}
 _WRAPPERS = {"results", "memories", "notes", "data", "items", "records", "rows"}
@@ -24,6 +25,7 @@ class Documents:
         self._name = name
         self._unnamed = 0
         self._chatgpt_ids: set[str] = set()
+        self._own, self._mcp = OwnExport(), McpMemory()
         self.slack = Slack()
 
     def rows(
@@ -34,6 +36,7 @@ class Documents:
                 yield value
             else:
                 yield from self._rows(*value, inherited or {})
+        self._own.check_ended()
 
     def _rows(self, where: str, value: Any, inherited: dict[str, Any]) -> Iterator[Row | Fault]:
         if isinstance(value, str):
@@ -42,6 +45,8 @@ class Documents:
             yield from self._transcript(where, value, {})
         elif not isinstance(value, dict):
             yield Fault('it is not an object. Write it like {"text": "..."}.', where)
+        elif self._own.takes(value):
+            yield from self._own.rows(where, value)
         elif isinstance(value.get("mapping"), dict) and "text" not in value:
             yield from chatgpt_rows(where, value, self._chatgpt_ids)
         elif isinstance(value.get("chat_messages"), list):
@@ -54,7 +59,7 @@ class Documents:
                     where if chat is value else f"{where}, chat {number}", chat
                 )
         elif is_mcp_memory(value):
-            yield from mcp_rows(where, value)
+            yield from self._mcp.rows(where, value)
         elif value.keys() == {"entities", "relations"} and all(map(_is_list, value.values())):
             for number, element in enumerate(value["entities"] + value["relations"], 1):
                 yield from self._rows(f"{where}, entry {number}", element, inherited)

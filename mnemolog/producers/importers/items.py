@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-Kind = Literal["note", "message", "decision"]
+Kind = Literal["note", "message", "decision", "part"]
 
 MAX_ROW_CHARS = 32_000_000
 MAX_DEPTH = 100
@@ -44,6 +44,10 @@ class Row:
     where: str
     values: dict[str, Any]
     inherited: dict[str, Any] = field(default_factory=dict)
+
+
+class Part(Row):
+    """A row that is no record, such as an entity or a task. Its item has it all as `metadata`."""
 
 
 class Fault(Exception):

@@ -15,7 +15,7 @@ from mnemolog.producers.importers.columns import Columns
 from mnemolog.producers.importers.fields import item_of
 from mnemolog.producers.importers.formats import FORMATS, file_rows
 from mnemolog.producers.importers.ids import Ids
-from mnemolog.producers.importers.items import Fault, Item, Row, shown
+from mnemolog.producers.importers.items import Fault, Item, Part, Row, shown
 from mnemolog.producers.importers.speakers import name_speaker
 from mnemolog.producers.importers.times import DateOrder, Times, aware
 
@@ -78,6 +78,9 @@ def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterato
         empty = False
         if isinstance(row, Fault):
             yield row
+            continue
+        if isinstance(row, Part):
+            yield Item(row.where, "part", "", "", metadata=row.values)
             continue
         try:
             item = item_of(row, times, name)
