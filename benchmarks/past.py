@@ -160,7 +160,7 @@ def _p99(times: list[float]) -> float:
 
 def watching(config: MemoryConfig) -> Figures:
     """From the start of a save in another process, to its arrival here and to a read there."""
-    with Memory(config) as memory, _fresh() as pool:
+    with Memory(config) as memory, fresh() as pool:
         feed, arrivals = memory.watch("watched", timeout=30), []
         saving = pool.submit(_save_stamps, config)
         for _, event in feed:
@@ -197,12 +197,12 @@ def log_of_queries(config: MemoryConfig) -> Figures:
     return {"log --queries": median(timed(run) for _ in range(5))}
 
 
-def _fresh() -> ProcessPoolExecutor:
+def fresh() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def report(size: int, measure: Callable[..., Figures], *arguments: Any) -> None:
-    with _fresh() as pool:
+    with fresh() as pool:
         figures = pool.submit(measure, *arguments).result()
     print(json.dumps({"events": size} | {k: round(v, 1) for k, v in figures.items()}), flush=True)
 
