@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from mnemolog.errors import ProjectionBehind, SpaceParked, TierDisabled, Unavailable
@@ -56,7 +57,8 @@ class Known:
 
     async def new_among(self, items: Sequence[Checked]) -> tuple[list[list[Draft]], int]:
         """The writes that are not saved yet, and how many of those replace a record."""
-        writes = [item.drafts for item in items if item.read is None]
+        now = self._parts.clock()
+        writes = [i.drafts for i in items if i.read is None and not _has_expired(i.drafts[0], now)]
         if self._opened is None:
             return writes, 0
         ids = [each[0].fields["item"] for each in writes if _is_a_record(each)]
@@ -109,6 +111,11 @@ class Known:
         return {e.fingerprint() for e in counting if isinstance(e, Write) and e.item in wanted}
 
 
+def _has_expired(draft: Draft, now: datetime) -> bool:
+    """Such a note would only replace one of its id, and take that along."""
+    return draft.cls is SavedUntil and draft.fields["expires_at"] <= now
+
+
 def _is_a_record(drafts: list[Draft]) -> bool:
     return issubclass(drafts[0].cls, RecordSaved)
 
@@ -119,4 +126,11 @@ def _holds(record: Record, event: MemorySave) -> bool:
         return all(given is None or digest(given) == digest(held) for given, held in pairs)
     if isinstance(event, SavedUntil) and event.expires_at != record.expires_at:
         return False
-    return isinstance(event, RecordSaved) and record.fingerprint == event.fingerprint()
+    if not isinstance(event, RecordSaved):
+        return False
+    if record.fingerprint == event.fingerprint():
+        return True
+    # An export of this very record spells out its time, and does not say if it was edited.
+    content, edited = event.content(), {"type": "message.edited"}
+    forms = (edited, {"at": None}) if event.at == record.at else ()
+    return any(record.fingerprint == digest(content | form) for form in forms)

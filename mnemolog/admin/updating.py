@@ -13,7 +13,7 @@ from mnemolog.admin.erasure import erase
 from mnemolog.enrichers.lease import lease
 from mnemolog.errors import InvalidInput, NotFound, ProjectionBehind, SpaceMoved, Unavailable
 from mnemolog.events.base import MemorySave
-from mnemolog.events.derived import ORIGINAL_SOURCE, author_of, may_be_pinned
+from mnemolog.events.derived import ORIGINAL_SOURCE, SYNC_MARK, author_of, may_be_pinned
 from mnemolog.events.saves import (
     DecisionStored,
     FeedbackGiven,
@@ -119,8 +119,8 @@ def _drafts(version: RecordSaved, writes: list[MemorySave], changes: Changes) ->
     text = version.words if changes.text is None else changes.text
     metadata = version.metadata
     if changes.metadata is not None:
-        # Whose words they are is not the caller's to change by leaving a key out.
-        metadata = changes.metadata | {k: v for k, v in metadata.items() if k == ORIGINAL_SOURCE}
+        own = {key: metadata[key] for key in (ORIGINAL_SOURCE, SYNC_MARK) if key in metadata}
+        metadata = changes.metadata | own  # Leaving these out must not change whose it is.
     is_a_renewal = isinstance(version, SavedUntil) and changes == Changes(
         None, None, None, changes.expires_at
     )

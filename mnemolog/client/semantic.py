@@ -147,6 +147,7 @@ class AsyncSemantic(Handle):
         model is not: call `flush` for that.
         """
         subject = None if subject is None else check_name("subject", subject)
+        subject, _ = await self._parts.redacted(subject)
         when = None if valid_at is None else moment("valid_at", valid_at)
         wanted = None if predicate is None else predicate_of(check_name("predicate", predicate))
         async with self._reading(
@@ -190,7 +191,8 @@ class AsyncSemantic(Handle):
     @on_core
     async def mentions(self, name: str) -> list[str]:
         """The ids of the notes and users' messages that name an entity, oldest first."""
-        async with self._reading("semantic.mentions", name=check_name("name", name)) as reading:
+        name, _ = await self._parts.redacted(check_name("name", name))
+        async with self._reading("semantic.mentions", name=name) as reading:
             (store, scope, *_), book, _ = await open_facts(reading, self._view, patient=True)
             refs = await resolve(store, scope, {name, *(n for _, ns in book.names for n in ns)})
             aliases = {other for other, ref in refs.items() if ref == refs.get(name)}

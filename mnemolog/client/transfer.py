@@ -29,7 +29,7 @@ from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, check_name, stamp
 from mnemolog.producers.importers import Item, read_items
 from mnemolog.producers.importers.archives import is_slack_folder
-from mnemolog.producers.importers.items import Fault, Pinned
+from mnemolog.producers.importers.items import Expiring, Fault, Pinned
 from mnemolog.producers.importers.own import part_drafts
 from mnemolog.producers.importers.reading import cause_of, document_reader, located
 from mnemolog.producers.importers.syncing import Change, Reader, Sync, Synced
@@ -219,7 +219,7 @@ class AsyncTransfer(Handle):
             ttls = {"short_term": config.short_term.ttl, "working": config.working.ttl}
             return part_drafts(item.metadata, ttls, source)
         shared: dict[str, Any] = {"at": item.at, "metadata": item.metadata, "source": item.source}
-        is_pinned = isinstance(item, Pinned)
+        is_pinned = item.is_pinned if isinstance(item, Expiring) else isinstance(item, Pinned)
         if source is not None and source != item.source:
             kept = {ORIGINAL_SOURCE: author_of(item.source, item.metadata)} if item.source else {}
             shared |= {"source": source, "metadata": item.metadata | kept}
@@ -228,7 +228,7 @@ class AsyncTransfer(Handle):
             hot = config.short_term
             return [message_draft(hot, item.conversation, item.message, item=item.id, **shared)]
         if item.decision is None:
-            until = item.expires_at
+            until = item.expires_at if isinstance(item, Expiring) else None
             return [note(item.text, id=item.id, pinned=is_pinned, expires_at=until, **shared)]
         fields = dict(item.decision)
         later = {name: fields.pop(name, None) for name in ("feedback", "outcome")}

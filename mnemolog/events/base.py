@@ -43,12 +43,15 @@ class Write(MemorySave):
     def happened_at(self) -> datetime:
         return self.at or self.recorded_at
 
+    def content(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude=self._NOT_CONTENT)
+
     def fingerprint(self) -> str:
         """Equal for two writes when the second only repeats the first."""
         try:
             found: str = object.__getattribute__(self, "_fingerprint")
         except AttributeError:
-            found = digest(self.model_dump(mode="json", exclude=self._NOT_CONTENT))
+            found = digest(self.content())
             object.__setattr__(self, "_fingerprint", found)
         return found
 

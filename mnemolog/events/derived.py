@@ -23,6 +23,8 @@ DOCUMENT = "document"
 BY_A_MODEL = ("mcp", "langgraph", "crewai", "mem0")
 # The key of the metadata that keeps a row's own source, when its import was given another.
 ORIGINAL_SOURCE = "original_source"
+# The key of the metadata by which a sync of a folder knows its sections.
+SYNC_MARK = "mnemolog_sync"
 
 # Why a chat model's reply was not used.
 Problem = Literal["refused", "truncated", "malformed", "too_long"]

@@ -86,6 +86,22 @@ def test_an_export_imports_again_whole_and_a_second_time_adds_nothing(
     assert (again.added, again.unchanged) == (0, first.added) and memory.verify().ok
 
 
+def test_an_export_changes_no_record_of_its_own_space(person, tmp_path):
+    person.update("said", metadata={"edited": True})
+    file, before = saved(tmp_path / "all.jsonl", person.export()), person.list()
+    assert person.import_file(file).replaced == 0
+    assert person.list() == before
+
+
+def test_a_note_that_has_expired_since_its_export_replaces_nothing(embedded, clock, tmp_path):
+    user = embedded.open(clock=clock).space("ana")
+    user.save("For a minute", id="note", ttl=60)
+    file = saved(tmp_path / "all.jsonl", user.export())
+    user.save("For good", id="note")
+    clock.advance(minutes=1)
+    assert (user.import_file(file).added, user.get("note").text) == (0, "For good")
+
+
 def test_history_and_queries_come_only_if_asked_for_and_are_this_persons(memory, person):
     other = memory.space("other")
     other.save("OTHER Porto", id="OTHER")

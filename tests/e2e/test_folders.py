@@ -74,7 +74,7 @@ def test_what_was_deleted_or_reverted_is_synced_again(user, folder):
 def test_a_file_that_cannot_be_read_is_named_each_time_and_loses_nothing(user, folder, tmp_path):
     user.import_file(folder)
     whole = held(user)
-    (folder / "shop/returns.md").write_text("---\ntitle: a: b\n---\nNew")
+    (folder / "shop/returns.md").write_bytes(bytes(range(256)) * 9)
     (folder / "scan.pdf").write_bytes(pdf(PICTURE))
     (folder / "old.doc").write_bytes(b"old")
     (folder / "big.md").write_text("---\nsize: 99999999999999999999999\n---\nNew")
@@ -93,12 +93,36 @@ def test_a_moved_folder_is_known_again_and_another_of_its_name_takes_nothing(
     user.import_file(folder)
     renamed = folder.rename(tmp_path / "manual")
     assert counts(user.import_file(renamed)) == (0, 0, 0, 5)
+    (tmp_path / "moved").mkdir()
+    moved = renamed.rename(tmp_path / "moved/handbook")
+    (moved / "hours.txt").write_text("We open at nine.")
+    assert counts(user.import_file(moved)) == (0, 0, 1, 4)
     (other := tmp_path / "other/handbook").mkdir(parents=True)
     (other / "hours.txt").write_text("The depot never closes.")
     assert counts(user.import_file(other)) == (1, 0, 0, 0)
     (other / "hours.txt").unlink()
     assert counts(user.import_file(other)) == (0, 0, 1, 0)
-    assert len(user.list()) == 5
+    assert len(user.list()) == 4
+
+
+def test_folders_with_files_in_common_keep_their_own_sections(user, folder, tmp_path):
+    (folder / "own.txt").write_text("Kayaks")
+    user.import_file(folder)
+    other = shutil.copytree(folder, tmp_path / "tents/handbook")
+    assert counts(user.import_file(other)) == (0, 0, 0, 6)
+    (other / "own.txt").rename(other / "theirs.txt")
+    assert [counts(user.import_file(each)) for each in (other, folder, other)] == [
+        (6, 0, 0, 0),
+        *[(0, 0, 0, 6)] * 2,
+    ]
+
+
+def test_a_section_is_still_its_files_once_redacted_or_updated(embedded, folder):
+    user = embedded.open(redact=lambda text: text.replace("hours", "[x]")).space("ana")
+    assert [counts(user.import_file(folder)) for _ in range(2)] == [(5, 0, 0, 0), (0, 0, 0, 5)]
+    user.update(user.search("nine")[0].id, metadata={"checked": True})
+    (folder / "hours.txt").unlink()
+    assert counts(user.import_file(folder)) == (0, 0, 2, 3)
 
 
 def test_a_source_and_a_name_identify_a_folder_wherever_it_is(user, folder, tmp_path):

@@ -62,7 +62,8 @@ def test_no_write_or_read_logs_a_secret(backend, tmp_path):
 
     hits = user.search(SAID, where={"card": int(CARD)})
     assert ([hit.id for hit in hits], hits.redacted) == ([saved.id], saved.redacted)
-    user.semantic.infer_decision_pattern("pay", {"said": SAID})
+    user.semantic.infer_decision_pattern("pay", {"said": SAID, "password": KEY[-20:]})
+    assert not user.semantic.mentions(KEY) and not user.semantic.facts(KEY)
     built = user.build_context("chat", message=SAID, system=f"Use {KEY}")
     assert (built.messages[-1]["content"], built.redacted) == (CLEAN, saved.redacted)
     history = [*messages, {"role": "assistant", "content": SAID}]

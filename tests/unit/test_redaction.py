@@ -52,6 +52,21 @@ def test_a_secret_goes_whole_and_the_words_around_it_stay(kind, secret):
         (f'SHOP_API_KEY="{FILL[:20]}"', 'SHOP_API_KEY="[redacted api key]"'),
         (f"My api key is {FILL[:20]}.", "My api key is [redacted api key]."),
         ("postgres://app:hunter2@db/shop", "postgres://app:[redacted password]@db/shop"),
+        *[
+            (form.format(FILL[:32]), form.format("[redacted api key]"))
+            for form in (
+                "**API key:** {}",
+                'c["api_key"] = "{}"',
+                "| api_key | {} |",
+                "secret is “{}”",
+                "SECRET_KEY_BASE={}",
+            )
+        ],
+        *[
+            (form.format("p@ss1word"), form.format("[redacted password]"))
+            for form in ("redis://app:{}@db", "DB_PASSWORD={}", '{{"password": "{}"}}')
+        ],
+        ("Visa-4111111111111111", "Visa-[redacted card]"),
         ("4111111111111111,5555555555554444", "[redacted card],[redacted card]"),
         ("The order was paid by 4111111111111111", "The order was paid by [redacted card]"),
     ],

@@ -71,10 +71,13 @@ class Documents:
     ) -> Iterator[Row | Fault]:
         refuse_by_keys(value, where)
         if (key := _list_key(value)) is None:
+            text = Columns(value).take("text")
+            is_textless = text is None or isinstance(text, list | dict)
             # Microsoft's and Snapchat's exports hold their messages under names of no meaning.
-            for held in value.values() if is_blank(value.get("text")) else ():
-                if isinstance(held, list) and held and isinstance(held[0], dict):
-                    refuse_by_keys(held[0], where)
+            for held in value.values() if is_textless else ():
+                first = held[0] if isinstance(held, list) and held else held
+                if isinstance(first, dict):
+                    refuse_by_keys(first, where)
             yield Row(where, value, inherited)
         elif plain(key) in _TRANSCRIPTS and not _holds_transcripts(value[key]):
             yield from self._transcript(where, value[key], {**value, key: None})

@@ -1,13 +1,16 @@
 """Makes an item of a row, whatever format the row came from."""
 
+import warnings
+from datetime import datetime
 from typing import Any
 
+from mnemolog.errors import MnemologWarning
 from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers.columns import Columns, is_blank, plain, role_of
-from mnemolog.producers.importers.items import Fault, Item, Kind, Pinned, Row, shown
+from mnemolog.producers.importers.items import Expiring, Fault, Item, Kind, Pinned, Row, shown
 from mnemolog.producers.importers.json_values import parse_json
 from mnemolog.producers.importers.parts import with_plain_parts
-from mnemolog.producers.importers.speakers import hides_speaker, name_speaker
+from mnemolog.producers.importers.speakers import Users, hides_speaker, name_speaker
 from mnemolog.producers.importers.times import Times, aware
 
 _KINDS: dict[str, Kind] = {"note": "note", "decision": "decision"}
@@ -29,7 +32,7 @@ _DECISION_JSON = {"context", "skills_used", "metrics"}
 _NO_TEXT = 'it has no text. Give it a "text", "content" or "message", or remove it.'
 
 
-def item_of(row: Row, times: Times, default_conversation: str) -> Item:
+def item_of(row: Row, times: Times, default_conversation: str, users: Users) -> Item:
     """The row as it is written: its id is "" if it has none, and its time may be naive."""
     columns = Columns(row.values)
     whole = columns.take_named("message") if _has_whole_message(columns) else None
@@ -49,7 +52,7 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     message = decision = None
     if kind == "message":
         if whole is None:
-            name_speaker(columns)
+            name_speaker(columns, users)
             source = source or (DOCUMENT if hides_speaker(columns) else None)
         message = _message(columns, content) if whole is None else _with_role(whole)
         content = message.get("content") if content is None else content
@@ -68,19 +71,33 @@ def item_of(row: Row, times: Times, default_conversation: str) -> Item:
     until = columns.take_named("mnemolog_expires_at")
     at = columns.take_time()
     at = row.inherited.get("at") if at is None else at
-    return (Pinned if pinned else Item)(
+    item = (Pinned if pinned else Item)(
         where=row.where,
         kind=kind,
         id=_label("id", columns.take("id"), row) or "",
         text=_text(content),
-        at=None if at is None else times.parse(at),
+        at=None if at is None else _time(at, times, row),
         metadata=_metadata(columns, row),
         source=source,
         conversation=conversation,
         message=message,
         decision=decision,
-        expires_at=None if until is None else aware(times.parse(until), None),
     )
+    if until is None:
+        return item
+    return Expiring(**vars(item), expires_at=aware(times.parse(until), None), is_pinned=pinned)
+
+
+def _time(written: object, times: Times, row: Row) -> datetime | None:
+    try:
+        return times.parse(written)
+    except Fault as fault:
+        if (path := row.inherited.get("warn_of_time_in")) is None:
+            raise
+        warnings.warn(
+            f"{path}: {fault.cause} For now it has no date.", MnemologWarning, stacklevel=1
+        )
+        return None
 
 
 def _has_whole_message(columns: Columns) -> bool:

@@ -47,7 +47,7 @@ def file_rows(
         elif format == "whatsapp":
             yield from whatsapp_rows(text)
         else:
-            yield from prose_rows(text, markdown=format == "markdown")
+            yield from prose_rows(text, path, markdown=format == "markdown")
 
 
 def _format_of(path: Path, codec: str) -> str:
@@ -66,7 +66,7 @@ def _format_of(path: Path, codec: str) -> str:
     if suffix in {".jsonl", ".ndjson"}:
         spread = first in {"[", "{"} or (first.startswith("[") and first.endswith(","))
         return "json" if spread else "jsonl"
-    if is_whatsapp(head):
+    if is_whatsapp(head, path.name):
         return "whatsapp"
     if suffix in MARKDOWN:
         refuse_by_text(head)

@@ -3,9 +3,12 @@
 import json
 import re
 import tomllib
+import warnings
 from datetime import date, time
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from mnemolog.errors import MnemologWarning
 from mnemolog.events.derived import ORIGINAL_SOURCE
 from mnemolog.producers.importers.columns import is_blank
 from mnemolog.producers.importers.items import Fault
@@ -27,17 +30,27 @@ class FrontMatter(NamedTuple):
     at: object = None
     metadata: dict[str, Any] | None = None
 
+    def dated(self, path: Path) -> dict[str, Any]:
+        """For a row to inherit. A date that cannot be read is no reason to leave a text out."""
+        return {"at": self.at, "warn_of_time_in": path}
 
-def front_matter(start: str) -> FrontMatter:
+
+def front_matter(start: str, path: Path) -> FrontMatter:
     """`start` is the file's text, or its first `MAX_CHARS`."""
+    start = re.sub(r"\r(?!\n)", "\n", start[:MAX_CHARS])
     opening = _OPENING.match(start)
-    closing = opening and _CLOSING[opening[1]].search(start, opening.end(), MAX_CHARS)
+    closing = opening and _CLOSING[opening[1]].search(start, opening.end())
     if not (opening and closing):
         return FrontMatter()
     block = start[opening.end() : closing.start()]
     if not _FIRST_KEY.match(block):
         return FrontMatter(0 if block.strip() else closing.end())
-    values = _parsed(block, is_yaml=opening[1] == "---")
+    try:
+        values = _parsed(block, is_yaml=opening[1] == "---")
+    except Fault as fault:
+        message = f"{path}, {fault.where}: {fault.cause} For now it is read as text."
+        warnings.warn(message, MnemologWarning, stacklevel=1)
+        return FrontMatter()
     values.pop(ORIGINAL_SOURCE, None)  # No document may pass for another author's.
     dates = [key for name in _DATES for key in values if key.lower() == name]
     at = next((values.pop(key) for key in dates if not is_blank(values[key])), None)

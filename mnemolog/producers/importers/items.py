@@ -30,11 +30,18 @@ class Item:
     conversation: str | None = None
     message: dict[str, Any] | None = None
     decision: dict[str, Any] | None = None
-    expires_at: datetime | None = None
 
 
 class Pinned(Item):
     """A note that was pinned in the memory that exported it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expiring(Item):
+    """A note that had an expiry there."""
+
+    expires_at: datetime
+    is_pinned: bool
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import TextIO
 
 from mnemolog.events.derived import DOCUMENT
@@ -15,7 +16,7 @@ _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
-def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
+def prose_rows(text: TextIO, path: Path, *, markdown: bool) -> Iterator[Row]:
     """A heading starts a note that runs to the next heading. Before any, a blank line ends one.
 
     A heading with nothing under it stays with the section that follows.
@@ -26,7 +27,7 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
     source, front, passed = lines(text), FrontMatter(), 0
     if markdown:
         head = _first_lines(source)
-        source, front = chain(head, source), front_matter("".join(line for _, line in head))
+        source, front = chain(head, source), front_matter("".join(line for _, line in head), path)
     for number, ended in source:
         if passed < front.characters:
             passed += len(ended)
@@ -37,7 +38,7 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
         heading = markdown and not fence and bool(_HEADING.match(line))
         blank = not line.strip()
         if has_body and (heading or (blank and not in_section and not fence)):
-            yield _note(start, block, front)
+            yield _note(start, block, front, path)
             block, size, has_body = [], 0, False
         if markdown and (mark := _FENCE.match(line)):
             if not fence:
@@ -53,7 +54,7 @@ def prose_rows(text: TextIO, *, markdown: bool) -> Iterator[Row]:
         in_section = in_section or heading
         has_body = has_body or not (blank or heading)
     if block:
-        yield _note(start, block, front)
+        yield _note(start, block, front, path)
 
 
 def _first_lines(source: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -64,8 +65,8 @@ def _first_lines(source: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
     return head
 
 
-def _note(start: int, block: list[str], front: FrontMatter) -> Row:
+def _note(start: int, block: list[str], front: FrontMatter, path: Path) -> Row:
     while not block[-1].strip():
         block.pop()
     values = {"kind": "note", "source": DOCUMENT, "text": "\n".join(block)}
-    return Row(f"line {start}", values, {"at": front.at, "metadata": front.metadata})
+    return Row(f"line {start}", values, {"metadata": front.metadata} | front.dated(path))

@@ -16,7 +16,7 @@ from mnemolog.producers.importers.fields import item_of
 from mnemolog.producers.importers.formats import FORMATS, file_rows
 from mnemolog.producers.importers.ids import Ids
 from mnemolog.producers.importers.items import Fault, Item, Part, Row, shown
-from mnemolog.producers.importers.speakers import name_speaker
+from mnemolog.producers.importers.speakers import Users, name_speaker
 from mnemolog.producers.importers.times import DateOrder, Times, aware
 
 _Rows = Callable[[], Iterator[Row | Fault]]
@@ -44,8 +44,9 @@ def read_items(
     file = Path(path)
     name = conversation or file.stem
     rows = partial(file_rows, file, format=format, encoding=encoding, name=name)
-    times = Times(date_order, partial(_written_times, rows))
-    items = _items(rows, times, zone, name)
+    users = Users(rows)
+    times = Times(date_order, partial(_written_times, rows, users))
+    items = _items(rows, times, users, zone, name)
     return _reported(file, items if me is None else _as_the_users(items, me), on_error)
 
 
@@ -65,14 +66,16 @@ def document_reader(
                 if isinstance(row, Fault):
                     on_error(located(path, row))
                 else:
-                    item = item_of(row, times, name)
+                    item = item_of(row, times, name, Users(list))
                     items.append(replace(item, at=item.at and aware(item.at, zone)))
         return items
 
     return read
 
 
-def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterator[Item | Fault]:
+def _items(
+    rows: _Rows, times: Times, users: Users, zone: tzinfo | None, name: str
+) -> Iterator[Item | Fault]:
     ids, empty = Ids(), True
     for row in rows():
         empty = False
@@ -83,7 +86,7 @@ def _items(rows: _Rows, times: Times, zone: tzinfo | None, name: str) -> Iterato
             yield Item(row.where, "part", "", "", metadata=row.values)
             continue
         try:
-            item = item_of(row, times, name)
+            item = item_of(row, times, name, users)
             at = aware(item.at, zone) if item.at else None
             if item_id := ids.assign(item):
                 yield replace(item, id=item_id, at=at)
@@ -145,14 +148,14 @@ def cause_of(refusal: InvalidInput) -> str:
     return str(refusal).removeprefix("Refused: ").replace(" Nothing was saved.", "")
 
 
-def _written_times(rows: _Rows) -> Iterator[object]:
+def _written_times(rows: _Rows, users: Users) -> Iterator[object]:
     # The main reading reports the fault when it gets there.
     with suppress(Fault):
         for row in rows():
             if isinstance(row, Row):
                 columns = Columns(row.values)
                 with suppress(Fault):
-                    name_speaker(columns)
+                    name_speaker(columns, users)
                 yield columns.take_time() or row.inherited.get("at")
 
 

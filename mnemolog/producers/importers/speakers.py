@@ -1,10 +1,13 @@
 """Who says a row that has no role. Another's words must not be taken for the user's."""
 
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
+from mnemolog.process.forks import cached_property
 from mnemolog.producers.importers.columns import Columns, is_blank, plain, role_of
-from mnemolog.producers.importers.items import Fault
+from mnemolog.producers.importers.items import Fault, Row
 
 # Names that mean the speaker only in a row that gives no other. A name is better than an id.
 _SPEAKER = re.compile(
@@ -12,6 +15,7 @@ _SPEAKER = re.compile(
     r"(?:full|display|nick|user)?name|nick|user|creator|poster|(?:sent|posted)by"
     r"|(?P<id>(?:sender|author|speaker|from)(?:id|email|handle|number))"
 )
+_OWNERS = ("user", "creator")
 _NAME_KEYS = ("nickname", "displayname", "realname", "fullname", "name", "username", "id")
 _TIME = re.compile(
     r"(?:sent|send|posted|message|created|creation)(?:at|on|date|time|datetime|timestamp)"
@@ -21,14 +25,37 @@ _DIRECTIONS = {"incoming", "outgoing", "received", "inbound", "outbound"}
 _FLAGS = {"fromme", "issender", "isoutgoing", "isincoming", "outgoing", "incoming"}
 
 
-def name_speaker(columns: Columns) -> None:
+class Users:
+    """Whether a file's rows name several users. If they name one, it is the space's own."""
+
+    def __init__(self, rows: Callable[[], Iterable[Row | Fault]]) -> None:
+        self._rows = rows
+
+    @cached_property
+    def are_several(self) -> bool:
+        seen: set[tuple[str, str]] = set()
+        with suppress(Fault):  # The main reading reports it.
+            for values in (row.values for row in self._rows() if isinstance(row, Row)):
+                seen |= {(k, repr(v)) for k, v in values.items() if v and plain(k) in _OWNERS}
+                if len(seen) > len(dict(seen)):
+                    return True
+        return False
+
+
+def name_speaker(columns: Columns, users: Users) -> None:
     """Put the speaker under the row's name for one, and so too a time under a rarer name."""
     if _has(columns, "role") or role_of(columns.rest.get("type")):
         return
     cells = {key: cell for key, cell in columns.rest.items() if not is_blank(cell)}
     key = columns.key("name") or "name"
     if key not in cells:
-        found = [(bool(m["id"]), k) for k in cells if (m := _SPEAKER.fullmatch(plain(k)))]
+        found = [
+            (bool(named["id"]), each)
+            for each, cell in cells.items()
+            if (named := _SPEAKER.fullmatch(plain(each)))
+            and (_name_in(cell) or not isinstance(cell, dict | list | bool))
+            and (plain(each) not in _OWNERS or users.are_several)
+        ]
         if not found:
             _refuse_if_two_sided(cells)
             return

@@ -1,11 +1,12 @@
 """What a space must save and delete, to hold a folder's documents as they are now.
 
-The sections themselves are the only record of earlier syncs. Each one's id starts with its folder's
-key, and its metadata has a *mark* from the sync that wrote it. So a revert, a delete or a crash
-cannot leave a list of files that disagrees with the notes.
+The sections themselves are the only record of earlier syncs. Each one's id has its folder's key and
+its file's, and its metadata has a *mark* from the sync that wrote it. So a revert, a delete or a
+crash cannot leave a list of files that disagrees with the notes.
 """
 
 import hashlib
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,26 +15,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mnemolog.errors import InvalidInput, UnreadableFile
+from mnemolog.events.derived import SYNC_MARK
 from mnemolog.events.values import digest
 from mnemolog.producers.importers.folders.kinds import document_bytes, list_folder
 from mnemolog.producers.importers.items import Fault, Item
 from mnemolog.producers.importers.reading import cause_of, located, reporting
 from mnemolog.projections.long_term.record import Record
 
-MARK = "mnemolog_sync"
-
-_ID = re.compile(r"doc-([0-9a-f]{8})-[0-9a-f]{16}")
+_ID = re.compile(r"doc-([0-9a-f]{8})-([0-9a-f]{12})-[0-9a-f]{12}")
 # Reads a file that hits cite by a name, and hands over the faults that it can go on after.
 Reader = Callable[[Path, str, Callable[[UnreadableFile], None]], Iterable[Item]]
 
 
 class _Mark(NamedTuple):
-    """Digests of a folder's place and name, and of one file's bytes and all of its sections."""
+    """Digests of one file's bytes and of all its sections, and where its folder was."""
 
-    place: str
-    name: str
     file: str
     sections: str
+    folder: str
 
     def __str__(self) -> str:
         return ".".join(self)
@@ -44,9 +43,11 @@ class _Held(NamedTuple):
     fingerprint: str
     mark: _Mark
     source: str | None
+    # As its metadata gives it, which redaction or an update may have changed.
+    file: str
 
 
-# A folder's sections, by file and id.
+# A folder's sections, by their file's key and their id.
 _Files = dict[str, dict[str, _Held]]
 
 
@@ -57,10 +58,10 @@ class Synced:
         self.folders: dict[str, _Files] = defaultdict(lambda: defaultdict(dict))
 
     def add(self, record: Record) -> None:
-        file, mark = record.metadata.get("file"), str(record.metadata.get(MARK)).split(".")
-        if (id := _ID.fullmatch(record.id)) and isinstance(file, str) and len(mark) == 4:
-            held = _Held(record.text, record.fingerprint, _Mark(*mark), record.source)
-            self.folders[id[1]][file][record.id] = held
+        mark, file = str(record.metadata.get(SYNC_MARK)).split(".", 2), record.metadata.get("file")
+        if (id := _ID.fullmatch(record.id)) and len(mark) == 3:
+            held = _Held(record.text, record.fingerprint, _Mark(*mark), record.source, str(file))
+            self.folders[id[1]][id[2]][record.id] = held
 
 
 @dataclass
@@ -84,10 +85,9 @@ class Sync:
         with reporting(folder):
             self.listing = list_folder(folder)
         self._versions = {
-            name: _version(path, options) for name, path in self.listing.documents.items()
+            _key_of(name): _version(path, options) for name, path in self.listing.documents.items()
         }
-        root = folder.resolve()
-        self._place, self._name = _short(ascii(str(root))), _short(ascii(root.name))
+        self._place = str(folder.resolve()).encode(errors="backslashreplace").decode()
 
     def changes(self, synced: Synced, source: str | None) -> Iterator[Change]:
         """One for each file, and one for all that has gone. An unreadable file loses nothing."""
@@ -98,8 +98,8 @@ class Sync:
             cause = "it has no documents: Markdown, text, HTML, PDF or DOCX."
             raise UnreadableFile(" ".join([f"{self._folder}: {cause}", *problems[:1]]))
         for name, path in self.listing.documents.items():
-            held = files.get(name, {})
-            if self._is_current(name, held):
+            held = files.get(_key_of(name), {})
+            if self._is_current(_key_of(name), held):
                 yield Change(unchanged=len(held))
                 continue
             try:
@@ -109,8 +109,10 @@ class Sync:
             except InvalidInput as error:
                 yield Change(problems=[str(located(path, Fault(cause_of(error))))])
         closed = tuple(name for name in unread if name.endswith("/"))
-        gone = (name for name in files if name not in self._versions and name not in unread)
-        deletes = [id for name in gone if not name.startswith(closed) for id in files[name]]
+        gone = sorted(files.keys() - self._versions.keys() - set(map(_key_of, unread)))
+        deletes = [
+            id for k in gone for id, old in files[k].items() if not old.file.startswith(closed)
+        ]
         yield Change(deletes=deletes, problems=problems)
 
     def _key(self, folders: Mapping[str, _Files], source: str | None) -> str:
@@ -123,23 +125,27 @@ class Sync:
         )
 
     def _likeness(self, files: _Files, source: str | None) -> float:
+        """0 if these sections are another folder's, and otherwise more the surer it is."""
         held = [each for sections in files.values() for each in sections.values()]
-        if any(each.mark.place == self._place for each in held):
-            return 2
+        places = {each.mark.folder for each in held}
+        has_its_name = Path(self._place).name in {Path(place).name for place in places}
+        if has_its_name and source is not None and any(each.source == source for each in held):
+            return 3
         same = sum(
-            any(each.mark.file == self._versions.get(name) for each in sections.values())
-            for name, sections in files.items()
+            any(each.mark.file == self._versions.get(key) for each in sections.values())
+            for key, sections in files.items()
         )
-        if any(each.mark.name == self._name for each in held):
-            if source is not None and any(each.source == source for each in held):
-                return 1
-            return same / len(files) if 2 * same > len(files) else 0
-        return same == len(files)
+        if any(map(os.path.isdir, places - {self._place})):
+            return same == len(files) == len(self._versions)  # A copy, which changes nothing.
+        if self._place in places:
+            return 2
+        alike = len(files.keys() & self._versions.keys()) if has_its_name else same
+        return alike / len(files) if 2 * alike > len(files) else 0
 
-    def _is_current(self, name: str, held: Mapping[str, _Held]) -> bool:
+    def _is_current(self, key: str, held: Mapping[str, _Held]) -> bool:
         """Whether these are all the sections that the file's present bytes once gave."""
         marks = {
-            each.mark.sections for each in held.values() if each.mark.file == self._versions[name]
+            each.mark.sections for each in held.values() if each.mark.file == self._versions[key]
         }
         return bool(marks) and _short(sorted((id, each.text) for id, each in held.items())) in marks
 
@@ -151,11 +157,11 @@ class Sync:
                 name, item.metadata.get("page") or item.metadata.get("heading") or item.text
             )
             places[place] += 1
-            items[f"doc-{key}-{digest(place, places[place])[:16]}"] = item
+            items[f"doc-{key}-{_key_of(name)}-{digest(place, places[place])[:12]}"] = item
         whole = _short(sorted((id, item.text) for id, item in items.items()))
         # A file with a problem is read again each time, so that it is named each time.
-        version = "" if change.problems else self._versions[name] or ""
-        mark = _Mark(self._place, self._name, version, whole)
+        version = "" if change.problems else self._versions[_key_of(name)] or ""
+        mark = _Mark(version, whole, self._place)
         for id, item in items.items():
             known = held.get(id)
             if known and self._fingerprint(_marked(item, id, known.mark)) == known.fingerprint:
@@ -169,7 +175,7 @@ class Sync:
 
 
 def _marked(item: Item, id: str, mark: _Mark) -> Item:
-    return replace(item, id=id, metadata=item.metadata | {MARK: str(mark)})
+    return replace(item, id=id, metadata=item.metadata | {SYNC_MARK: str(mark)})
 
 
 def _version(path: Path, options: object) -> str | None:
@@ -177,6 +183,10 @@ def _version(path: Path, options: object) -> str | None:
         return digest(hashlib.sha256(document_bytes(path)).hexdigest(), repr(options))[:16]
     except (Fault, OSError):  # Reading it says why.
         return None
+
+
+def _key_of(file: str) -> str:
+    return digest(file)[:12]
 
 
 def _short(*parts: object) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 _GAP = r"[ \u00a0\u2009\u202f.\-\u2010-\u2013]"
 # A lookahead, so that a card is still found after a number that looks like its first group.
 _NUMBER = re.compile(
-    r"(?:(?<![^\W_])|(?<=\\[nrt]))(?<!\d\.)(?<![A-Za-z]-)(?=(\d{14,19}"
+    r"(?:(?<![^\W_])|(?<=\\[nrt]))(?<!\d\.)(?:(?<![A-Za-z]-)|(?<=(?i:visa|card|amex)-))"
+    r"(?=(\d{14,19}"
     rf"|\d{{4}}({_GAP})(?:\d{{4}}\2\d{{4}}\2\d{{4}}|\d{{6}}\2\d{{4,5}}))"
     r"(?![^\W_]|[.]\d|-[A-Za-z])(\2\d{3}(?!\w))?)",
     re.ASCII,

@@ -40,11 +40,14 @@ _SHAPES = {
         r"eyJ[\w-]{8,}+=?=?\.[\w-]{2,}+=?=?(?:\.{1,2}[\w-]++)++",
     ),
 }
-_KEY_NAME = r"(?:api|secret|access|private|license)[_ -]?key|secret|token|bearer|credentials?"
+_KEY_NAME = (
+    r"(?:api|secret|access|private|license)[_ -]?key(?:_base)?|secret|token|bearer|credentials?"
+)
 # Long, and with letters and digits, so that "token: expired" stays.
 _VALUE = r"(?=[\w+/.~=-]{0,64}?\d)(?=[\w+/.~=-]{0,64}?[A-Za-z])([\w+/~-][\w+/.~=-]{14,}[\w+/=-])"
+_BETWEEN = r"(?:[\s\"'`“”‘’:=>*|\]\\]|\bis\b){1,40}+"
 _NAMED = re.compile(
-    rf"(?i)(?P<name>{_KEY_NAME}|authorization\W{{1,6}}basic)(?:[\s\"'`:=>\\]|\bis\b){{1,8}}{_VALUE}",
+    rf"(?i)(?P<name>{_KEY_NAME}|authorization\W{{1,6}}basic){_BETWEEN}{_VALUE}",
     re.ASCII,
 )
 _UNDER_A_NAME = re.compile(rf"(?i)(?P<name>{_KEY_NAME}|authorization)$")
@@ -55,12 +58,18 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:[^-]|-(?!--))*+-{3,5} ?END [A-Z0-9 ]{0,40}-{3,5}"
     r"|(?:(?:\s|\\[rn])*+(?:[A-Za-z0-9+/=]{16,}|[\w-]+: [^\n\\]{0,100}))*+)"
 )
-_IN_AN_ADDRESS = re.compile(r"://[^\s:/?#@]*+:([^\s/?#@\[]++)@")
+_IN_AN_ADDRESS = re.compile(r"://[^\s:/?#@]*+:([^\s/?#\[\"',]+)@")
+# As a setting: after an equals sign, or in quotation marks.
+_A_PASSWORD = re.compile(
+    r"""(?i)pass(?:word|wd)[\\"'\]]{0,3}(?:=| {0,20}[:=] {0,20}\\?["'])([^\s"'\\&;\[]{4,200})"""
+)
 _SHORTEST = 10
 
 
 def without_secrets(text: str, key: str = "") -> tuple[str, set[str]]:
     """The text with a label in place of each secret, and their kinds."""
+    if key.lower().endswith(("password", "passwd")) and text and not text.startswith("[redacted"):
+        return "[redacted password]", {PASSWORD}
     pieces, kinds, done = [], set(), 0
     for start, end, kind in _secrets(text, key) if len(text) >= _SHORTEST else ():
         if start >= done:
@@ -84,7 +93,8 @@ def _found(text: str, key: str) -> Iterator[tuple[int, int, str]]:
     yield from ((*found.span(), PRIVATE_KEY) for found in _PRIVATE_KEY.finditer(text))
     for kind, pattern in patterns().items():
         yield from ((*found.span(), kind) for found in pattern.finditer(text))
-    yield from ((*found.span(1), PASSWORD) for found in _IN_AN_ADDRESS.finditer(text))
+    for pattern in (_IN_AN_ADDRESS, _A_PASSWORD):
+        yield from ((*found.span(1), PASSWORD) for found in pattern.finditer(text))
     yield from ((*found.span(2), _kind(found["name"])) for found in _NAMED.finditer(text))
     if (name := _UNDER_A_NAME.search(key[-40:])) and _WHOLE_VALUE.fullmatch(text):
         yield 0, len(text), _kind(name["name"])
@@ -92,7 +102,7 @@ def _found(text: str, key: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _kind(name: str) -> str:
-    return API_KEY if name.lower().endswith(("key", "secret")) else TOKEN
+    return API_KEY if name.lower().endswith(("key", "secret", "base")) else TOKEN
 
 
 @cache

@@ -83,10 +83,12 @@ def test_whatsapp_is_read_in_each_phones_style(read, opening):
         f'{opening}Jon changed the subject to "Plan: B"',
         f"{opening}\u202a+351 900 000 000\u202c: <Media omitted>",
         f"{opening}Me: Yes",
+        f'{opening}Jon "JJ":\xa0No',
     ]
     assert turns(read("chat.txt", "\r\n".join(lines), timezone="UTC")) == [
         ("Marta", "Bring: oars\n\nand tea", "2024-03-25 21:15"),
         ("Me", "Yes", "2024-03-25 21:15"),
+        ('Jon "JJ"', "No", "2024-03-25 21:15"),
     ]
 
 
@@ -96,6 +98,13 @@ def test_whatsapps_zip_is_read_and_an_unsure_date_is_not_guessed(read):
         read("chat.zip", archive)
     got = read("chat.zip", archive, date_order="dmy", timezone="UTC")
     assert turns(got) == [("Jon", "Hi", "2024-03-05 00:15")]
+
+
+def test_a_pasted_or_dated_line_stays_in_its_message(read):
+    said = "Our plan:\n26/03/2024 10:00 - Dentist\n[20/03/2024, 18:02] Jon: Go"
+    lines = [said, "My CV 2024.pdf (file attached)", "The pier \u200eimage omitted"]
+    chat = "".join(f"25/03/2024, 09:15 - Info Desk: {line}\n" for line in lines)
+    assert [item.text for item in read("a.txt", chat)] == [said, "The pier"]
 
 
 def test_me_names_the_speaker_who_is_the_user(read):
@@ -110,7 +119,8 @@ def test_me_names_the_speaker_who_is_the_user(read):
     [
         "25/03/2024, 09:15 - went rowing\n26/03/2024, 09:15 - rested\n",
         "[2024-03-25 09:15:00] INFO: started\n[2024-03-25 09:15:01] app.ERROR: stopped\n",
-        "09:00 Welcome: coffee\n10:00 Talk: oars\n11:00 Lunch: soup\n",
+        "09:00 Talk: oars\n10:00 Lunch: soup\n11:00 Talk: hulls\n",
+        "2024-03-25 09:15 - Ran\n2024-03-26 20:00 - Idea: a kayak\n2024-03-27 08:00 - Moved\n",
     ],
 )
 def test_a_diary_a_log_and_an_agenda_are_still_notes(read, text):
@@ -136,6 +146,7 @@ def test_telegram_keeps_links_whole_and_chats_apart(read):
         ("Ilse", "I live in Graz", "2024-03-05 09:15"),
     ]
     assert [item.id for item in items] == ["telegram-7-2", "telegram-8-2"]
+    assert [item.conversation for item in items] == ["Jon-7", "Jon-8"]
     assert read("result.json", chats[0])[0].id == items[0].id
 
 
@@ -208,12 +219,24 @@ def test_the_mcp_servers_memory_is_a_models_notes(read):
     ],
 )
 def test_an_unknown_messengers_row_keeps_its_speaker_and_time(read, row):
-    assert turns(read("a.json", [row], timezone="UTC")) == [("Jon", "I row", "2024-03-05 09:15")]
+    items = read("a.json", [row, {"user": "Ana", "text": "I swim"}], timezone="UTC")
+    assert turns(items[:1]) == [("Jon", "I row", "2024-03-05 09:15")]
 
 
-def test_a_row_with_a_role_keeps_its_user_as_metadata(read):
-    [item] = read("a.json", [{"role": "user", "user": "ana", "text": "I row"}])
-    assert (item.message.get("name"), item.metadata) == (None, {"user": "ana"})
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"role": "user", "sender_name": "ana"},
+        {"user": "u42"},
+        {"user": {"plan": "pro"}},
+        {"creator": "crm", "created_date": "2024-03-05"},
+        {"type": "blog", "post": 12},
+    ],
+)
+def test_one_persons_rows_stay_their_own(read, row):
+    for item in read("a.json", [row | {"text": text} for text in ("I row", "I swim")]):
+        assert (item.message.get("name"), item.source) == (None, None)
+        assert item.metadata == {key: row[key] for key in row if key != "role"}
 
 
 @pytest.mark.parametrize(
@@ -224,7 +247,16 @@ def test_a_row_with_a_role_keeps_its_user_as_metadata(read):
         ("Discord", "a.txt", "=" * 60 + "\nGuild: Rowers\nChannel: general\n"),
         ("Messenger", "a.json", {"messages": [{"sender_name": "J", "timestamp_ms": 1}]}),
         ("Messenger", "a.zip", zipped({"messages/inbox/jon_1/message_1.json": {}})),
-        ("Google Chat", "a.json", {"messages": [{"creator": {}, "created_date": "", "text": "a"}]}),
+        (
+            "Google Chat",
+            "a.json",
+            {"messages": [{"creator": {}, "created_date": "", "topic_id": ""}]},
+        ),
+        (
+            "Mattermost",
+            "a.jsonl",
+            [{"post": dict.fromkeys(["team", "channel", "user", "message", "create_at"])}],
+        ),
         ("Teams", "a.json", {"value": [{"createdDateTime": "", "from": {}, "body": {}}]}),
         ("Matrix", "a.json", {"messages": [{"sender": "@j:x", "origin_server_ts": 1}]}),
         ("Skype", "a.json", {"conversations": [{"id": "8:j", "MessageList": []}]}),

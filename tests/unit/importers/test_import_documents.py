@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mnemolog.errors import UnreadableFile
+from mnemolog.errors import MnemologWarning, UnreadableFile
 from mnemolog.producers.importers.reading import document_reader
 from tests.support.documents import PICTURE, pdf, word
 
@@ -75,6 +75,7 @@ def test_code_has_no_headings_and_no_word_is_lost(sections):
     [
         "---\ndate: 2024-03-05\ntags:\n  - rowing\noriginal_source: mcp\n---\n",
         "\ufeff---\r\n# A remark\r\nDate: 5 March 2024\r\ntags: [rowing]\r\n...\r\n",
+        "---\rdate: 2024-03-05\rtags: [rowing]\r---\r",
         '+++\ndate = 2024-03-05T00:00:00Z\ntags = ["rowing"]\n+++\n',
     ],
 )
@@ -84,6 +85,22 @@ def test_front_matter_gives_the_date_and_metadata(sections, read, block):
     for item, cited in ((alone, {}), (synced, {"file": "a.md"})):
         assert (item.text, item.at) == ("We moved.", datetime(2024, 3, 5, tzinfo=UTC))
         assert item.metadata == {"tags": ["rowing"]} | cited
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("title: Kayaks: a guide", "line 2: its front matter is not valid YAML"),
+        ("a: &a [1]\nb: [*a, *a]", "YAML alias"),
+        ("date: March 2024", "not a whole, valid date"),
+        ("date: 01/02/2024", "--date-order"),
+    ],
+)
+def test_loose_front_matter_is_warned_of_and_the_text_is_still_read(sections, read, line, cause):
+    for reader in (read, sections):
+        with pytest.warns(MnemologWarning, match=f"a.md.*{cause}"):
+            last = reader("a.md", f"---\n{line}\n---\n\nWe moved.")[-1]
+        assert (last.text.endswith("We moved."), last.at) == (True, None)
 
 
 def test_a_title_heads_the_sections_and_rules_are_no_front_matter(sections, read):
@@ -108,9 +125,6 @@ def test_a_pdf_is_cited_by_page_and_a_scanned_page_is_named(sections):
         ("a.docx", word(PICTURE), "no text"),
         ("a.html", "<script>render()</script>", "no text"),
         ("a.html", "<div>" * 5000 + "Deep", "nest too deeply"),
-        ("a.md", "---\ntitle: a: b\n---\nHi", "line 2: its front matter is not valid YAML"),
-        ("a.md", "---\na: &a [1]\nb: [*a, *a]\n---\nHi", "YAML alias"),
-        ("a.md", "---\ndate: 01/02/2024\n---\nHi", "--date-order"),
         ("a.txt", bytes(range(256)) * 9, "binary"),
         ("a.txt", "25/03/2024, 09:15 - Marta: Hi\n", "WhatsApp chat"),
     ],

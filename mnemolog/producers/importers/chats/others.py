@@ -15,11 +15,11 @@ _KEYS = (
     ("Discord", "id timestamp contents attachments"),
     ("Facebook Messenger or Instagram", "sendername timestampms"),
     ("Facebook Messenger", "participants threadname messages"),
-    ("Google Chat", "creator createddate"),
+    ("Google Chat", "creator createddate topicid"),
     ("Google Hangouts", "chatmessage senderid"),
     ("Google Hangouts", "conversation events"),
     ("Matrix", "originserverts sender"),
-    ("Mattermost", "type post"),
+    ("Mattermost", "team channel user message createat"),
     ("Microsoft Teams", "createddatetime from body"),
     ("Rocket.Chat", "rid msg u"),
     ("Signal", "sentat conversationid sourceserviceid"),
@@ -62,7 +62,8 @@ _NAME, _WHEN = r"(?P<name>[^\W\d][\w .'’-]{0,40}?)", rf"[\w ,./-]{{0,30}}?{_CL
 _TURNS = [
     re.compile(pattern)
     for pattern in (
-        rf"[\[(]?{_WHEN}[\])]?[ ,|-]+{_NAME} ?: ",
+        # With a bare time of day, it may be an agenda.
+        rf"(?=[\[(]|(?:\D{{0,9}}\d){{6}})[\[(]?{_WHEN}[\])]?[ ,|-]+{_NAME} ?: ",
         rf"{_NAME} +[\[(]{_WHEN}[\])](?::|$)",
         rf"\[{_WHEN}\] {_NAME}(?:#\d+)?$",
         rf"[\d/.-]{{8,10}} {_CLOCK} {_NAME}(?:\(\d+\))?$",

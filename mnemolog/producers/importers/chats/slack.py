@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from mnemolog.producers.importers.columns import plain
 from mnemolog.producers.importers.items import Fault, Row
 
 DAY_FILE = re.compile(r"(?:.*/)?([^/]+)/\d{4}-\d\d-\d\d\.json")
 
 _STAMP = re.compile(r"\d{9,10}\.\d{6}")
 # The other subtypes are Slack's own notices, such as that someone has joined.
-_SAID = {None, "bot_message", "me_message", "thread_broadcast", "file_share"}
-_MARKUP = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
+_SAID = {None, "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share"}
+_MARKUP = re.compile(r"<((?:[@#!]|\w++:)[^<>|]++)(?:\|([^<>]*+))?>")
 
 
 def is_slack(value: object) -> bool:
     return (
         isinstance(value, dict)
-        and value.get("type") == "message"
+        and plain(str(value.get("type"))) == "message"
         and "role" not in value
         and bool(_STAMP.fullmatch(str(value.get("ts"))))
     )

@@ -28,7 +28,8 @@ def telegram_chats(value: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def telegram_rows(where: str, chat: dict[str, Any]) -> Iterator[Row | Fault]:
-    name = chat.get("name") or f"telegram-{chat.get('id')}"
+    # Two chats may have one name.
+    name = f"{chat.get('name') or 'telegram'}-{chat.get('id')}"
     for number, message in enumerate(chat["messages"], 1):
         place = f"{where}, message {number}"
         try:

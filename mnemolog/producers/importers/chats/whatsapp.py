@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from mnemolog.producers.importers.files import lines
@@ -17,37 +17,47 @@ _STAMP = (
     rf"(?P<hour>\d\d?)(?:[:.]| h )(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?(?P<after>{_WORD})"
 )
 _OPENING = re.compile(rf"(?P<bracket>\[)?{_STAMP}(?(bracket)\]| [-–]) ")
-_SPEAKER = re.compile(r"([^:\"“]{1,80}):(?= |$)")
+# A colon within quotation marks is part of a notice, as when a group is renamed.
+_SPEAKER = re.compile(r'((?:[^:"“]|"[^:"]*+"|“[^:”]*+”){1,80}):(?=\s|$)')
 # Marks of direction, which an iPhone also puts before its own notices.
 _MARKS = "\ufeff\u200e\u200f\u202a\u202c\u2066\u2068\u2069"
 _UNMARKED = str.maketrans("\u202f\xa0", "  ", _MARKS)
 _MORNING = {"am", "vorm", "上午", "凌晨", "清晨", "早上", "午前", "오전", "ص", "öö", "πμ"}
 _EVENING = {"pm", "nachm", "下午", "中午", "傍晚", "晚上", "午後", "오후", "م", "ös", "μμ"}
 _FILLERS = {"", "at", "à", "às", "alle", "um", "om", "kl", "klo", "uhr", "h", "г"}
-_LEVELS = {"trace", "debug", "info", "notice", "warn", "warning", "error", "fatal", "critical"}
+_A_LEVEL = re.compile(
+    r"(?:\S+\.)?(?i:trace|debug|info|notice|warn|warning|error|fatal|critical)"
+    r"|.*\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b.*"
+)
 _NOT_SAID = re.compile(
     r"<[^<>]{1,40} (?:omitted|ausgeschlossen|omitido|omis|omessi|oculto|oculta|weggelaten)>"
-    r"|\S+ \(file attached\)|(?:This message was deleted|You deleted this message)\.?|null|"
+    r"|.{1,200}\.\w+ \(file attached\)"
+    r"|(?:This message was deleted|You deleted this message)\.?|null|"
 )
-_EDITED = re.compile(r" \u200e?<This message was edited>$")
+_REMARK = re.compile(r" \u200e?<This message was edited>$| \u200e(?:\w+ omitted|<[^<>]{1,200}>)$")
 
 
-def is_whatsapp(head: Iterable[str]) -> bool:
+def is_whatsapp(head: Sequence[str], name: str) -> bool:
     """Whether a file's first lines are a chat, and not a diary or a program's log."""
     openings = [_opening(line) for line in head]
-    speakers = {found[1] for found in openings if found and found[1]}
-    is_a_log = any(_LEVELS & {*re.findall(r"[a-z]+", name.lower())} for name in speakers)
-    return bool(speakers and any(openings[:2]) and not is_a_log)
+    speakers = [found[1] for found in openings if found and found[1]]
+    if not speakers or not any(openings[:2]):
+        return False
+    if CHAT_FILE.fullmatch(name) or "end-to-end encrypted" in head[0]:
+        return True
+    is_a_log = 2 * sum(bool(_A_LEVEL.fullmatch(each)) for each in speakers) > len(speakers)
+    return bool(openings[0]) and not is_a_log and 2 * len(speakers) > sum(map(bool, openings))
 
 
 def whatsapp_rows(text: TextIO) -> Iterator[Row | Fault]:
-    """A line that does not open with a time goes on with the message before it."""
+    """A line that does not open with a time in the file's style goes on with the one before."""
     message: tuple[int, re.Match[str], str | None] | None = None
     said: list[str] = []
     size = 0
     for number, ended in lines(text):
         line = ended.rstrip("\r\n\x1a")
-        if found := _opening(line):
+        found = _opening(line)
+        if found and (message is None or _style(found[0]) == _style(message[1])):
             yield from _row(*message, said) if message else ()
             message, said, size = (number, found[0], found[1]), [found[2]], 0
         elif message:
@@ -67,7 +77,12 @@ def _opening(line: str) -> tuple[re.Match[str], str | None, str] | None:
     if not (speaker := _SPEAKER.match(rest)):
         return stamp, None, ""
     name = speaker[1].translate(_UNMARKED).removeprefix("~").strip()
-    return stamp, name, rest[speaker.end() :].removeprefix(" ")
+    return stamp, name, rest[speaker.end() + 1 :]
+
+
+def _style(stamp: re.Match[str]) -> tuple[object, ...]:
+    separator = re.sub(r"\d", "", stamp["date"])
+    return stamp["bracket"], separator, "," in stamp["before"], stamp["second"] is None
 
 
 def _row(
@@ -77,7 +92,7 @@ def _row(
     if not speaker or text.startswith("\u200e"):
         return
     first, _, caption = text.partition("\n")
-    text = _EDITED.sub("", caption if _NOT_SAID.fullmatch(first) else text)
+    text = _REMARK.sub("", caption if _NOT_SAID.fullmatch(first) else text)
     if not text.strip():
         return
     if (at := _time(stamp)) is None:

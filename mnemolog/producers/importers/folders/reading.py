@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mnemolog.events.derived import DOCUMENT
 from mnemolog.producers.importers import files
-from mnemolog.producers.importers.chats.others import refuse_by_header, refuse_by_text
+from mnemolog.producers.importers.chats.others import refuse_by_header
 from mnemolog.producers.importers.chats.whatsapp import is_whatsapp
 from mnemolog.producers.importers.folders.kinds import FORMATTED, MARKDOWN, document_bytes
 from mnemolog.producers.importers.folders.pdf import pdf_pages
@@ -28,14 +28,14 @@ def document_rows(path: Path, name: str, encoding: str | None) -> Iterator[Row |
     """`name` is how hits cite the file. Pages that are only pictures are yielded as one fault."""
     data, suffix = document_bytes(path), path.suffix.lower()
     text = _text(path, encoding) if data and suffix not in (".pdf", ".docx") else ""
-    front, scanned = front_matter(text if suffix in MARKDOWN else ""), list[int]()
+    front, scanned = front_matter(text if suffix in MARKDOWN else "", path), list[int]()
     if suffix == ".pdf":
         with _damage("PDF"):
             sections, scanned = _pages(pdf_pages(data))
     elif suffix in FORMATTED:
         sections = _web_sections(data, suffix, text)
     else:
-        _refuse_chats([line for line in text[:20_000].splitlines(keepends=True) if line.strip()])
+        _refuse_chats(text[:20_000], path.name)
         text, title = text[front.characters :], (front.metadata or {}).get("title")
         sections = list(markdown_sections(text, title) if suffix in MARKDOWN else paragraphs(text))
     if sum(len(section.text) for section in sections) > MAX_CHARACTERS:
@@ -43,9 +43,9 @@ def document_rows(path: Path, name: str, encoding: str | None) -> Iterator[Row |
     for section in sections:
         place = {"heading": section.heading, "page": section.page}
         cited = {"file": name} | {key: value for key, value in place.items() if value}
-        values = {"kind": "note", "source": DOCUMENT, "text": section.text, "at": front.at}
+        values = {"kind": "note", "source": DOCUMENT, "text": section.text}
         where = f"page {section.page}" if section.page else ""
-        yield Row(where, values | {"metadata": (front.metadata or {}) | cited})
+        yield Row(where, values | {"metadata": (front.metadata or {}) | cited}, front.dated(path))
     if scanned:
         pages = ", ".join(map(str, scanned[:20])) + " and more" * (len(scanned) > 20)
         where = f"page{'s' * (len(scanned) > 1)} {pages}"
@@ -57,10 +57,10 @@ def _text(path: Path, encoding: str | None) -> str:
         return "".join(piece for _, piece in files.pieces(file, MAX_CHARACTERS))
 
 
-def _refuse_chats(head: list[str]) -> None:
-    if is_whatsapp(head):
+def _refuse_chats(start: str, name: str) -> None:
+    if is_whatsapp([line for line in start.splitlines() if line.strip()], name):
         raise Fault("it is a WhatsApp chat, and no document. Import it by itself.")
-    refuse_by_text(head)
+    refuse_by_header(start)
 
 
 def _web_sections(data: bytes, suffix: str, text: str) -> list[Section]:
