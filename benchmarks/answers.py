@@ -1,6 +1,6 @@
 """Does a real chat model answer better from today's prompt than from an earlier release's?
 
-    python -m benchmarks.answers prompts DATA OUT.jsonl
+    python -m benchmarks.answers prompts DATA OUT.jsonl [--budget TOKENS]
     python -m benchmarks.answers ask OUT.jsonl --model NAME [--base-url URL]
     python -m benchmarks.answers score OUT.jsonl
 
@@ -25,7 +25,7 @@ SYSTEM = "You are a personal assistant. Answer in one or two sentences."
 BUDGET, EVERY, REPLY_TOKENS = 2000, 3, 60
 
 
-def prompts(data: Path) -> list[Row]:
+def prompts(data: Path, budget: int) -> list[Row]:
     found: list[Row] = []
     for file in sorted((data / "lives").glob("*.messages.jsonl")):
         messages = {message["id"]: message for message in rows(file)}
@@ -40,7 +40,7 @@ def prompts(data: Path) -> list[Row]:
             memory.flush()
             for asked in questions:
                 built = space.build_context(
-                    "new", message=asked["question"], system=SYSTEM, budget=BUDGET
+                    "new", message=asked["question"], system=SYSTEM, budget=budget
                 )
                 outdated = [messages[old]["content"] for old, _ in asked["changes"]]
                 evidence = [messages[id]["content"] for id in asked["evidence"]]
@@ -76,12 +76,13 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     building, asking, scoring = map(commands.add_parser, ("prompts", "ask", "score"))
     building.add_argument("data", type=Path)
+    building.add_argument("--budget", type=int, default=BUDGET)
     for command in (building, asking, scoring):
         command.add_argument("out", type=Path)
     add_model_options(asking)
     given = parser.parse_args()
     if given.command == "prompts":
-        write_rows(given.out, prompts(given.data))
+        write_rows(given.out, prompts(given.data, given.budget))
     elif given.command == "ask":
         ask(given)
     else:

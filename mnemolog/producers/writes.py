@@ -47,10 +47,10 @@ def note(
 
 
 def note_at(
-    now: datetime, /, text: str, *, ttl: object = None, expires_at: object = None, **fields: Any
+    now: datetime, /, *, ttl: object = None, expires_at: object = None, **fields: Any
 ) -> Draft:
     """A note as a caller gives it."""
-    return note(text, expires_at=expiry(now, ttl, expires_at), **fields)
+    return note(expires_at=expiry(now, ttl, expires_at), **fields)
 
 
 def expiry(now: datetime, ttl: object, expires_at: object) -> datetime | None:

@@ -13,7 +13,7 @@ from mnemolog.projections import base
 from mnemolog.projections.base import Address, Commit, Counts, Key, Projection, Scope, State, Swap
 
 _PAGE, _FEW = 200, 20
-_SPACES_A_PAGE = 100
+_SPACES_A_PAGE = 20
 # A sample is a run of rows from each of so many stretches of the table.
 _STRETCHES, _RUN = 500, 8
 
@@ -163,14 +163,14 @@ class SqliteStore:
         return dict(counts)
 
     async def estimate(self, generation: int) -> Counts:
-        if (sample := self._sample(generation)) is None:
+        if (sample := await self._sample(generation)) is None:
             return Counts(await self.counts(generation))
         weights: dict[str, float] = defaultdict(float)
         for _, kind, weight in sample:
             weights[kind] += weight
         return Counts({kind: round(weights[kind]) for kind in sorted(weights)}, is_exact=False)
 
-    def _sample(self, generation: int) -> list[tuple[int, str, float]] | None:
+    async def _sample(self, generation: int) -> list[tuple[int, str, float]] | None:
         """Rowids from all over a large store, each with its kind and how many it stands for."""
         if not self.db.read(
             "SELECT 1 FROM states WHERE generation = ? LIMIT 1 OFFSET ?", (generation, base.COUNTED)
@@ -183,8 +183,11 @@ class SqliteStore:
         # Off the beat, so that a pattern which repeats in the rows is not always met at one phase.
         starts = [first + n * width + n * 7919 % max(1, width - _RUN) for n in range(_STRETCHES)]
         runs: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
-        for start, *row in self.db.read(_RUNS, (json.dumps(starts), width, _RUN + 1)):
-            runs[start].append((row[0], row[1], row[2]))
+        for page in range(0, _STRETCHES, _FEW):
+            await give_way()
+            some = json.dumps(starts[page : page + _FEW])
+            for start, *row in self.db.read(_RUNS, (some, width, _RUN + 1)):
+                runs[start].append((row[0], row[1], row[2]))
         return [
             # How far a run had to reach tells how dense the rowids are there.
             (rowid, kind, width / (run[-1][0] - start) if len(run) > _RUN else 1.0)

@@ -123,7 +123,7 @@ def theirs_is_untouched(served):
 
 def call(served, key, route, arguments, **query):
     method, path = route.split()
-    sent = {"json": arguments} if method == "POST" else {}
+    sent = {"json": arguments} if method in ("POST", "PATCH") else {}
     response = served.api.request(
         method,
         path if path.startswith("/") else f"/v1/{path}",

@@ -24,6 +24,7 @@ _FIELDS = {
     for field, names in _SYNONYMS.items()
     for rank, name in enumerate(names.split())
 }
+_SYNONYMS_OF = {field: frozenset(names.split()) for field, names in _SYNONYMS.items()}
 _ROLES = {
     "user": "user human customer client me",
     "assistant": "assistant ai bot chatbot agent model gpt chatgpt claude",
@@ -65,12 +66,13 @@ class Columns:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.rest = dict(values)
+        self._names = {key: plain(key) for key in values}
 
     def key(self, field: str) -> str | None:
         """The best of the row's names for a field, preferring one that has a value."""
         return min(
-            (key for key in self.rest if field_of(key) == field),
-            key=lambda key: (is_blank(self.rest[key]), _FIELDS[plain(key)][1]),
+            (key for key in self.rest if self._plain(key) in _SYNONYMS_OF[field]),
+            key=lambda key: (is_blank(self.rest[key]), _FIELDS[self._plain(key)][1]),
             default=None,
         )
 
@@ -82,7 +84,7 @@ class Columns:
     def named(self, name: str) -> str | None:
         """The row's own spelling of exactly this name, if it has a value."""
         wanted = plain(name)
-        keys = (k for k, v in self.rest.items() if plain(k) == wanted and not is_blank(v))
+        keys = (k for k, v in self.rest.items() if self._plain(k) == wanted and not is_blank(v))
         return next(keys, None)
 
     def take_named(self, name: str) -> Any:
@@ -95,3 +97,6 @@ class Columns:
         if key and clock and plain(key) == "date" and not is_blank(self.rest[key]):
             return f"{self.rest.pop(key)} {self.rest.pop(clock)}"
         return self.take("at")
+
+    def _plain(self, key: str) -> str:
+        return self._names[key] if key in self._names else plain(key)

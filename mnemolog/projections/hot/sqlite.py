@@ -3,13 +3,18 @@
 import json
 import random
 
+from mnemolog.process.turns import give_way
+from mnemolog.projections.base import State
 from mnemolog.projections.hot.store import Sample
 from mnemolog.projections.sqlite import SqliteStore
+
+_PAGE = 100
+_CHOSEN = "SELECT state FROM states WHERE rowid IN (SELECT value FROM json_each(?)) AND kind = ?"
 
 
 class SqliteHotStore(SqliteStore):
     async def sample(self, generation: int, kind: str, limit: int) -> Sample:
-        if (rough := self._sample(generation)) is None:
+        if (rough := await self._sample(generation)) is None:
             found = self.db.read(
                 "SELECT rowid FROM states WHERE generation = ? AND kind = ?", (generation, kind)
             )
@@ -18,11 +23,12 @@ class SqliteHotStore(SqliteStore):
             weights = {rowid: weight for rowid, its_kind, weight in rough if its_kind == kind}
             rowids, total = list(weights), round(sum(weights.values()))
         chosen = random.sample(rowids, min(limit, len(rowids)))
-        rows = self.db.read(
-            "SELECT state FROM states WHERE rowid IN (SELECT value FROM json_each(?)) AND kind = ?",
-            (json.dumps(chosen), kind),
-        )
-        return Sample([self.projection.decode(kind, data) for (data,) in rows], total)
+        states: list[State] = []
+        for start in range(0, len(chosen), _PAGE):
+            await give_way()
+            rows = self.db.read(_CHOSEN, (json.dumps(chosen[start : start + _PAGE]), kind))
+            states += (self.projection.decode(kind, data) for (data,) in rows)
+        return Sample(states, total)
 
     async def size(self, generation: int) -> int:
         """The file's pages in use, which every generation shares."""
