@@ -70,3 +70,8 @@ def test_a_broken_checkpoint_survival_or_erasure_rule_is_caught_and_its_seed_rep
 
     violation, repeat = failures[0]
     assert f"VIOLATED {violation}" in simulate(*repeat.split()).stdout
+
+
+def test_a_replay_asks_no_model_about_what_a_fork_copied_unread():
+    done = simulate("--seed", "1408")
+    assert done.returncode == 0, done.stderr

@@ -20,6 +20,7 @@ from mnemolog.enrichers.prompts import Passage, Reading
 from mnemolog.enrichers.spending import Metered
 from mnemolog.errors import ModelUnavailable
 from mnemolog.events.base import Derived, Entry, Origin
+from mnemolog.events.copies import fork_of
 from mnemolog.events.derived import ChangeFound, Claim, FactsExtracted, Problem
 from mnemolog.events.log import Batch
 from mnemolog.events.usage import UsageMetrics
@@ -74,7 +75,8 @@ class ModelReader(FactReader):
         self, space: str, entries: Sequence[Entry], *, revisit: Revisit | None
     ) -> None:
         texts = texts_in(await revisit() if revisit else entries, by_model=True)
-        texts = list(filter(is_worth_a_call, texts))
+        # A fork's copy that was unread stays so, until a rereading: a replay must call no model.
+        texts = [text for text in texts if is_worth_a_call(text) and not fork_of(text.event)]
         for start in range(0, len(texts), PAGE):
             if unread := (await self.unread(texts[start : start + PAGE]))[1]:
                 await self.rules.read_texts(unread)  # The model is shown what they find.
