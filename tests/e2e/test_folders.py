@@ -44,8 +44,10 @@ def test_a_hit_and_a_context_name_the_file_and_the_heading_or_page(user, folder)
 def test_a_sync_writes_only_what_has_changed_and_can_be_rolled_back(memory, user, folder):
     user.save("Not from the folder")
     first, before = user.import_file(folder), user.list()
+    memory.flush()  # Enrichers may still be adding what they found in the first import.
+    position = user.position()
     again = user.import_file(folder)
-    assert (counts(again), again.position) == ((0, 0, 0, 5), first.position)
+    assert (counts(again), again.position, user.position()) == ((0, 0, 0, 5), position, position)
 
     edited = RETURNS.replace("30", "60").replace("## Tents\nDry them first.", "## Maps\nNever.")
     (folder / "shop/returns.md").write_text(edited)
