@@ -49,6 +49,7 @@ from mnemolog.projections.semantic.graph import Ref
 from mnemolog.projections.semantic.queries import DecisionPattern, Graph, RelatedEntity
 from mnemolog.projections.short_term.queries import ConversationContext
 from mnemolog.projections.working.fold import SkillExecution, Task, TaskError
+from mnemolog.reads.browsing import Conversation
 from mnemolog.reads.hits import Hit, Hits
 from mnemolog.reads.profile import Profile, ProfileEntry, ProfileSource
 from mnemolog.runtime.lifecycle import (
@@ -76,6 +77,7 @@ __all__ = [
     "ClusterStatus",
     "Comparison",
     "Context",
+    "Conversation",
     "ConversationContext",
     "DecisionPattern",
     "Drift",

@@ -12,12 +12,15 @@ from mnemolog.events.names import event_name
 from mnemolog.events.saves import FeedbackGiven, RecordSaved, SavedUntil
 from mnemolog.events.values import digest
 from mnemolog.history.excerpt import journal_with
+from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, stamp
+from mnemolog.producers.importers.syncing import Synced
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.record import Record
 from mnemolog.reads.views import Live, Opened
 
 _LOOKUP_TIMEOUT = 3.0
+_PAGE = 250
 
 
 class Checked(NamedTuple):
@@ -48,12 +51,10 @@ class Known:
     @classmethod
     async def of(cls, view: Live, logged: Callable[[list[Draft]], list[MemorySave]]) -> Self:
         """Without the long-term tier it knows of no record, and a repeat then does no harm."""
-        await view.parts.log.open()
-        current, opened = Live(view.parts, view.space), None
-        if head := await view.parts.log.head_of(view.space):
-            with suppress(TierDisabled, Unavailable, ProjectionBehind, SpaceParked):
-                opened = await current.open("long_term", head, _LOOKUP_TIMEOUT)
-        return cls(current, opened, logged)
+        opened = None
+        with suppress(TierDisabled, Unavailable, ProjectionBehind, SpaceParked):
+            opened = await view.at_head("long_term", _LOOKUP_TIMEOUT)
+        return cls(view, opened, logged)
 
     async def new_among(self, items: Sequence[Checked]) -> tuple[list[list[Draft]], int]:
         """The writes that are not saved yet, and how many of those replace a record."""
@@ -84,9 +85,9 @@ class Known:
         derived = [(item.drafts[0], item.read) for item in items if item.read is not None]
         if not derived or "long_term" not in parts.workers.projectors:
             return 0
-        store, scope, *_ = await Live(parts, space).open(
-            "long_term", await parts.log.head_of(space)
-        )
+        if (opened := await Live(parts, space).at_head("long_term")) is None:
+            return 0
+        store, scope, *_ = opened
         records = await load(store, scope, Record, {id for _, read in derived for id in read})
         drafts = {}
         for (cls, fields), read in derived:
@@ -109,6 +110,19 @@ class Known:
         counting = (event for _, event in journal.at().counting.values())
         wanted = set(items)
         return {e.fingerprint() for e in counting if isinstance(e, Write) and e.item in wanted}
+
+
+async def synced_in(view: Live) -> Synced:
+    """Unlike a file's import, a sync cannot do without the tier, which says what to delete."""
+    synced, after, opened = Synced(), 0, await view.at_head("long_term")
+    while opened and (
+        records := await opened.store.page(opened.scope, kinds=["note"], after=after, limit=_PAGE)
+    ):
+        for record in records:
+            synced.add(record)
+        after = records[-1].position
+        await give_way()
+    return synced
 
 
 def _has_expired(draft: Draft, now: datetime) -> bool:

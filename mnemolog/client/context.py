@@ -10,7 +10,7 @@ from mnemolog.context.fitting import Budget
 from mnemolog.context.result import Context
 from mnemolog.context.tokens import Counter
 from mnemolog.context.windows import OWN, Window, described, whole_number
-from mnemolog.producers.drafts import check_name, check_names, check_text
+from mnemolog.producers.drafts import check_name, check_names, check_object, check_text
 from mnemolog.reads.context.builder import ContextBuilder
 from mnemolog.reads.profile import Profile, read_profile
 from mnemolog.runtime.loop import Blocking, blocking, on_core
@@ -34,6 +34,7 @@ class AsyncContexts(Handle):
         reserve: int | None = None,
         counter: Counter | None = None,
         history: Iterable[Mapping[str, Any]] | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> Context:
         """Build a prompt: system prompt, profile, conversation, what is recalled, the message.
 
@@ -41,7 +42,8 @@ class AsyncContexts(Handle):
         last user message is retrieved for. The best memories that fit are recalled, from this
         space and the `shared` ones, or with a `score_threshold` only those that score as much.
         `task` names a task to show in place of the conversation's open one. `history` takes the
-        place of the stored messages, and is not stored either. The other options are `fit`'s.
+        place of the stored messages, and is not stored either. `where` limits what is
+        recalled, as in `search`. The other options are `fit`'s.
 
         The result is never over `budget`, and never parts a tool call from its results. Raises
         `BudgetExceeded` if the system prompt and the message cannot fit, or if a window other
@@ -56,6 +58,7 @@ class AsyncContexts(Handle):
             "task": None if task is None else check_name("task", task),
             "shared": [n for n in dict.fromkeys(check_names("shared", shared)) if n != self._space],
             "score_threshold": threshold,
+            "where": None if where is None else check_object("where", where),
         }
         # The first count loads a vocabulary, which must not hold up the loop.
         limits = await asyncio.to_thread(

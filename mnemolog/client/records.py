@@ -1,6 +1,7 @@
 """Saving, updating, getting, listing and deleting a space's records."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -13,7 +14,6 @@ from mnemolog.events.saves import MemoryDeleted
 from mnemolog.producers.drafts import (
     Draft,
     check_count,
-    check_kinds,
     check_name,
     check_object,
     check_text,
@@ -21,14 +21,15 @@ from mnemolog.producers.drafts import (
 )
 from mnemolog.producers.writes import expiry, note, note_at
 from mnemolog.projections.base import load
-from mnemolog.projections.long_term.queries import RecordStore
 from mnemolog.projections.long_term.record import Record
+from mnemolog.reads.browsing import Conversation, list_conversations, list_records
 from mnemolog.reads.facts import claims_of_fact
-from mnemolog.reads.pages import cursor_id, position_of
-from mnemolog.reads.views import Opened
+from mnemolog.reads.hits import SearchOptions
+from mnemolog.reads.pages import cursor_id
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 
 Records = list[Record]
+Conversations = list[Conversation]
 
 
 class AsyncRecords(Handle):
@@ -110,20 +111,46 @@ class AsyncRecords(Handle):
         limit: int = 100,
         after: str | Record | None = None,
         kinds: Sequence[str] | None = None,
+        where: Mapping[str, Any] | None = None,
+        conversation: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        newest_first: bool = False,
     ) -> Records:
-        """Records in the order in which they were first saved, up to 1,000 a page.
+        """Records in the order in which they were first saved, or its reverse, up to 1,000 a page.
 
+        The filters are those of `search`, but every kind is listed unless `kinds` is given.
         For the next page, pass the last record, or its id, as `after`. It may have been deleted.
         """
-        check_count("limit", limit, most=MAX_PAGE)
-        wanted = check_kinds(kinds)
-        last = cursor_id("after", after)
-        async with self._reading("list", limit=limit, after=last, kinds=wanted) as reading:
-            opened: Opened[RecordStore] = await reading.open(self._view, "long_term")
-            position = await position_of(self._parts.history, opened, after) if after else 0
-            page = await opened.store.page(opened.scope, kinds=wanted, after=position, limit=limit)
-            reading.found(self._space, (record.id for record in page))
-            return page
+        if not isinstance(newest_first, bool):
+            raise InvalidInput("newest_first must be True or False.")
+        options = SearchOptions.check(
+            limit=limit,
+            where=where,
+            kinds=kinds,
+            conversation=conversation,
+            since=since,
+            until=until,
+        )
+        if options.where:
+            options = replace(options, where=(await self._parts.redacted(options.where))[0])
+        asked = {"after": cursor_id("after", after), "newest_first": newest_first or None}
+        async with self._reading("list", **vars(options), **asked) as reading:
+            return await list_records(reading, self._view, options, after, newest_first)
+
+    @on_core
+    async def conversations(
+        self, *, limit: int | None = None, after: str | Conversation | None = None
+    ) -> Conversations:
+        """The stored conversations, that with the latest message first.
+
+        It gives them all, unless there is a `limit`. For the next page, pass the last as `after`.
+        """
+        if limit is not None:
+            check_count("limit", limit, most=MAX_PAGE)
+        last = cursor_id("after", after.id if isinstance(after, Conversation) else after)
+        async with self._reading("conversations", limit=limit, after=last) as reading:
+            return await list_conversations(reading, self._view, after, limit)
 
     @on_core
     async def delete(self, id: str, *, source: str | None = None) -> Saved:
@@ -148,4 +175,5 @@ class BlockingRecords(Blocking[AsyncRecords]):
     update = blocking(AsyncRecords.update)
     get = blocking(AsyncRecords.get)
     list = blocking(AsyncRecords.list)
+    conversations = blocking(AsyncRecords.conversations)
     delete = blocking(AsyncRecords.delete)

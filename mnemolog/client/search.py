@@ -59,9 +59,9 @@ class AsyncSearch(Searchable):
         """Find notes, messages and decisions by meaning and by keyword, best first.
 
         Scores run from 0 to 1, and `score_threshold=0.6` keeps what is likely to be related.
-        Filters apply before the limit: `where` matches metadata by equality, and `since` and
-        `until` keep records with `since <= at < until`. Tool output, system prompts and noise
-        are left out unless `kinds` asks for them.
+        Filters apply before the limit. `where` tests metadata, as in `{"team": "b"}` or
+        `{"n": {"$gte": 3}}`, and `since` and `until` keep records with `since <= at < until`.
+        Tool output, system prompts and noise are left out unless `kinds` asks for them.
 
         If the embedder fails, or the vectors are more than `timeout` seconds behind, the answer
         is by keyword alone and is marked `degraded`.

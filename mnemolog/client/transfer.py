@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from mnemolog.admin.exporting import Export, Pages, Row
 from mnemolog.admin.exporting import exported as exported
-from mnemolog.admin.importing import Checked, Known
+from mnemolog.admin.importing import Checked, Known, synced_in
 from mnemolog.client.handle import Handle
 from mnemolog.errors import (
     InvalidInput,
@@ -25,21 +24,18 @@ from mnemolog.events.codec import encode
 from mnemolog.events.derived import DOCUMENT, ORIGINAL_SOURCE, author_of, may_be_pinned
 from mnemolog.events.saves import FeedbackGiven, MemoryDeleted
 from mnemolog.events.values import digest
-from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, check_name, stamp
 from mnemolog.producers.importers import Item, read_items
 from mnemolog.producers.importers.archives import is_slack_folder
 from mnemolog.producers.importers.items import Expiring, Fault, Pinned
 from mnemolog.producers.importers.own import part_drafts
 from mnemolog.producers.importers.reading import cause_of, document_reader, located
-from mnemolog.producers.importers.syncing import Change, Reader, Sync, Synced
+from mnemolog.producers.importers.syncing import Change, Reader, Sync
 from mnemolog.producers.writes import decision, message_draft, note
-from mnemolog.projections.long_term.queries import RecordStore
-from mnemolog.reads.views import Live
 from mnemolog.runtime.loop import Blocking, blocking, on_core
 from mnemolog.workers.rebuild import Progress
 
-_BATCH, _PAGE = 500, 250
+_BATCH = 500
 # A batch ends at this size too, and a file of no more than this is read only once.
 _BATCH_BYTES = 8 * 1024 * 1024
 
@@ -174,7 +170,10 @@ class AsyncTransfer(Handle):
             return taken, drafts
 
         sync = await asyncio.to_thread(Sync, folder, read, fingerprint, options)
-        changes, files = sync.changes(await self._synced(), source), len(sync.listing.documents)
+        changes, files = (
+            sync.changes(await synced_in(self._writable()), source),
+            len(sync.listing.documents),
+        )
         counts, skipped, kinds = Counter[str](), list[str](), set[str]()
         while (batch := await asyncio.to_thread(take, changes))[0]:
             taken, drafts = batch
@@ -193,20 +192,6 @@ class AsyncTransfer(Handle):
             ignored=sync.listing.ignored,
             redacted=tuple(sorted(kinds)),
         )
-
-    async def _synced(self) -> Synced:
-        """Unlike a file's import, a sync cannot do without the tier, which says what to delete."""
-        view, synced, after = self._writable("long_term"), Synced(), 0
-        await self._parts.log.open()
-        if head := await self._parts.log.head_of(self._space):
-            store, scope, *_ = await Live(view.parts, view.space).open("long_term", head)
-            page = partial(cast(RecordStore, store).page, scope, kinds=["note"], limit=_PAGE)
-            while records := await page(after=after):
-                for record in records:
-                    synced.add(record)
-                after = records[-1].position
-                await give_way()
-        return synced
 
     def _stamp(self, drafts: list[Draft]) -> list[MemorySave]:
         """The events as they would be logged."""

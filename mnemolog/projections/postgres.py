@@ -64,6 +64,9 @@ class PostgresStore:
     COLUMNS: ClassVar[Mapping[str, str]] = {}
     # Indexes and views over the table, which is named after the projection: `long_term_states`.
     SCHEMA: ClassVar[str] = ""
+    # More of a commit's WITH clause. $5 is the generation. $6 to $8 are the spaces, kinds and names
+    # of what is deleted, and $9 to $11 of what is put.
+    WITH_EACH_COMMIT: ClassVar[str] = ""
 
     def __init__(self, projection: Projection, postgres: Postgres) -> None:
         self.projection = projection
@@ -78,6 +81,7 @@ class PostgresStore:
             arrays=", ".join(f"${place}::{type}[]" for place, type in enumerate(types, 9)),
             updates=", ".join(f"{name} = excluded.{name}" for name in ("state", *self.COLUMNS)),
         )
+        self._changes += self.WITH_EACH_COMMIT
 
     def columns(self, state: State) -> Sequence[object]:
         """The values by which the adapter's queries find a state."""

@@ -98,8 +98,11 @@ class SearchOptions:
 
     @property
     def filter(self) -> Filter:
+        return self.filter_of(self.kinds)
+
+    def filter_of(self, kinds: Iterable[str] | None) -> Filter:
         return Filter.of(
-            kinds=self.kinds,
+            kinds=kinds,
             where=self.where,
             conversation=self.conversation,
             since=self.since,

@@ -89,7 +89,7 @@ async def read_shelves(view: View, quoter: Quoter, budget: int) -> Shelves:
     most = max(_SHELVED, budget // _TOKENS_EACH)
     if not isinstance(view, Live):
         return await _read(quoter, most)
-    key = ("shelves", quoter.opened.version, most)
+    key = ("shelves", quoter.opened.version, most, quoter.only.where)
     return await view.parts.results.get(key, lambda: _read(quoter, most))
 
 
@@ -105,6 +105,8 @@ async def _read(quoter: Quoter, most: int) -> Shelves:
     if crowded:
         shelved = [each for each in shelved if each.shelf not in crowded]
         shelved += await store.shelved(scope, crowded, max(most, _AMONG_REPEATS))
+    if hidden := await quoter.ruled_out(each.id for each in shelved):
+        shelved = [each for each in shelved if each.id not in hidden]
     shelved.sort(key=lambda each: (each.at, each.position, each.start))
     sources: dict[str, list[Shelved]] = defaultdict(list)
     for each in shelved:

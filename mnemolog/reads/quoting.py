@@ -16,6 +16,7 @@ from mnemolog.projections.long_term.statements import CHANGE, Annotation, Link
 from mnemolog.reads.facts import enriched
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.views import Live, Opened, View
+from mnemolog.recall.filters import Filter
 
 BY_AN_ASSISTANT = "an assistant's note"
 # How many times the changes of a change are followed.
@@ -50,8 +51,8 @@ async def open_statements(reading: Reading, view: View, *, patient: bool = False
 class Quoter:
     """The records of one space that a read has loaded. `suffix` follows each label."""
 
-    def __init__(self, opened: Opened[Any], suffix: str = "") -> None:
-        self.opened, self._suffix = opened, suffix
+    def __init__(self, opened: Opened[Any], suffix: str = "", only: Filter | None = None) -> None:
+        self.opened, self._suffix, self.only = opened, suffix, only or Filter()
         self.records: dict[str, Record] = {}
         self.annotations: dict[str, Annotation] = {}
         self._changes: dict[str, Quote] = {}
@@ -82,6 +83,17 @@ class Quoter:
             if not (pending := linked - reached):
                 return
             reached = reached | pending
+
+    async def ruled_out(self, ids: Iterable[str]) -> set[str]:
+        """Those that the read's `where` keeps out of every part of a context."""
+        if not self.only.where:
+            return set()
+        await self.load(ids := set(ids))
+        return set(filter(self._is_ruled_out, ids))
+
+    def _is_ruled_out(self, id: str) -> bool:
+        record = self.records.get(id)
+        return bool(record and not record.pinned and self.only.rules_out(record.metadata))
 
     def add_change(self, id: str, link: Link) -> None:
         self._more.setdefault(id, []).append(link)
@@ -119,9 +131,10 @@ class Quoter:
         )
 
     def needs(self, id: str, links: Iterable[Link] | None = None) -> tuple[Need, ...] | None:
-        """What a record must not be shown without, or None if it is outdated many times over.
+        """What a record must not be shown without, or None if it must not be shown at all.
 
-        That is what changed it and what changed that, but of a long chain only the two ends.
+        That is what changed it and what changed that, but of a long chain only the two ends. One
+        that is outdated many times over, or surely by a record that is ruled out, is not shown.
         """
         if id not in self.annotations and id not in self._more and links is None:
             return ()
@@ -133,9 +146,10 @@ class Quoter:
         ]
         nearest, found = {other for other, *_ in queue}, {}
         for other, where, is_sure in queue:
-            if other not in self._asked and is_sure:
+            is_ruled_out = self._is_ruled_out(other)
+            if is_sure and (is_ruled_out or other not in self._asked):
                 return None
-            if other in self.records and other not in found and other != id:
+            if other in self.records and other not in found and other != id and not is_ruled_out:
                 found[other] = where, is_sure
                 queue += [
                     (e.id, where, is_sure and e.effect != "updates") for e in self._later(other)

@@ -14,9 +14,10 @@ from mnemolog.events.queries import Returned
 from mnemolog.models.embedder import Vectors, unit_vectors
 from mnemolog.models.reranker import Reranker, relevances
 from mnemolog.projections.base import load
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Record, passes
 from mnemolog.projections.search import queries
 from mnemolog.projections.search.folds import passages_of
+from mnemolog.reads.filtering import refuse_mistakes, with_selection
 from mnemolog.reads.hits import Hit, SearchOptions
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.superseding import successors
@@ -57,11 +58,18 @@ class _RerankerFailed(Exception):
 class Retrieval:
     """One search, or a batch of them with the same options, which share their query vectors."""
 
-    def __init__(self, parts: Parts, views: Sequence[View], options: SearchOptions) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        views: Sequence[View],
+        options: SearchOptions,
+        only: Filter | None = None,
+    ) -> None:
+        """`only` takes the place of the options' filter."""
         self._parts = parts
         self._views = views
         self._options = options
-        self._filter = options.filter
+        self._filter = only or options.filter
         self._timeout = parts.config.timeout if options.timeout is None else options.timeout
         # What `rank` has opened.
         self._sources: dict[str, _Source] = {}
@@ -89,6 +97,7 @@ class Retrieval:
     async def run(self, reading: Reading, query: str) -> list[Hit]:
         """Search, and note the hits in the reading."""
         self._parts.workers.require("long_term")
+        await refuse_mistakes(reading, self._views, self._filter)
         if not query.strip():
             return []
         sources = {view.space: await self._open(reading, view, query) for view in self._views}
@@ -208,10 +217,11 @@ class Retrieval:
     async def _rank(self, sources: dict[str, _Source], reranker: Reranker | None) -> _Ranking:
         limit = max(self._options.limit, _RERANKED if reranker else 0)
         found: list[tuple[str, Ranked]] = []
-        for space, (question, keywords, _, vectors, favoured) in sources.items():
+        for space, (question, keywords, stored, vectors, favoured) in sources.items():
+            only = await with_selection(stored, self._filter)
             dense = queries.Dense(vectors.store, vectors.scope, self._vector) if vectors else None
             ranked = await queries.search(
-                keywords.store, keywords.scope, dense, question, self._filter, limit, favoured
+                keywords.store, keywords.scope, dense, question, only, limit, favoured
             )
             found += ((space, each) for each in ranked)
         ranking = _ordered(found, limit)
@@ -241,7 +251,7 @@ class Retrieval:
             for id, record in (await load(opened.store, opened.scope, Record, names)).items():
                 found[space, id] = record
         return {
-            key: found[key] for key in keys if key in found and _passes(found[key], self._filter)
+            key: found[key] for key in keys if key in found and passes(found[key], self._filter)
         }
 
     async def _vector(self, text: str) -> Vectors:
@@ -266,7 +276,3 @@ class Retrieval:
 def _ordered(found: list[tuple[str, Ranked]], limit: int) -> _Ranking:
     found.sort(key=lambda pair: (order(pair[1]), pair[0]))
     return _Ranking({(space, each.id): each for space, each in found[:limit]})
-
-
-def _passes(record: Record, only: Filter) -> bool:
-    return only.passes(record.kind, record.at, record.conversation, record.metadata)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mnemolog.reads.hits import Hit, SearchOptions
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.views import View
+from mnemolog.recall.filters import Filter
 from mnemolog.runtime.parts import Parts
 
 if TYPE_CHECKING:
@@ -19,7 +20,9 @@ async def retrieve(
     return await retrieval_of(parts, views, SearchOptions.check(**options)).run(reading, query)
 
 
-def retrieval_of(parts: Parts, views: Sequence[View], options: SearchOptions) -> "Retrieval":
+def retrieval_of(
+    parts: Parts, views: Sequence[View], options: SearchOptions, only: Filter | None = None
+) -> "Retrieval":
     from mnemolog.reads.retrieval import Retrieval  # It loads numpy.
 
-    return Retrieval(parts, views, options)
+    return Retrieval(parts, views, options, only)

@@ -98,6 +98,12 @@ class Live:
         version = (name, scope, checkpoint.epoch, applied)
         return Opened(projector.store, scope, checkpoint.position, version)
 
+    async def at_head(self, name: str, timeout: float | None = None) -> Opened[Any] | None:
+        """With all of the space's acknowledged events, whatever the settings, if it has any."""
+        await self.parts.log.open()
+        head = await self.parts.log.head_of(self.space)
+        return await Live(self.parts, self.space).open(name, head, timeout) if head else None
+
     async def expire(self, opened: Opened[Any]) -> int:
         """Given the long-term tier: see that no note is overdue, and return the position to see."""
         now, floor = self.now(), 0

@@ -1,20 +1,21 @@
-"""Which records a search may return. Every index applies this before its limit."""
+"""Which records a read may return. Every index applies this before its limit."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.values import canonical, digest
+from mnemolog.recall.conditions import Condition, equals_any, exists, fields_of
+from mnemolog.recall.where import MAX_CONDITIONS as MAX_CONDITIONS
+from mnemolog.recall.where import Doubt, parse
+
+if TYPE_CHECKING:
+    from mnemolog.recall.selection import Selection
 
 DEFAULT_KINDS = ("note", "message", "decision")
-MAX_CONDITIONS = 100
-
-# What other stores' filters mean by these keys, with or without a dollar sign.
-_OPERATORS = frozenset(
-    {"eq", "ne", "gt", "gte", "lt", "lte", "in", "nin", "not", "and", "or", "nor"}
-    | {"all", "exists", "regex", "like", "contains", "icontains", "not_contains"}
-)
 
 
 def tags(conversation: str | None, metadata: Mapping[str, object]) -> tuple[str, ...]:
@@ -27,13 +28,23 @@ def tags(conversation: str | None, metadata: Mapping[str, object]) -> tuple[str,
 
 @dataclass(frozen=True)
 class Filter:
-    """A record passes if it is of one of `kinds`, has all `tags`, and since <= at < until."""
+    """A record passes if it is of one of `kinds`, has all `tags`, and since <= at < until.
+
+    It must meet the `conditions` too. A search index cannot test those, and is given the
+    `selection` of the records that do.
+    """
 
     kinds: tuple[str, ...] = DEFAULT_KINDS
     tags: tuple[str, ...] = ()
     # Seconds since the epoch.
     since: float | None = None
     until: float | None = None
+    # What the tags stand for.
+    conversation: str | None = None
+    equalities: tuple[Condition, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    selection: Selection | None = None
 
     @classmethod
     def of(
@@ -44,21 +55,34 @@ class Filter:
         conversation: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-    ) -> "Filter":
+    ) -> Filter:
+        equalities, others, doubts = parse(where or {})
         return cls(
             DEFAULT_KINDS if kinds is None else tuple(sorted(set(kinds))),
-            tags(conversation, _equalities(where or {})),
+            tags(conversation, equalities),
             since.timestamp() if since else None,
             until.timestamp() if until else None,
+            conversation,
+            tuple(equals_any(key, [value]) for key, value in equalities.items()),
+            tuple(others),
+            tuple(doubts),
         )
+
+    @property
+    def where(self) -> tuple[Condition, ...]:
+        return *self.equalities, *self.conditions
 
     def passes(
         self, kind: str, at: datetime, conversation: str | None, metadata: Mapping[str, object]
     ) -> bool:
-        return self.admits(kind, at.timestamp(), tags(conversation, metadata) if self.tags else ())
+        return (
+            self.admits(kind, at.timestamp(), self.tags)
+            and self.conversation in (None, conversation)
+            and all(each.holds(metadata) for each in self.where)
+        )
 
     def admits(self, kind: str, at: float, held: Iterable[str]) -> bool:
-        """`passes`, for a record as an index holds it: with a timestamp and its tags."""
+        """What an index can test by itself, of a record with this timestamp and these tags."""
         return (
             kind in self.kinds
             and (self.since is None or at >= self.since)
@@ -66,34 +90,11 @@ class Filter:
             and (not self.tags or set(self.tags) <= set(held))
         )
 
+    def selects(self, id: str) -> bool:
+        return self.selection is None or id in self.selection
 
-def _equalities(where: Mapping[str, object]) -> dict[str, object]:
-    """The value that each key must have. A comparison would match nothing, so it is refused."""
-    if len(where) > MAX_CONDITIONS:
-        raise LimitExceeded(f"where is over the limit of {MAX_CONDITIONS} keys. Use fewer.")
-    wanted = {}
-    for key, value in where.items():
-        if isinstance(value, dict) and value.keys() == {"$eq"}:
-            value = value["$eq"]
-        elif operator := _operator_in(key, value):
-            raise InvalidInput(
-                f"where matches by equality alone, and has no operator {operator!r}. Filter the "
-                'hits, or use since and until. To match this very value, write {"$eq": ...}.'
-            )
-        wanted[key] = value
-    return wanted
-
-
-def _operator_in(key: str, value: object) -> str | None:
-    if isinstance(value, dict | list) and key in (
-        "$and",
-        "$or",
-        "$nor",
-        "$not",
-        "AND",
-        "OR",
-        "NOT",
-    ):
-        return key
-    names = list(value) if isinstance(value, dict) else []
-    return names[0] if names and all(n.removeprefix("$") in _OPERATORS for n in names) else None
+    def rules_out(self, metadata: Mapping[str, object]) -> bool:
+        """Whether it fails the `where`, and not just for having none of the keys named there."""
+        return not all(each.holds(metadata) for each in self.where) and any(
+            exists(field.path).holds(metadata) for field in fields_of(self.where)
+        )

@@ -5,8 +5,10 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from mnemolog.projections.base import Scope
+from mnemolog.projections.long_term.browsing import NOTED
 from mnemolog.projections.long_term.fold import Cleared
 from mnemolog.projections.long_term.record import Record
+from mnemolog.recall.filters import Filter
 from tests.support.states import record
 from tests.support.stores import BACK_ENDS, at, open_store, write
 
@@ -74,3 +76,42 @@ async def test_any_time_that_an_event_may_hold_comes_back_with_its_offset(store)
     await put(store, *(record(str(n), "x", position=n, at=t) for n, t in enumerate(times, 1)))
     page = await store.page(USER, kinds=None, after=0, limit=9)
     assert [each.at.isoformat() for each in page] == [time.isoformat() for time in times]
+
+
+POSITIVE = Filter.of(where={"n": {"$gt": 0}})
+
+
+def numbered(id, n):
+    return record(id, "x", position=n + 10, metadata={"n": n})
+
+
+async def test_a_filter_sees_each_commit_of_its_own_space_and_generation(store):
+    async def found():
+        return ids(await store.matching(USER, POSITIVE, after=0, limit=9))
+
+    assert await found() == []
+    await put(store, numbered("a", 1), numbered("b", 2), numbered("zero", 0))
+    await put(store, numbered("theirs", 3), space="other")
+    await put(store, numbered("rebuilt", 3), generation=2)
+    assert await found() == ["a", "b"]
+    await write(store, {at("user", "a", Record): None})
+    await put(store, numbered("zero", 5))
+    assert await found() == sorted((await store.select(USER, POSITIVE)).ids()) == ["b", "zero"]
+
+    await write(store, {at("user", "b", Record): None})
+    await put(store, numbered("c", 6))
+    await store.scrub(["user"])
+    assert not any(note.ids for note in await store.notes(USER, 0))
+    assert sorted((await store.select(USER, POSITIVE)).ids()) == ["c", "zero"]
+    await store.drop(1)
+    assert len(await store.select(USER, POSITIVE)) == 0
+
+
+@pytest.mark.slow
+async def test_a_reader_that_is_further_behind_than_the_notes_loads_afresh(store):
+    await put(store, numbered("a", 1))
+    assert len(await store.select(USER, POSITIVE)) == 1
+    for n in range(NOTED + 1):
+        await put(store, numbered(f"n{n}", n + 2))
+    assert len(await store.notes(USER, 0)) == NOTED
+    assert len(await store.select(USER, POSITIVE)) == NOTED + 2

@@ -247,3 +247,41 @@ def test_an_import_takes_feedback_that_has_changed(embedded, tmp_path):
         decision = f'"kind": "decision", "decision": {{"feedback": "{feedback}"}}'
         file.write_text(f'{{"id": "d", "text": "Go?", {decision}}}\n')
         assert (user.import_file(file).added, user.get("d").feedback) == (added, feedback)
+
+
+def test_list_and_conversations_show_pages(here, tmp_path):
+    (tmp_path / "chat.csv").write_text(CHAT)
+    run("import", tmp_path / "chat.csv", "--conversation", "boats", *here)
+    for n in range(4):
+        run("save", f"note {n}", "--id", f"my {n}", "--metadata", f"n={n}", *here)
+
+    def texts(*options):
+        return [each["text"] for each in run_json("list", *options, *here)["records"]]
+
+    assert texts("--where", 'n={"$gt": 0}', "--where", 'n={"$lt": 2}') == ["note 1"]
+    assert texts("--where", '{"$or": [{"n": 0}, {"n": 3}]}') == ["note 0", "note 3"]
+    assert texts("--conversation", "boats", "-n", 1) == ["I bought a red kayak"]
+    assert "--after 'my 2'" in run("list", "--newest-first", "-n", 2, *here).stdout
+    assert texts("--newest-first", "--kind", "note", "--after", "my 2") == ["note 1", "note 0"]
+    assert "$gte" in run("list", "--where", "n>=2", *here).stderr
+    assert "I bought a red kayak" in run("conversations", *here).stdout
+    assert run_json("conversations", *here)["conversations"][0]["count"] == 4
+    shown = run("context", "new", "-m", "Which note?", "--where", "n=2", *here).stdout
+    assert "note 2" in shown and "note 1" not in shown
+
+
+def test_update_retention_and_a_complete_export(here, embedded, tmp_path, monkeypatch):
+    run("save", "I live in Oslo", "--id", "home", "--metadata", "n=1", *here)
+    run("save", "Old", "--at", "2020-01-01", *here)
+    run("update", "home", "--text", "I live in Porto", *here)
+    run("update", "absent", "--text", "a", *here, exit_code=1)
+    monkeypatch.setenv("MNEMOLOG_RETENTION__NOTE", "30d")
+    run("retention", "--dry-run", *embedded.arguments())
+    assert len(run_json("list", *here)["records"]) == 2
+    run("retention", *embedded.arguments())
+    [kept] = run_json("list", *here)["records"]
+    assert (kept["text"], kept["metadata"]) == ("I live in Porto", {"n": 1})
+
+    run("export", tmp_path / "u.jsonl", "--complete", *here)
+    rows = [json.loads(line) for line in (tmp_path / "u.jsonl").read_text().splitlines()]
+    assert [row["object"] for row in rows if row["kind"] == "fact"] == ["Porto"]

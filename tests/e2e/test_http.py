@@ -106,6 +106,29 @@ def test_pages_hold_everything_once_even_if_the_last_record_is_erased(ada):
     assert ada.texts(after=cursor) == texts[2:]
 
 
+def test_records_and_conversations_are_browsed(api, ada, memory):
+    for n in range(4):
+        said = {"id": f"m{n}", "at": f"2024-01-0{n + 1}T00:00:00.5Z", "metadata": {"n": n}}
+        memory.space("ada").short_term.add_message(f"c{n % 3}", "user", f"kayak {n}", **said)
+    asked = {"where": '{"n": {"$gt": 0}}', "newest_first": True, "limit": 2}
+    assert ada.texts(**asked) == ["kayak 3", "kayak 2"]
+    assert ada.texts(**asked, after=ada.get("records", **asked)["next"]) == ["kayak 1"]
+    assert ada.texts(conversation="c0", since="2024-01-02T00:00:00Z") == ["kayak 3"]
+    for bad in ("{n}", "[1]", '{"n": {"$in": 1}}'):
+        refused(api.get("/v1/records", params={"space": "ada", "where": bad}), 422, "InvalidInput")
+    built = ada.post("context", conversation="new", message="kayak?", where={"n": {"$lt": 1}})
+    assert [n for n in range(4) if f"kayak {n}" in str(built["messages"])] == [0]
+
+    first = ada.get("conversations", limit=2)
+    assert [(c["id"], c["count"], c["opening"]) for c in first["items"]] == [
+        ("c0", 2, "kayak 0"),
+        ("c2", 1, "kayak 2"),
+    ]
+    ada.post("erase", ids=["m2"])
+    assert [c["id"] for c in ada.get("conversations", after=first["next"])["items"]] == ["c1"]
+    assert ada.get("conversations", after=f"{10**18 - 1}:x")["items"][0]["id"] == "c0"
+
+
 def test_search_filters_and_reads_several_spaces(api, ada):
     ada.post("records", text="red kayak", metadata={"team": "a"}, at="2020-01-01T00:00:00Z")
     ada.post("records", text="blue kayak", metadata={"team": "b"})

@@ -19,6 +19,7 @@ SAID = [{"role": "user", "content": "Hello"}]
 # For each route: the least role that may call it, and a valid query string or body.
 IN_A_SPACE = {
     "GET records": ("read", {}),
+    "GET conversations": ("read", {}),
     "GET record": ("read", {"id": "note"}),
     "POST search": ("read", {"query": "lives"}),
     "POST search/batch": ("read", {"queries": ["lives"]}),

@@ -146,16 +146,6 @@ def test_spaces_with_like_names_never_see_each_other(memory):
     assert memory.all_spaces().names() == sorted(names)
 
 
-def test_where_refuses_a_comparison_rather_than_match_nothing(embedded):
-    user = embedded.open().space("u")
-    user.save("kayak", id="n", metadata={"n": 2, "tokens": {"in": 5}, "link": {"$ref": "a"}})
-    for where in ({"n": {"$gt": 1}}, {"n": {"gte": 1, "lt": 3}}, {"$or": [{"n": 2}]}):
-        with pytest.raises(InvalidInput, match="equality alone"):
-            user.search("kayak", where=where)
-    for where in ({"n": {"$eq": 2}}, {"tokens": {"$eq": {"in": 5}}}, {"link": {"$ref": "a"}}):
-        assert [hit.id for hit in user.search("kayak", where=where)] == ["n"]
-
-
 def test_a_naive_time_is_local_time(embedded):
     user = embedded.open().space("u")
     naive = datetime(2021, 3, 1, 12)  # noqa: DTZ001

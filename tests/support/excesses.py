@@ -116,6 +116,8 @@ PAST = {
     "batch bytes": ("268,435,456", lambda u: u.save_many([{"text": "a" * MIB}] * 100_000)),
     "query": ("500,000", lambda u: u.search("a" * 500_001)),
     "where": ("100", lambda u: u.search("a", where=keys(101))),
+    "nested where": ("100", lambda u: u.list(where={"$or": [{"a": {"$gt": 1}}] * 100_000})),
+    "where values": ("1,000", lambda u: u.list(where={"a": {"$in": list(range(1001))}})),
     "queries": ("1,000", lambda u: u.search_many(ENDLESS("a"))),
     "hits": ("1,000", lambda u: u.search("a", limit=1001)),
     "walks": ("1,000", lambda u: u.semantic.find_related_many([("A", "a")] * 1001)),

@@ -17,6 +17,8 @@ _SECTIONS = {
         "save": "use",
         "update": "use",
         "search": "use",
+        "list": "browse",
+        "conversations": "browse",
         "import": "transfer",
         "export": "transfer",
         "profile": "use",

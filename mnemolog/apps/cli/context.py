@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mnemolog import Memory, MemoryConfig
-from mnemolog.apps.cli.options import Point, existing, with_config
+from mnemolog.apps.cli.options import Point, existing, where_option, with_config
 from mnemolog.apps.cli.output import brief, plural, print_json, say, table, wants_json
 from mnemolog.context import (
     Context,
@@ -49,6 +49,7 @@ _FILE_BUDGET = 4_000
 @click.option("--shared", multiple=True, metavar="SPACE", help="Also recall from this space.")
 @click.option("--task", help="Show this task, in place of the conversation's open one.")
 @click.option("--score-threshold", type=float, help="Recall only what scores this or more.")
+@where_option
 @click.option("--as-of", type=Point(), help="Build it from the space as it was.")
 @click.option("--conversation", help="Which one, if the file holds several.")
 @click.option("--full", is_flag=True, help="Print each message whole.")
@@ -66,6 +67,7 @@ def context(
     shared: tuple[str, ...],
     task: str | None,
     score_threshold: float | None,
+    where: dict[str, Any] | None,
     as_of: Any,
     conversation: str | None,
     full: bool,
@@ -78,13 +80,14 @@ def context(
         "shared": shared or None,
         "task": task,
         "score_threshold": score_threshold,
+        "where": where,
     }
     recall = {name: value for name, value in recall.items() if value is not None}
     if space is None:
         if recall or as_of is not None or not Path(source).exists():
             raise click.UsageError(
                 "Name a file that exists, or a stored conversation with --space, which "
-                "--shared, --task, --score-threshold and --as-of also need."
+                "--shared, --task, --score-threshold, --where and --as-of also need."
             )
         messages = [
             *([{"role": "system", "content": system}] if system else []),

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from mnemolog import Memory, MemoryConfig
-from mnemolog.apps.cli.output import progress_bars, use_json
+from mnemolog.apps.cli.output import progress_bars, use_json, warn
 from mnemolog.client.deployment import Deployment
 from mnemolog.config.settings import Settings, in_folder, seconds
 from mnemolog.errors import NotFound
@@ -84,6 +84,25 @@ def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[
     return found or None
 
 
+def conditions(
+    ctx: click.Context, _: click.Parameter, values: Sequence[str]
+) -> dict[str, Any] | None:
+    """`pairs`, for a filter. A key's operators may be spread over several options."""
+    found: dict[str, Any] = {}
+    for each in values:
+        for key, value in (pairs(ctx, _, [each]) or {}).items():
+            if key.endswith(("<", ">", "!")) or (isinstance(value, str) and value.startswith("{")):
+                warn(f"""{each} is matched as a value. Write an operator as n='{{"$gte": 3}}'.""")
+            if _is_operators(value) and _is_operators(found.get(key)):
+                value = found[key] | value
+            found[key] = value
+    return found or None
+
+
+def _is_operators(value: object) -> bool:
+    return isinstance(value, dict) and bool(value) and all(name.startswith("$") for name in value)
+
+
 def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=str)
@@ -148,3 +167,25 @@ def parse_time(text: str, now: datetime) -> datetime:
     if not year_first and when != written_time(text, day, day_first=True):
         raise ValueError("the day and the month could be either way round")
     return aware(when, None)
+
+
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=conditions,
+    metavar="KEY=VALUE",
+    help="""On metadata: team=b, n='{"$gte": 3}', or a whole filter as JSON.""",
+)
+
+
+def filter_options(callback: Callback) -> Callback:
+    kinds = "note, message, decision, tool, system or noise."
+    for option in (
+        click.option("--until", type=Time(), help="Only what happened before this time."),
+        click.option("--since", type=Time(), help="Only what happened from this time on."),
+        click.option("--conversation"),
+        click.option("--kind", "kinds", multiple=True, help=kinds),
+        where_option,
+    ):
+        callback = option(callback)
+    return callback

@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 import click
 from pydantic_core import to_jsonable_python
 
-from mnemolog import Progress
+from mnemolog import Progress, Record
 from mnemolog.errors import MnemologError
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 JSON = "mnemolog.json"
 _PIPE_WIDTH = 200
+RECORD_COLUMNS = ("Id", "When", "From", "Text")
 
 
 def use_json(wanted: bool) -> None:
@@ -67,6 +68,17 @@ def local(moment: datetime) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def record_cells(record: Record) -> list[str]:
+    who = brief(record.citation or "", 50) or brief(record.name or record.role or record.kind, 20)
+    return [record.id, local(record.at), who, brief(record.text)]
+
+
+def record_fields(record: Record) -> dict[str, Any]:
+    fields = ("id", "text", "metadata", "at", "kind", "space", "source")
+    fields_of_some = ("conversation", "role", "name", "citation")
+    return {name: getattr(record, name) for name in (*fields, *fields_of_some)}
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

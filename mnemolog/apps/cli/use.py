@@ -10,11 +10,23 @@ from typing import Any
 import click
 
 from mnemolog import Memory, State
-from mnemolog.apps.cli.options import Point, Span, Time, pairs, settle, space_option, with_memory
+from mnemolog.apps.cli.options import (
+    Point,
+    Span,
+    Time,
+    filter_options,
+    pairs,
+    settle,
+    space_option,
+    with_memory,
+)
 from mnemolog.apps.cli.output import (
+    RECORD_COLUMNS,
     brief,
     local,
     print_json,
+    record_cells,
+    record_fields,
     redactions,
     say,
     table,
@@ -93,13 +105,7 @@ def _standard_input() -> str:
 @click.option("--space", "-s", "spaces", required=True, multiple=True, help="May be repeated.")
 @click.option("--limit", "-n", default=5, show_default=True)
 @click.option("--score-threshold", type=float, help="Drop scores below, such as 0.6.")
-@click.option("--where", multiple=True, callback=pairs, metavar="KEY=VALUE", help="On metadata.")
-@click.option(
-    "--kind", "kinds", multiple=True, help="note, message, decision, tool, system or noise."
-)
-@click.option("--conversation")
-@click.option("--since", type=Time(), help="Only what happened from this time on.")
-@click.option("--until", type=Time(), help="Only what happened before this time.")
+@filter_options
 @click.option("--as-of", type=Point(), help="Search one space as it was then.")
 @with_memory()
 def search(
@@ -117,9 +123,7 @@ def search(
     view = memory.spaces(spaces) if as_of is None else memory.space(spaces[0]).as_of(as_of)
     hits = view.search(query, kinds=kinds or None, **options)
     if wants_json():
-        fields = ("id", "text", "score", "metadata", "at", "kind", "space", "source")
-        fields_of_some = ("conversation", "role", "name", "citation")
-        rows = [{f: getattr(hit, f) for f in (*fields, *fields_of_some)} for hit in hits]
+        rows = [record_fields(hit) | {"score": hit.score} for hit in hits]
         print_json({"hits": rows, "query_id": hits.query_id, "degraded": hits.degraded})
         return
     if not hits:
@@ -128,20 +132,8 @@ def search(
         return
     several = len(spaces) > 1
     table(
-        ["Score", *["Space"] * several, "Id", "When", "From", "Text"],
-        (
-            [
-                f"{hit.score:.2f}",
-                *[hit.space] * several,
-                hit.id,
-                local(hit.at),
-                brief(hit.citation, 50)
-                if hit.citation
-                else brief(hit.name or hit.role or hit.kind, 20),
-                brief(hit.text),
-            ]
-            for hit in hits
-        ),
+        ["Score", *["Space"] * several, *RECORD_COLUMNS],
+        ([f"{hit.score:.2f}", *[hit.space] * several, *record_cells(hit)] for hit in hits),
     )
     say(f"\nQuery {hits.query_id}{', by keyword alone' if hits.degraded else ''}")
 

@@ -19,6 +19,8 @@ Name = Annotated[str, Field(min_length=1)]
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Count = Annotated[int, Field(ge=1, le=MAX_PAGE)]
 Object = dict[str, Any]
+ABOUT_WHERE = 'A filter on metadata, such as {"team": "b", "n": {"$gte": 3}}.'
+Where = Annotated[Object | None, Field(description=ABOUT_WHERE)]
 
 NameParam = Annotated[str, Query(min_length=1)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]

@@ -105,7 +105,8 @@ class Tools:
         query: Annotated[str, Field(description="A question or a few keywords.")],
         limit: Limit = 5,
         where: Annotated[
-            dict[str, Any] | None, Field(description="Only memories with this metadata.")
+            dict[str, Any] | None,
+            Field(description='Only memories with this metadata, such as {"n": {"$gte": 3}}.'),
         ] = None,
     ) -> Found:
         """Find memories by meaning and by keyword, best first.

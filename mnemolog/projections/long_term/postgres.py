@@ -5,8 +5,9 @@ from datetime import datetime
 
 from mnemolog.drivers.postgres import Postgres
 from mnemolog.events.saves import Kind
-from mnemolog.events.values import LAST_POSITION
+from mnemolog.events.values import LAST_POSITION, new_id
 from mnemolog.projections.base import Scope, State, intact
+from mnemolog.projections.long_term.browsing import NOTED, Browsing, Note
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
@@ -21,6 +22,12 @@ CREATE INDEX IF NOT EXISTS long_term_by_kind
 ON long_term_states (generation, record_kind, space, position) WHERE record_kind <> 'message';
 CREATE INDEX IF NOT EXISTS long_term_by_conversation
 ON long_term_states (generation, space, transcript, position) WHERE transcript IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS long_term_changes (
+    generation int, space text COLLATE "C", seq bigint, stamp text NOT NULL, ids text[] NOT NULL,
+    PRIMARY KEY (space, generation, seq)
+);
+DELETE FROM long_term_changes WHERE NOT EXISTS (SELECT FROM long_term_states);
 
 CREATE OR REPLACE VIEW long_term_serving AS
 SELECT space, name AS id, record_kind AS kind, position, at, created_at, updated_at,
@@ -51,8 +58,30 @@ FROM long_term_serving, jsonb_to_record(state) fields (
 WHERE kind = 'decision';
 """
 
+_NOTE_CHANGES = f""", noted AS (
+    INSERT INTO long_term_changes
+    SELECT $5, space, 1 + coalesce((
+        SELECT max(seq) FROM long_term_changes WHERE space = changed.space AND generation = $5
+    ), 0), random()::text, array_agg(name)
+    FROM (
+        SELECT * FROM unnest($6::text[], $7::text[], $8::text[])
+        UNION ALL SELECT * FROM unnest($9::text[], $10::text[], $11::text[])
+    ) changed (space, kind, name)
+    WHERE kind = '{Record.KIND}' AND EXISTS (SELECT FROM moved) GROUP BY space
+    RETURNING space, seq
+), trimmed AS (
+    DELETE FROM long_term_changes WHERE ctid = ANY(ARRAY(
+        SELECT (
+            SELECT ctid FROM long_term_changes
+            WHERE (space, generation, seq) = (noted.space, $5, noted.seq - {NOTED})
+        ) FROM noted WHERE seq > {NOTED}
+    ))
+)
+"""
+_OF_THE_SPACE = "FROM long_term_changes WHERE generation = $1 AND space = $2"
 
-class PostgresRecordStore(PostgresStore):
+
+class PostgresRecordStore(PostgresStore, Browsing):
     COLUMNS = {
         "record_kind": "text",
         "position": "bigint",
@@ -62,9 +91,11 @@ class PostgresRecordStore(PostgresStore):
         "updated_at": "timestamptz",
     }
     SCHEMA = _SCHEMA
+    WITH_EACH_COMMIT = _NOTE_CHANGES
 
     def __init__(self, postgres: Postgres) -> None:
-        super().__init__(LONG_TERM, postgres)
+        PostgresStore.__init__(self, LONG_TERM, postgres)
+        Browsing.__init__(self)
 
     def columns(self, state: State) -> Sequence[object]:
         if not isinstance(state, Record):
@@ -72,15 +103,43 @@ class PostgresRecordStore(PostgresStore):
         transcript = state.conversation if state.envelope else None
         return state.kind, state.position, transcript, state.at, state.created_at, state.updated_at
 
+    async def notes(self, scope: Scope, start: int | None) -> list[Note]:
+        rows = await self.fetch(
+            f"SELECT seq, stamp, CASE WHEN seq > $3 THEN ids ELSE '{{}}' END {_OF_THE_SPACE} "
+            f"AND seq >= coalesce($3, (SELECT max(seq) {_OF_THE_SPACE})) ORDER BY seq",
+            *scope,
+            start,
+        )
+        return [Note(*row) for row in rows]
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        for space in spaces:
+            sql = "UPDATE long_term_changes SET stamp = $1, ids = '{}' WHERE space = $2"
+            await self.fetch(sql, new_id(), space)
+
+    async def drop(self, generation: int) -> None:
+        await super().drop(generation)
+        await self.fetch("DELETE FROM long_term_changes WHERE generation = $1", generation)
+
+    async def close(self) -> None:
+        self._copies.clear()
+
     async def page(
-        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+        self,
+        scope: Scope,
+        *,
+        kinds: Collection[Kind] | None,
+        after: int,
+        limit: int,
+        newest_first: bool = False,
     ) -> list[Record]:
         # Spelled out, so that a few decisions among many messages are found by their own index.
         rare = "AND record_kind <> 'message'" if kinds and "message" not in kinds else ""
         of_kinds = "$5::text[] IS NULL" if kinds is None else f"record_kind = ANY($5) {rare}"
+        past, order = ("<", "DESC") if newest_first else (">", "ASC")
         rows = await self.fetch(
             "SELECT state FROM long_term_states WHERE generation = $1 AND space = $2 "
-            f"AND position > $3 AND {of_kinds} ORDER BY position LIMIT $4",
+            f"AND position {past} $3 AND {of_kinds} ORDER BY position {order} LIMIT $4",
             *scope,
             after,
             limit,

@@ -1,22 +1,45 @@
 """The long-term store's port, and the reads that are made of it."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from mnemolog.events.saves import Kind
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.projections.base import Scope, Store, load
 from mnemolog.projections.long_term.fold import Cleared
-from mnemolog.projections.long_term.record import Due, Record
+from mnemolog.projections.long_term.record import Due, Record, Tally
 from mnemolog.projections.long_term.statements import Shelved
+from mnemolog.recall.filters import Filter
+
+if TYPE_CHECKING:
+    from mnemolog.recall.selection import Selection
 
 
 class RecordStore(Store, Protocol):
     async def page(
-        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+        self,
+        scope: Scope,
+        *,
+        kinds: Collection[Kind] | None,
+        after: int,
+        limit: int,
+        newest_first: bool = False,
     ) -> list[Record]:
-        """The first records whose position is past `after`, oldest first."""
+        """The records that come next after a position, going up or, for `newest_first`, down."""
+
+    async def matching(
+        self, scope: Scope, only: Filter, *, after: int, limit: int, newest_first: bool = False
+    ) -> list[Record]:
+        """`page`, of those that pass a filter."""
+
+    async def select(self, scope: Scope, only: Filter) -> Selection:
+        """All that pass a filter."""
+
+    async def tallies(self, scope: Scope, without: Collection[str] = ()) -> list[Tally]:
+        """One for each conversation, in any order. The messages with these ids are left out."""
 
     async def transcript(
         self,

@@ -1,7 +1,7 @@
 """A note, message or decision, as the long-term tier holds it and reads return it."""
 
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from mnemolog.events.saves import Kind
 from mnemolog.events.values import digest
 from mnemolog.projections.base import State
 from mnemolog.projections.message import Message
+from mnemolog.recall.filters import Filter
 
 
 class Record(State):
@@ -74,6 +75,30 @@ class Record(State):
             return None
         content = {"content": self.text} if self.envelope.get("content") == "" else {}
         return Message(self.envelope | content, id=self.id, at=self.at, metadata=self.metadata)
+
+
+def passes(record: Record, only: Filter) -> bool:
+    return only.passes(record.kind, record.at, record.conversation, record.metadata)
+
+
+class Tally(NamedTuple):
+    """Some messages of one conversation, with the timestamps of the earliest and the latest."""
+
+    conversation: str
+    messages: int
+    first: float
+    last: float
+    # The id of the one that opens them, after a number that is less for a better opening.
+    opener: tuple[int, str]
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.conversation,
+            self.messages + other.messages,
+            min(self.first, other.first),
+            max(self.last, other.last),
+            min(self.opener, other.opener),
+        )
 
 
 class Due(State):

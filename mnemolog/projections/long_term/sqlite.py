@@ -1,41 +1,100 @@
 """Long-term records in SQLite."""
 
 import json
+import sqlite3
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from mnemolog.events.saves import Kind
-from mnemolog.events.values import LAST_POSITION
-from mnemolog.projections.base import Scope, State, intact
+from mnemolog.events.values import LAST_POSITION, new_id
+from mnemolog.projections.base import Commit, Scope, State, intact
+from mnemolog.projections.long_term.browsing import NOTED, Browsing, Note
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.record import Due, Record
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
+_OF_THE_SPACE = "FROM changes WHERE generation = ?1 AND space = ?2"
 
-class SqliteRecordStore(SqliteStore):
+
+class SqliteRecordStore(SqliteStore, Browsing):
     SCHEMA = """
     CREATE INDEX IF NOT EXISTS by_position ON states (generation, space, a, b) WHERE a IS NOT NULL;
     CREATE INDEX IF NOT EXISTS by_conversation ON states (generation, space, c, a)
-    WHERE c IS NOT NULL
+    WHERE c IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS changes (
+        generation INTEGER NOT NULL, space TEXT NOT NULL, seq INTEGER NOT NULL,
+        stamp TEXT NOT NULL, ids TEXT NOT NULL, UNIQUE (space, generation, seq)
+    )
     """
 
     def __init__(self, path: Path | None) -> None:
-        super().__init__(LONG_TERM, path)
+        SqliteStore.__init__(self, LONG_TERM, path)
+        Browsing.__init__(self)
 
     def columns(self, state: State) -> Columns:
         if not isinstance(state, Record):
             return super().columns(state)
         return state.position, state.kind, state.conversation if state.envelope else None
 
+    def apply(self, db: sqlite3.Connection, commit: Commit) -> bool:
+        if not super().apply(db, commit):
+            return False
+        changed: dict[str, list[str]] = defaultdict(list)
+        for space, key in commit.changes:
+            if key.kind == Record.KIND:
+                changed[space].append(key.name)
+        last = f"(SELECT coalesce(max(seq), 0) {_OF_THE_SPACE})"
+        stamp = new_id()
+        db.executemany(
+            f"INSERT INTO changes VALUES (?1, ?2, {last} + 1, ?3, ?4)",
+            [(commit.generation, space, stamp, json.dumps(ids)) for space, ids in changed.items()],
+        )
+        db.executemany(
+            f"DELETE {_OF_THE_SPACE} AND seq <= {last} - ?3",
+            [(commit.generation, space, NOTED) for space in changed],
+        )
+        return True
+
+    async def notes(self, scope: Scope, start: int | None) -> list[Note]:
+        rows = self.db.read(
+            f"SELECT seq, stamp, CASE WHEN seq > ?3 THEN ids ELSE '[]' END {_OF_THE_SPACE} "
+            f"AND seq >= coalesce(?3, (SELECT max(seq) {_OF_THE_SPACE})) ORDER BY seq",
+            (*scope, start),
+        )
+        return [Note(seq, stamp, json.loads(ids)) for seq, stamp, ids in rows]
+
+    async def scrub(self, spaces: Collection[str]) -> None:
+        sql = "UPDATE changes SET stamp = ?, ids = '[]' WHERE space = ?"
+        await self.db.write(lambda db: db.executemany(sql, [(new_id(), s) for s in spaces]))
+        await super().scrub(spaces)
+
+    async def drop(self, generation: int) -> None:
+        sql = "DELETE FROM changes WHERE generation = ?"
+        await self.db.write(lambda db: db.execute(sql, [generation]))
+        await super().drop(generation)
+
+    async def close(self) -> None:
+        self._copies.clear()
+        await super().close()
+
     async def page(
-        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+        self,
+        scope: Scope,
+        *,
+        kinds: Collection[Kind] | None,
+        after: int,
+        limit: int,
+        newest_first: bool = False,
     ) -> list[Record]:
+        past, order = ("<", "DESC") if newest_first else (">", "ASC")
         rows = self.db.read(
             "SELECT state FROM states INDEXED BY by_position "
-            "WHERE generation = ?1 AND space = ?2 AND a > ?3 "
-            "AND (?4 IS NULL OR b IN (SELECT value FROM json_each(?4))) ORDER BY a LIMIT ?5",
+            f"WHERE generation = ?1 AND space = ?2 AND a {past} ?3 "
+            "AND (?4 IS NULL OR b IN (SELECT value FROM json_each(?4))) "
+            f"ORDER BY a {order} LIMIT ?5",
             (*scope, after, None if kinds is None else json.dumps(list(kinds)), limit),
         )
         return [_record(data) for (data,) in rows]

@@ -23,8 +23,7 @@ from mnemolog.recall.candidates import (
 )
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
-
-Mask = NDArray[np.bool_]
+from mnemolog.recall.selection import Mask, Numbering, Numbers
 
 # Python's own cost of an id in a list and a dict, and a record's share of the columns.
 _BYTES_A_RECORD = 250
@@ -86,6 +85,8 @@ class Table:
         self.has_misfits = False
         self._last_mask: tuple[Filter, Mask] | None = None
         self._last_cosines: tuple[Vectors, Scores] | None = None
+        # The numbers by which selections know the ids, by place.
+        self._numbered: tuple[Numbering, Numbers] | None = None
 
     @property
     def nbytes(self) -> int:
@@ -254,8 +255,17 @@ class Table:
             mask &= self._at[:used] >= only.since
         if only.until is not None:
             mask &= self._at[:used] < only.until
+        if only.selection is not None:
+            mask &= only.selection.among(self._numbers(only.selection.numbering))
         self._last_mask = only, mask
         return mask
+
+    def _numbers(self, numbering: Numbering) -> Numbers:
+        if self._numbered is None or self._numbered[0] is not numbering:
+            self._numbered = numbering, numbering.of(self._ids)
+        elif added := self._ids[len(self._numbered[1]) :]:
+            self._numbered = numbering, np.concatenate([self._numbered[1], numbering.of(added)])
+        return self._numbered[1]
 
 
 def candidates_of(
@@ -264,9 +274,12 @@ def candidates_of(
     """The documents that a server proposed, by id, as ranking takes them."""
     found = list(documents.values())
     counts = [[each.terms.get(term, 0) for each in found] for term in question.terms]
+    allowed = [
+        only.admits(d.kind, d.at, d.tags) and only.selects(id) for id, d in documents.items()
+    ]
     return Candidates(
         ids=list(documents),
-        allowed=np.array([only.admits(each.kind, each.at, each.tags) for each in found], np.bool_),
+        allowed=np.array(allowed, np.bool_),
         counts=np.minimum(np.array(counts, np.float32), _MOST_MENTIONS),
         lengths=np.array([each.length for each in found], np.float32),
         at=np.array([each.at for each in found], np.float64),

@@ -26,6 +26,7 @@ from mnemolog.projections.search.weaviate_objects import (
     passing,
     schema,
 )
+from mnemolog.projections.search.weaviate_selecting import best_selected
 from mnemolog.projections.search.weaviate_store import Changes, Parts, WeaviateStore
 from mnemolog.recall.candidates import REACH, Candidates, Scores, Statistics
 from mnemolog.recall.filters import Filter
@@ -108,17 +109,21 @@ class WeaviateKeywords(WeaviateStore):
         limit: int,
         statistics: Statistics | None = None,
     ) -> list[str]:
+        async def find(ids: Sequence[str] | None, most: int) -> list[str]:
+            assert objects is not None
+            async with objects.open() as collection:
+                found = await collection.query.bm25(
+                    _text(scope.space, ((term, 1) for term in terms)),
+                    query_properties=["terms"],
+                    filters=passing(scope.space, only) if ids is None else among(scope.space, ids),
+                    limit=min(most, MAX_RESULTS),
+                    return_properties=["record"],
+                )
+            return [str(each.properties["record"]) for each in found.objects]
+
         if not (terms and only.kinds and (objects := await self.objects(scope.generation))):
             return []
-        async with objects.open() as collection:
-            found = await collection.query.bm25(
-                _text(scope.space, ((term, 1) for term in terms)),
-                query_properties=["terms"],
-                filters=passing(scope.space, only),
-                limit=min(limit, MAX_RESULTS),
-                return_properties=["record"],
-            )
-        return [str(each.properties["record"]) for each in found.objects]
+        return await best_selected(find, only, limit)
 
 
 class WeaviateVectors(WeaviateStore):
@@ -167,8 +172,11 @@ class WeaviateVectors(WeaviateStore):
         return self._widths.get(objects.tenant)
 
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
+        async def find(ids: Sequence[str] | None, most: int) -> list[str]:
+            return list(await self._matches(scope, vector, only if ids is None else ids, most))
+
         await self._embeddings.note_width(self, len(vector))
-        return list(await self._matches(scope, vector, only, limit)) if only.kinds else []
+        return await best_selected(find, only, limit) if only.kinds else []
 
     async def similarities(self, scope: Scope, vector: Vectors, ids: Sequence[str]) -> Scores:
         closest = await self._matches(scope, vector, ids, len(set(ids)))

@@ -18,12 +18,14 @@ from mnemolog.reads.context.memories import find_memories
 from mnemolog.reads.context.record import ALL_MESSAGES, OPERATION, record
 from mnemolog.reads.context.sources import Turn
 from mnemolog.reads.external import Consultation
+from mnemolog.reads.filtering import refuse_mistakes
 from mnemolog.reads.profile import read_shelves
 from mnemolog.reads.quoting import Quoter, open_statements
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.renewal import renew
 from mnemolog.reads.searching import retrieve
 from mnemolog.reads.views import Live, View
+from mnemolog.recall.filters import Filter
 from mnemolog.recall.requests import is_greeting, leaned_on
 
 _TIERS = ("short_term", "working", "long_term", "semantic")
@@ -49,14 +51,20 @@ class ContextBuilder:
         conversation, task, threshold = (
             asked[k] for k in ("conversation", "task", "score_threshold")
         )
-        (system, message), kinds = await self._parts.redacted([asked["system"], asked["message"]])
-        asked, spoken = asked | {"system": system, "message": message}, None
+        said = [asked["system"], asked["message"], asked["where"]]
+        (system, message, where), kinds = await self._parts.redacted(said)
+        asked = asked | {"system": system, "message": message, "where": where}
+        only, spoken, searched = Filter.of(where=where), None, None
         if history is not None:
             spoken = Conversation.given(copies(history), system=system, message=message)
-            asked |= await self._asked_of(spoken)
+            searched = request, turns = await self._redacted_search(spoken)
+            # The query record keeps no more of a caller's history than was searched for.
+            earlier = [{"role": role, "content": text} for role, text in turns]
+            asked |= {"message": request or None, "history": earlier}
         views = [self._view, *[await self._view.beside(name) for name in asked["shared"]]]
         async with Reading(self._parts, views, OPERATION, asked) as reading:
-            turn = Turn(reading, views, conversation, task, fills=threshold is None)
+            await refuse_mistakes(reading, views, only)
+            turn = Turn(reading, views, conversation, task, fills=threshold is None, only=only)
             adaptive = window is None or isinstance(window, TokenAwareWindow)
             stored = []
             if spoken is None:
@@ -66,7 +74,10 @@ class ContextBuilder:
                 )
             ceiling = self._ceiling() if threshold is None else None
             room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
-            recalled = await self._recall(turn, spoken, threshold, room, history is None)
+            request = _storable(spoken.last_request)
+            if request.strip() and not (threshold is None and is_greeting(request)):
+                turn.query, turn.earlier = searched or _searched_for(spoken)
+            recalled = await self._recall(turn, spoken, threshold, room)
             if not adaptive:  # Filling must not bring back what the caller's window leaves out.
                 own = (self._space, conversation)
                 recalled = [each for each in recalled if each.related or each.thread != own]
@@ -86,26 +97,15 @@ class ContextBuilder:
                 await renew(self._view, hot)
             return replace(built, query_id=reading.id, degraded=reading.degraded, redacted=kinds)
 
-    async def _asked_of(self, given: Conversation) -> dict[str, Any]:
-        """What the query record keeps of a caller's history: no more than was searched for."""
-        request, turns = await self._searched_for(given, is_stored=False)
-        earlier = [{"role": role, "content": text} for role, text in turns]
-        return {"message": request or None, "history": earlier}
-
-    async def _searched_for(
-        self, spoken: Conversation, *, is_stored: bool
-    ) -> tuple[str, list[tuple[str, str]]]:
-        """The request, and the turns that it leans on. A caller's own are not yet redacted."""
-        if not is_stored and self._parts.redactor:
-            # Before they are cut short, which could leave half of a secret.
-            said = [spoken.last_request, *(text for _, text in spoken.turns_before)]
-            request, *texts = (await self._parts.redacted(list(map(_storable, said))))[0]
-            before = [
-                (role, text) for (role, _), text in zip(spoken.turns_before, texts, strict=True)
-            ]
-            return request, leaned_on(request, before)
-        turns = leaned_on(spoken.last_request, spoken.turns_before)
-        return _storable(spoken.last_request), [(role, _storable(text)) for role, text in turns]
+    async def _redacted_search(self, given: Conversation) -> tuple[str, list[tuple[str, str]]]:
+        """`_searched_for`, in a caller's own history."""
+        if not self._parts.redactor:
+            return _searched_for(given)
+        # Before they are cut short, which could leave half of a secret.
+        said = [given.last_request, *(text for _, text in given.turns_before)]
+        request, *texts = (await self._parts.redacted(list(map(_storable, said))))[0]
+        before = [(role, text) for (role, _), text in zip(given.turns_before, texts, strict=True)]
+        return request, leaned_on(request, before)
 
     def _ceiling(self) -> Ceiling:
         settings = self._parts.config.long_term
@@ -125,11 +125,8 @@ class ContextBuilder:
         return {name: getattr(self._parts.config, name).token_budget for name in names}
 
     async def _recall(
-        self, turn: Turn, spoken: Conversation, threshold: float | None, room: int, is_stored: bool
+        self, turn: Turn, spoken: Conversation, threshold: float | None, room: int
     ) -> list[Recalled]:
-        request = _storable(spoken.last_request)
-        if request.strip() and not (threshold is None and is_greeting(request)):
-            turn.query, turn.earlier = await self._searched_for(spoken, is_stored=is_stored)
         users = (each for each in spoken.messages[::-1] if each.get("role") == "user")
         turn.speaker = next((name for each in users if (name := each.get("name"))), None)
         # An external provider cannot be read as of a past time.
@@ -139,7 +136,7 @@ class ContextBuilder:
         if turn.has("long_term"):
             for view in turn.views if turn.query else [turn.view]:
                 opened = await open_statements(turn.reading, view)
-                turn.quoters[view.space] = Quoter(opened, turn.label("", view.space))
+                turn.quoters[view.space] = Quoter(opened, turn.label("", view.space), turn.only)
             if self._shows_profile():
                 budget = self._parts.config.profile.token_budget
                 turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
@@ -171,6 +168,12 @@ async def _summaries(turn: Turn, built: Context) -> list[Recalled]:
     if any(entry.action == "dropped" for entry in spoken):
         turn.kept = {entry.ref for entry in spoken if entry.action != "dropped"}
     return await Summaries().find(turn)
+
+
+def _searched_for(spoken: Conversation) -> tuple[str, list[tuple[str, str]]]:
+    """The request, and the turns that it leans on."""
+    turns = leaned_on(spoken.last_request, spoken.turns_before)
+    return _storable(spoken.last_request), [(role, _storable(text)) for role, text in turns]
 
 
 def _storable(text: str) -> str:

@@ -42,7 +42,11 @@ class Facts(Source):
             speakers = [turn.speaker or USER] if view is turn.view else []
             refs = [*named, *(await resolve(store, scope, speakers)).values()]
             about = {f.id: f for ref in refs for f in book.about.get(ref, ()) if f.holds_at(now)}
+            sources = (source.id for fact in about.values() for source in fact.sources)
+            hidden = await turn.ruled_out(view.space, sources)
             for fact in about.values():
+                if hidden and all(source.id in hidden for source in fact.sources):
+                    continue
                 worth = (
                     2 * (fact.subject_ref in named or fact.object_ref in named)
                     + 2 * len(asked & _terms(f"{fact.predicate.replace('_', ' ')} {fact.object}"))
@@ -107,7 +111,8 @@ class External(Source):
 
     async def find(self, turn: Turn) -> list[Recalled]:
         hits = await turn.consultation.hits(turn.reading) if turn.consultation else []
-        if hits:
+        hidden = await turn.ruled_out(turn.view.space, filter(None, map(record_of, hits)))
+        if hits := [hit for hit in hits if record_of(hit) not in hidden]:
             # Naming the record that a hit was copied from lets an erasure find this query.
             turn.reading.details[self.section] = [
                 {"id": hit.id, "text": hit.text, "score": hit.score, "record": record_of(hit)}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from mnemolog.context.recalled import Recalled, is_recalled, normal
 from mnemolog.projections.long_term.fold import recallable
-from mnemolog.projections.long_term.record import Record
+from mnemolog.projections.long_term.record import Record, passes
 from mnemolog.projections.long_term.statements import CHANGE
 from mnemolog.reads.context.sources import Miss, Turn, decision_item
 from mnemolog.reads.hits import SearchOptions
@@ -66,7 +66,7 @@ async def find_memories(
     turn: Turn, threshold: float | None, room: int, spoken: int
 ) -> list[Recalled]:
     """With no threshold, enough for `room` tokens. `spoken` counts the conversation's messages."""
-    retrieval = retrieval_of(turn.view.parts, turn.views, SearchOptions.check())
+    retrieval = retrieval_of(turn.view.parts, turn.views, SearchOptions.check(), turn.only)
     # The graph is read while the embedder works.
     graph = asyncio.create_task(turn.read_ahead())
     try:
@@ -137,6 +137,8 @@ async def _folded(turn: Turn, ranking: Mapping[Place, "Ranked"]) -> list[_Found]
     for (space, id), ranked in ranking.items():
         record = turn.quoters[space].records.get(id)
         if record is None or is_recalled(record.text):
+            continue
+        if turn.only.where and not passes(record, turn.only):  # The index only proposed it.
             continue
         said = record.text[slice(*recallable(record))]
         is_short = len(said) <= _LONG and record.kind != "decision"
@@ -232,7 +234,9 @@ async def _items(turn: Turn, retrieval: "Retrieval", found: Sequence[_Found]) ->
         if each.record.kind == "decision":
             items.append(replace(decision_item(turn, each.record), score=score, related=related))
         elif (needs := quoter.needs(id)) is None:
-            turn.misses.append(Miss(space, id, "changed many times since"))
+            turn.misses.append(
+                Miss(space, id, "changed since" if turn.only.where else "changed many times since")
+            )
         else:
             focus = focuses[space].get(id)
             items.append(

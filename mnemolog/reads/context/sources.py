@@ -1,7 +1,7 @@
 """Where a context's recalled items come from: one source for each section."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +21,7 @@ from mnemolog.reads.profile import Shelves
 from mnemolog.reads.quoting import Quoter
 from mnemolog.reads.reading import Reading
 from mnemolog.reads.views import Opened, View
+from mnemolog.recall.filters import Filter
 
 if TYPE_CHECKING:
     from mnemolog.recall.ranking import Ranked
@@ -52,6 +53,8 @@ class Turn:
     """The role and text of each turn that the message leans on."""
     fills: bool = False
     """Whether memories are taken by rank, with no threshold."""
+    only: Filter = field(default_factory=Filter)
+    """The caller's `where`."""
     quoters: dict[str, Quoter] = field(default_factory=dict)
     shelves: Shelves | None = None
     ranked: dict[tuple[str, str], tuple["Ranked", dict[str, float]]] = field(default_factory=dict)
@@ -82,6 +85,9 @@ class Turn:
 
     def label(self, what: str, space: str) -> str:
         return what if space == self.view.space else f"{what} in {quoted(space)}"
+
+    async def ruled_out(self, space: str, ids: Iterable[str]) -> set[str]:
+        return await self.quoters[space].ruled_out(ids) if space in self.quoters else set()
 
     async def read_ahead(self) -> None:
         """Read what the sources will ask of the graph."""

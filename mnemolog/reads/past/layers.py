@@ -16,7 +16,7 @@ from mnemolog.models.embedder import Vectors
 from mnemolog.projections.base import Address, Key, Scope, State, Store, load
 from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.queries import RecordStore
-from mnemolog.projections.long_term.record import Due, Record
+from mnemolog.projections.long_term.record import Due, Record, Tally, passes
 from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.search.folds import KEYWORDS, VECTORS, Document, Passages
 from mnemolog.projections.search.ports import KeywordIndex, VectorIndex
@@ -29,6 +29,7 @@ from mnemolog.reads.past.scratch import GENERATION
 from mnemolog.recall.candidates import Candidates, Scores, Statistics
 from mnemolog.recall.filters import Filter
 from mnemolog.recall.question import Question
+from mnemolog.recall.selection import Selection
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Store)
@@ -72,12 +73,45 @@ async def _first(
 
 class Records(Layers[RecordStore]):
     async def page(
-        self, scope: Scope, *, kinds: Collection[Kind] | None, after: int, limit: int
+        self,
+        scope: Scope,
+        *,
+        kinds: Collection[Kind] | None,
+        after: int,
+        limit: int,
+        newest_first: bool = False,
     ) -> list[Record]:
         found = await self._both(
-            lambda store, scope, n: store.page(scope, kinds=kinds, after=after, limit=n), limit
+            lambda store, scope, n: store.page(
+                scope, kinds=kinds, after=after, limit=n, newest_first=newest_first
+            ),
+            limit,
         )
-        return found[:limit]
+        return (found[::-1] if newest_first else found)[:limit]
+
+    async def matching(
+        self, scope: Scope, only: Filter, *, after: int, limit: int, newest_first: bool = False
+    ) -> list[Record]:
+        found = await self._both(
+            lambda store, scope, n: store.matching(
+                scope, only, after=after, limit=n, newest_first=newest_first
+            ),
+            limit,
+        )
+        return (found[::-1] if newest_first else found)[:limit]
+
+    async def select(self, scope: Scope, only: Filter) -> Selection:
+        own = {s.id: passes(s, only) for s in self.changes.values() if isinstance(s, Record)}
+        live = await self.live.select(self.scope, only)
+        return live.changed(dict.fromkeys(self.hidden(Record), False) | own)
+
+    async def tallies(self, scope: Scope, without: Collection[str] = ()) -> list[Tally]:
+        live = await self.live.tallies(self.scope, {*without, *self.hidden(Record)})
+        found = {each.conversation: each for each in live}
+        for each in await self.own.tallies(self.own_scope, without):
+            known = found.get(each.conversation)
+            found[each.conversation] = each.plus(known) if known else each
+        return list(found.values())
 
     async def transcript(
         self,

@@ -9,7 +9,7 @@ from pydantic import Field
 from mnemolog import ProfileEntry, context
 from mnemolog.apps.http.access import Caller, ReadSpace
 from mnemolog.apps.http.routing import api_router
-from mnemolog.apps.http.shapes import Answer, Body, Name, Object
+from mnemolog.apps.http.shapes import Answer, Body, Name, Object, Where
 from mnemolog.events.values import JsonObject, Text
 
 router = api_router("context")
@@ -68,6 +68,7 @@ class Turn(_Limits):
     score_threshold: float | None = Field(
         default=None, ge=0, le=1, description="Without one, the best memories that fit."
     )
+    where: Where = None
     history: list[JsonObject] | None = Field(
         default=None,
         description="The conversation so far, in place of the stored one. It is not stored.",

@@ -20,6 +20,7 @@ from mnemolog.apps.http.shapes import (
     Object,
     Record,
     Time,
+    Where,
 )
 from mnemolog.client.handle import MAX_PAGE
 
@@ -56,7 +57,7 @@ class DecisionSearch(Body):
     query: str
     limit: Count = 5
     score_threshold: float | None = Field(default=None, ge=0, le=1)
-    where: Object | None = None
+    where: Where = None
 
 
 @router.post("/long-term/decisions")

@@ -1,15 +1,19 @@
 """Saving, getting, listing and deleting records."""
 
-from typing import Annotated
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
 
 from fastapi import Query
 from pydantic import Field
+from pydantic_core import from_json
 
 import mnemolog
 from mnemolog import Saved
 from mnemolog.apps.http.access import ReadSpace, WriteSpace
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
+    ABOUT_WHERE,
+    Answer,
     Batch,
     Body,
     Limit,
@@ -21,6 +25,7 @@ from mnemolog.apps.http.shapes import (
     Time,
     present,
 )
+from mnemolog.errors import InvalidInput
 from mnemolog.events.saves import Kind
 
 router = api_router("records")
@@ -28,6 +33,16 @@ router = api_router("records")
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,18}:[\s\S]+$", description="The last page's `next`.")
 ]
+_START, _TICK = datetime.min.replace(tzinfo=UTC), timedelta(microseconds=1)
+TimeParam = Annotated[Time | None, Query()]
+
+
+class StoredConversation(Answer):
+    id: str
+    first_at: datetime
+    last_at: datetime
+    count: int
+    opening: str
 
 
 class _Expiry(Body):
@@ -74,16 +89,53 @@ async def list_records(
     limit: Limit = 100,
     after: Cursor = None,
     kinds: Annotated[list[Kind] | None, Query()] = None,
+    where: Annotated[str | None, Query(description=f"{ABOUT_WHERE} As JSON.")] = None,
+    conversation: Annotated[Name | None, Query()] = None,
+    since: TimeParam = None,
+    until: TimeParam = None,
+    newest_first: bool = False,
 ) -> Page[Record]:
-    """Notes, messages and decisions, in the order in which they were first saved."""
+    """Notes, messages and decisions, in the order of their first saves, or in reverse."""
     last = None
     if after is not None:
         # With its position, a cursor holds even if its record is erased or saved anew.
         position, _, id = after.partition(":")
         last = mnemolog.Record.model_construct(id=id, position=int(position))
-    page = await space.list(limit=limit, after=last, kinds=kinds)
+    page = await space.list(
+        limit=limit,
+        after=last,
+        kinds=kinds,
+        where=_filter(where),
+        conversation=conversation,
+        since=since,
+        until=until,
+        newest_first=newest_first,
+    )
     cursor = f"{page[-1].position}:{page[-1].id}" if len(page) == limit else None
     return Page[Record].model_validate({"items": page, "next": cursor})
+
+
+def _filter(where: str | None) -> Any:
+    try:
+        return None if where is None else from_json(where)
+    except ValueError as error:
+        raise InvalidInput(f"where is not JSON: {error}. {ABOUT_WHERE}") from error
+
+
+@router.get("/conversations")
+async def list_conversations(
+    space: ReadSpace, limit: Limit = 100, after: Cursor = None
+) -> Page[StoredConversation]:
+    """The stored conversations, that with the latest message first."""
+    last = None
+    if after is not None:
+        # With its time, a cursor holds even if its conversation goes on or is erased.
+        ticks, _, id = after.partition(":")
+        at = _START + min(int(ticks) * _TICK, datetime.max.replace(tzinfo=UTC) - _START)
+        last = mnemolog.Conversation(id, at, at, 0, "")
+    page = await space.conversations(limit=limit, after=last)
+    cursor = f"{(page[-1].last_at - _START) // _TICK}:{page[-1].id}" if len(page) == limit else None
+    return Page[StoredConversation].model_validate({"items": page, "next": cursor})
 
 
 @router.get("/record")

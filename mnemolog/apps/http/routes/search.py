@@ -4,7 +4,7 @@ from pydantic import Field
 
 from mnemolog.apps.http.access import ReadSpaces
 from mnemolog.apps.http.routing import api_router
-from mnemolog.apps.http.shapes import Body, Count, Found, Items, Name, Object, Time
+from mnemolog.apps.http.shapes import Body, Count, Found, Items, Name, Time, Where
 from mnemolog.events.saves import Kind
 
 router = api_router("search")
@@ -13,7 +13,7 @@ router = api_router("search")
 class _Options(Body):
     limit: Count = 5
     score_threshold: float | None = Field(default=None, ge=0, le=1)
-    where: Object | None = Field(default=None, description="Matches metadata by equality.")
+    where: Where = None
     kinds: list[Kind] | None = None
     conversation: Name | None = None
     since: Time | None = None
