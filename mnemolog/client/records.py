@@ -148,8 +148,9 @@ class AsyncRecords(Handle):
         """
         if limit is not None:
             check_count("limit", limit, most=MAX_PAGE)
-        last = cursor_id("after", after.id if isinstance(after, Conversation) else after)
-        async with self._reading("conversations", limit=limit, after=last) as reading:
+        if after is not None:
+            after = check_text("after", after.cursor if isinstance(after, Conversation) else after)
+        async with self._reading("conversations", limit=limit, after=after) as reading:
             return await list_conversations(reading, self._view, after, limit)
 
     @on_core

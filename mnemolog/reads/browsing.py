@@ -1,5 +1,6 @@
 """Listing a space's records and its conversations."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import get_args
@@ -20,7 +21,8 @@ from mnemolog.reads.reading import Reading
 from mnemolog.reads.views import Opened, View
 
 _OPENING, _PAGE = 100, 250
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_CURSOR = re.compile(r"(-?[0-9]{1,18}):(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Conversation:
     count: int
     # The start of the first thing that the user said, or else of the first message.
     opening: str
+
+    @property
+    def cursor(self) -> str:
+        """For `after`. Unlike the id, it holds if the conversation goes on or is erased."""
+        return f"{(self.last_at - _EPOCH) // _TICK}:{self.id}"
 
 
 async def list_records(
@@ -62,7 +69,7 @@ async def list_records(
 
 
 async def list_conversations(
-    reading: Reading, view: View, after: str | Conversation | None, limit: int | None
+    reading: Reading, view: View, after: str | None, limit: int | None
 ) -> list[Conversation]:
     opened: Opened[RecordStore] = await reading.open(view, "long_term")
     tallies = sorted(await opened.store.tallies(opened.scope), key=_order)
@@ -83,15 +90,15 @@ def _order(tally: Tally) -> tuple[float, str]:
     return -tally.last, tally.conversation
 
 
-def _place_of(cursor: str | Conversation, tallies: list[Tally]) -> tuple[float, str]:
-    if isinstance(cursor, Conversation):
-        return -cursor.last_at.timestamp(), cursor.id
+def _place_of(after: str, tallies: list[Tally]) -> tuple[float, str]:
     for each in tallies:
-        if each.conversation == cursor:
+        if each.conversation == after:
             return _order(each)
+    if cursor := _CURSOR.fullmatch(after):
+        return -int(cursor[1]) / 1_000_000, cursor[2]
     raise NotFound(
-        f"No conversation has the id {cursor!r} to page from. If it was deleted, pass the "
-        "conversation itself."
+        f"No conversation has the id {after[:100]!r} to page from. Pass the conversation itself, "
+        "or its cursor."
     )
 
 

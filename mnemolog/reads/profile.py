@@ -25,6 +25,7 @@ _READ = [shelf for shelf in SHELVES if shelf != CHANGE]
 _TOKENS_EACH = 12
 # These take turns, so that much talk of one does not crowd out the others.
 _ESSENTIAL = ("health", "name", "home", "work", "people")
+_BINDING = (PIN, "instruction")
 _BRIEF, _LONGEST_CHANGE = 80, 600
 _QUOTES = re.compile(r"[\"“«`:]|(?<!\w)['‘]")
 
@@ -101,11 +102,16 @@ async def _read(quoter: Quoter, most: int) -> Shelves:
         Counter(s.shelf for s in shelved),
         Counter(shelf for shelf, _ in {(s.shelf, normal(s.quote)) for s in shelved}),
     )
-    crowded = [s for s, size in sizes.items() if size == most and 2 * distinct[s] < size]
+    hidden = await quoter.ruled_out(each.id for each in shelved)
+    thinned = {each.shelf for each in shelved if each.id in hidden}
+    crowded = [
+        s for s, size in sizes.items() if size == most and (2 * distinct[s] < size or s in thinned)
+    ]
     if crowded:
         shelved = [each for each in shelved if each.shelf not in crowded]
         shelved += await store.shelved(scope, crowded, max(most, _AMONG_REPEATS))
-    if hidden := await quoter.ruled_out(each.id for each in shelved):
+        hidden = await quoter.ruled_out(each.id for each in shelved)
+    if hidden:
         shelved = [each for each in shelved if each.id not in hidden]
     shelved.sort(key=lambda each: (each.at, each.position, each.start))
     sources: dict[str, list[Shelved]] = defaultdict(list)
@@ -129,9 +135,15 @@ async def _read(quoter: Quoter, most: int) -> Shelves:
             needs=tuple(n for need in needs for n in _changes(scope.space, each, need, on_shelves)),
         )
         for each in chosen
-        if (needs := quoter.needs(each.id, each.changed_by) if each.changed_by else ()) is not None
+        if (needs := _needs(quoter, each)) is not None
     ]
     return Shelves(statements, dict(sources), weights)
+
+
+def _needs(quoter: Quoter, shelved: Shelved) -> tuple[Need, ...] | None:
+    if not shelved.changed_by:
+        return ()
+    return quoter.needs(shelved.id, shelved.changed_by, is_binding=shelved.shelf in _BINDING)
 
 
 def _by_priority(shelved: Sequence[Shelved]) -> list[Shelved]:
@@ -140,7 +152,7 @@ def _by_priority(shelved: Sequence[Shelved]) -> list[Shelved]:
     def priority(each: Shelved) -> tuple[int, ...]:
         turns[each.shelf, each.grade] += 1
         turn, place = turns[each.shelf, each.grade], SHELVES.index(each.shelf)
-        if each.shelf in (PIN, "instruction"):
+        if each.shelf in _BINDING:
             return 0, 0, turn, place
         return 1 if each.shelf in _ESSENTIAL else 2, -each.grade, turn, place
 

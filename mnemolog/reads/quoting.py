@@ -130,11 +130,14 @@ class Quoter:
             **fields,
         )
 
-    def needs(self, id: str, links: Iterable[Link] | None = None) -> tuple[Need, ...] | None:
+    def needs(
+        self, id: str, links: Iterable[Link] | None = None, *, is_binding: bool = False
+    ) -> tuple[Need, ...] | None:
         """What a record must not be shown without, or None if it must not be shown at all.
 
         That is what changed it and what changed that, but of a long chain only the two ends. One
         that is outdated many times over, or surely by a record that is ruled out, is not shown.
+        But what `is_binding`, a pin or an instruction, is not ended by one given for other work.
         """
         if id not in self.annotations and id not in self._more and links is None:
             return ()
@@ -147,7 +150,7 @@ class Quoter:
         nearest, found = {other for other, *_ in queue}, {}
         for other, where, is_sure in queue:
             is_ruled_out = self._is_ruled_out(other)
-            if is_sure and (is_ruled_out or other not in self._asked):
+            if is_sure and ((is_ruled_out and not is_binding) or other not in self._asked):
                 return None
             if other in self.records and other not in found and other != id and not is_ruled_out:
                 found[other] = where, is_sure

@@ -109,6 +109,19 @@ def fields_of(conditions: Iterable[Condition]) -> Iterator[Field]:
             yield from fields_of([each.part] if isinstance(each, Not) else each.parts)
 
 
+def verdict(condition: Condition, metadata: Mapping[str, object]) -> bool | None:
+    """`holds`, with the tests of absent keys left out. None if that leaves no test."""
+    if isinstance(condition, OneOf | Compared):
+        is_absent = _find(metadata, condition.field.path) is _ABSENT
+        return None if is_absent else condition.holds(metadata)
+    parts = [condition.part] if isinstance(condition, Not) else condition.parts
+    if not (known := [v for part in parts if (v := verdict(part, metadata)) is not None]):
+        return None
+    if isinstance(condition, Not):
+        return not known[0]
+    return all(known) if isinstance(condition, AllOf) else any(known)
+
+
 def aspect_of(value: object) -> Aspect:
     if isinstance(value, str):
         return "string"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from mnemolog.errors import MnemologWarning
 from mnemolog.events.values import canonical, digest
-from mnemolog.recall.conditions import Condition, equals_any, exists, fields_of
+from mnemolog.recall.conditions import AllOf, Condition, equals_any, verdict
 from mnemolog.recall.where import MAX_CONDITIONS as MAX_CONDITIONS
 from mnemolog.recall.where import Doubt, parse
 
@@ -56,7 +58,9 @@ class Filter:
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> Filter:
-        equalities, others, doubts = parse(where or {})
+        equalities, others, doubts, mistakes = parse(where or {})
+        for message in mistakes:
+            warnings.warn(message, MnemologWarning, stacklevel=1)
         return cls(
             DEFAULT_KINDS if kinds is None else tuple(sorted(set(kinds))),
             tags(conversation, equalities),
@@ -94,7 +98,6 @@ class Filter:
         return self.selection is None or id in self.selection
 
     def rules_out(self, metadata: Mapping[str, object]) -> bool:
-        """Whether it fails the `where`, and not just for having none of the keys named there."""
-        return not all(each.holds(metadata) for each in self.where) and any(
-            exists(field.path).holds(metadata) for field in fields_of(self.where)
-        )
+        """Whether it fails the `where` by what it has, and not just by what it lacks."""
+        whole = AllOf(self.where)
+        return not whole.holds(metadata) and verdict(whole, metadata) is False

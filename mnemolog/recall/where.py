@@ -1,10 +1,9 @@
 """Reading a `where` into conditions, and telling an operator from data and from a mistake."""
 
-import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mnemolog.errors import InvalidInput, LimitExceeded, MnemologWarning
+from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.recall.conditions import (
     COMPARISONS,
     AllOf,
@@ -53,15 +52,18 @@ class Where(NamedTuple):
     equalities: dict[str, object]
     others: list[Condition]
     doubts: list[Doubt]
+    # About what is matched as a value, but looks like an operator.
+    warnings: list[str]
 
 
 def parse(where: Mapping[str, object]) -> Where:
-    parser, found = _Parser(), Where({}, [], [])
+    parser = _Parser()
+    found = Where({}, [], [], parser.warnings)
     parser.count(len(where))
     for key, value in where.items():
         if isinstance(value, dict) and value.keys() == {"$eq"}:
             value = value["$eq"]
-        elif key in _LOGIC or _has_operator(value):
+        elif key in _LOGIC or has_operator(value):
             try:
                 found.others.append(parser.entry(key, value))
                 continue
@@ -70,7 +72,7 @@ def parse(where: Mapping[str, object]) -> Where:
                     raise
                 found.doubts.append(Doubt(equals_any(key, [value]), str(error)))
         else:
-            _warn_if_mistyped(key, value)
+            parser.warnings += _mistyped(key, value)
         if "." in key:
             found.others.append(equals_any(key, [value]))
         else:
@@ -81,6 +83,7 @@ def parse(where: Mapping[str, object]) -> Where:
 class _Parser:
     def __init__(self) -> None:
         self._conditions = self._values = 0
+        self.warnings: list[str] = []
 
     def count(self, conditions: int = 0, values: int = 0) -> None:
         self._conditions += conditions
@@ -97,9 +100,9 @@ class _Parser:
     def entry(self, key: str, value: object) -> Condition:
         if key in _LOGIC:
             return self._logic(key, value, None)
-        if _has_operator(value):
+        if has_operator(value):
             return self._operators(key, value)
-        _warn_if_mistyped(key, value)
+        self.warnings += _mistyped(key, value)
         return equals_any(key, [value])
 
     def _logic(self, name: str, argument: object, path: str | None) -> Condition:
@@ -155,7 +158,7 @@ def _wrong(name: str, wanted: str) -> InvalidInput:
     return InvalidInput(f"In where, {name} takes {wanted}.")
 
 
-def _has_operator(value: object) -> bool:
+def has_operator(value: object) -> bool:
     return isinstance(value, dict) and any(name in value for name in _OPERATORS)
 
 
@@ -165,7 +168,7 @@ def _may_be_data(key: str, value: object) -> bool:
     return isinstance(value, dict) and not value.keys() <= set(_OPERATORS)
 
 
-def _warn_if_mistyped(key: str, value: object) -> None:
+def _mistyped(key: str, value: object) -> list[str]:
     names = list(value) if isinstance(value, dict) else []
     odd = [name for name in names if _has_a_dollar(name)]
     if all(name.strip().lower() in _FOREIGN for name in names):
@@ -173,13 +176,10 @@ def _warn_if_mistyped(key: str, value: object) -> None:
     is_joining = _has_a_dollar(key) or key.lower() in ("and", "or", "not", "nor")
     if key in _OPERATORS or (is_joining and isinstance(value, dict | list)):
         odd = [key]
-    if odd:
-        warnings.warn(
-            f"In where, {odd[0][:40]!r} is read as part of a value to match, and not as an "
-            f"operator. {_HELP}",
-            MnemologWarning,
-            stacklevel=1,
-        )
+    return [
+        f"In where, {name[:40]!a} is read as part of a value to match, not as an operator. {_HELP}"
+        for name in odd[:1]
+    ]
 
 
 def _has_a_dollar(name: str) -> bool:

@@ -60,6 +60,10 @@ def test_conversations_give_their_times_count_and_opening_words(memory, user, ta
         user.short_term.add_message(name, "user", "Hello", at=day(7))
     assert pages(user.conversations) == [["tax", "a"], ["b", "c"], ["boats"]]
     assert ids(user.conversations(after="c")) == ["boats"]
+    [a] = user.conversations(after=tax, limit=1)
+    user.short_term.add_message("a", "user", "Again", at=day(20))
+    assert ids(user.conversations(after=a)) == ids(user.conversations(after=a.cursor))
+    assert ids(user.conversations(after=a)) == ["b", "c", "boats"]
     with pytest.raises(NotFound, match="absent"):
         user.conversations(after="absent")
 

@@ -259,6 +259,8 @@ def test_list_and_conversations_show_pages(here, tmp_path):
         return [each["text"] for each in run_json("list", *options, *here)["records"]]
 
     assert texts("--where", 'n={"$gt": 0}', "--where", 'n={"$lt": 2}') == ["note 1"]
+    others = ("--where", 'n={"$ne": 0}', "--where", 'n={"$ne": 1}', "--where", '{"$not": {"n": 2}}')
+    assert texts(*others, "--kind", "note") == ["note 3"]
     assert texts("--where", '{"$or": [{"n": 0}, {"n": 3}]}') == ["note 0", "note 3"]
     assert texts("--conversation", "boats", "-n", 1) == ["I bought a red kayak"]
     assert "--after 'my 2'" in run("list", "--newest-first", "-n", 2, *here).stdout

@@ -116,6 +116,33 @@ def test_a_context_shows_no_outdated_memory_when_its_correction_is_ruled_out(use
     assert "Lisbon" not in shown and "Oslo" not in shown
 
 
+def test_other_work_neither_ends_nor_crowds_out_what_binds_this_one(embedded):
+    user, b = embedded.open().space("u"), {"project": "b"}
+    say = user.short_term.add_message
+    user.save("Always answer in French.", pinned=True)
+    say("old", "user", "Never mention prices.", metadata={"channel": "web"})
+    say("b", "user", "From now on always answer in German.", metadata=b)
+    for n in range(45):
+        say("b", "user", f"Always use the template number {n} for form {n}.", metadata=b)
+    user.semantic.create_entity("Organization", "Acme", {"tier": "gold"})
+    say("b", "user", "I work at Acme.", metadata=b)
+    assert "WORKS_AT" in prompt(user, "Tell me about Acme")
+    shown = prompt(user, "Tell me about Acme", where={"project": "a", "channel": "web"})
+    words = ["French", "prices", "gold", "German", "template", "WORKS_AT", "work"]
+    assert [word for word in words if word in shown] == words[:3]
+
+
+def test_a_secret_under_an_operator_is_redacted(embedded):
+    memory = embedded.open(redact=True)
+    user, secret = memory.space("u"), "hunter2abc!"
+    user.save("kayak", id="n", metadata={"login": {"password": secret}})
+    for test in ({"$eq": secret}, {"$in": [secret]}, {"$not": {"$ne": secret}}):
+        where = {"$or": [{"login.password": test}]}
+        assert ids(user.list(where=where)) == ids(user.search("kayak", where=where)) == ["n"]
+        assert "kayak" in prompt(user, "Which boat, a kayak?", where=where)
+    assert secret not in repr(memory.queries())
+
+
 @pytest.mark.parametrize(
     "metadata",
     [

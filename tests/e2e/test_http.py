@@ -106,6 +106,7 @@ def test_pages_hold_everything_once_even_if_the_last_record_is_erased(ada):
     assert ada.texts(after=cursor) == texts[2:]
 
 
+@pytest.mark.filterwarnings("ignore:In where")
 def test_records_and_conversations_are_browsed(api, ada, memory):
     for n in range(4):
         said = {"id": f"m{n}", "at": f"2024-01-0{n + 1}T00:00:00.5Z", "metadata": {"n": n}}
@@ -116,6 +117,8 @@ def test_records_and_conversations_are_browsed(api, ada, memory):
     assert ada.texts(conversation="c0", since="2024-01-02T00:00:00Z") == ["kayak 3"]
     for bad in ("{n}", "[1]", '{"n": {"$in": 1}}'):
         refused(api.get("/v1/records", params={"space": "ada", "where": bad}), 422, "InvalidInput")
+    mistyped = api.post("/v1/search?space=ada", json={"query": "a", "where": {"n": {"$gté": 1}}})
+    assert "$gte" in mistyped.headers["Mnemolog-Warning"]
     built = ada.post("context", conversation="new", message="kayak?", where={"n": {"$lt": 1}})
     assert [n for n in range(4) if f"kayak {n}" in str(built["messages"])] == [0]
 

@@ -22,7 +22,7 @@ from mnemolog.apps.cli.output import (
 )
 
 _limit = click.option("--limit", "-n", default=20, show_default=True)
-_after = click.option("--after", metavar="ID", help="The last one of the page before.")
+_after = click.option("--after", help="Where the page before ended, as it printed.")
 _as_of = click.option("--as-of", type=Point(), help="Show them as they were then.")
 
 
@@ -66,7 +66,7 @@ def conversations(
     settle(memory)
     user = memory.space(space) if as_of is None else memory.space(space).as_of(as_of)
     page = user.conversations(limit=limit, after=after)
-    after = page[-1].id if len(page) == limit else None
+    after = page[-1].cursor if len(page) == limit else None
     if wants_json():
         print_json({"conversations": list(map(asdict, page)), "next": after})
     else:

@@ -17,6 +17,7 @@ from mnemolog.config.settings import Settings, in_folder, seconds
 from mnemolog.errors import NotFound
 from mnemolog.producers.importers.items import Fault, shown
 from mnemolog.producers.importers.times import aware, written_time
+from mnemolog.recall.where import has_operator
 
 Callback = Callable[..., Any]
 
@@ -87,20 +88,19 @@ def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[
 def conditions(
     ctx: click.Context, _: click.Parameter, values: Sequence[str]
 ) -> dict[str, Any] | None:
-    """`pairs`, for a filter. A key's operators may be spread over several options."""
+    """`pairs`, for a filter. Where options give operators for the same key, all must hold."""
     found: dict[str, Any] = {}
+    earlier = []
     for each in values:
         for key, value in (pairs(ctx, _, [each]) or {}).items():
             if key.endswith(("<", ">", "!")) or (isinstance(value, str) and value.startswith("{")):
                 warn(f"""{each} is matched as a value. Write an operator as n='{{"$gte": 3}}'.""")
-            if _is_operators(value) and _is_operators(found.get(key)):
-                value = found[key] | value
+            if key in found and (
+                has_operator({key: value}) or any(map(has_operator, (value, found[key])))
+            ):
+                earlier.append({key: found[key]})
             found[key] = value
-    return found or None
-
-
-def _is_operators(value: object) -> bool:
-    return isinstance(value, dict) and bool(value) and all(name.startswith("$") for name in value)
+    return {"$and": [*earlier, found]} if earlier else found or None
 
 
 def _json_or_text(text: str) -> Any:

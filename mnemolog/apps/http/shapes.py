@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
@@ -12,6 +12,7 @@ from mnemolog import Hits, SavedBatch
 from mnemolog.client.handle import MAX_PAGE
 from mnemolog.errors import NotFound
 from mnemolog.events.saves import Kind
+from mnemolog.recall.where import parse
 
 T = TypeVar("T")
 
@@ -135,3 +136,9 @@ def present(value: T | None, otherwise: str) -> T:
     if value is None:
         raise NotFound(otherwise)
     return value
+
+
+def pass_on_warnings(response: Response, where: Object | None) -> None:
+    """The client warns of a filter that looks mistyped, but only in the server's log."""
+    if warnings := parse(where or {}).warnings:
+        response.headers["Mnemolog-Warning"] = warnings[0]

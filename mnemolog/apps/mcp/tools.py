@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from mnemolog import AsyncSpace
 from mnemolog.apps.http.guard import grant_of
-from mnemolog.errors import NotFound, TierDisabled
+from mnemolog.errors import InvalidInput, NotFound, TierDisabled
 from mnemolog.events.base import Derived
+from mnemolog.recall.where import parse
 
 # Marks the model's writes, so that an operator can revert them all at once.
 SOURCE = "mcp"
@@ -115,6 +116,8 @@ class Tools:
         each happened: where two disagree, the later one is usually current.
         """
         hits = await self._space.search(query, limit=limit, where=where)
+        if not hits and (warnings := parse(where or {}).warnings):  # A model sees no log.
+            raise InvalidInput(f"Nothing matches. {warnings[0]}")
         found = [
             Hit.model_validate(
                 vars(hit) | {"text": _excerpt(hit.text), "score": round(hit.score, 3)}

@@ -8,6 +8,7 @@ from datetime import tzinfo
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from mnemolog.errors import InvalidInput, UnreadableFile
@@ -100,14 +101,15 @@ def _items(
 def _as_the_users(items: Iterator[Item | Fault], me: str) -> Iterator[Item | Fault]:
     """A message with no name is the space's own user's."""
     speakers: dict[str, None] = {}
+    is_found = False
     for item in items:
         if isinstance(item, Item) and item.message and item.message["role"] == "user":
             unnamed = dict(item.message)
             speakers[name := unnamed.pop("name", None)] = None
-            if name == me:
-                item = replace(item, message=unnamed)
+            if name and normalize("NFC", str(name)).strip() == normalize("NFC", me).strip():
+                item, is_found = replace(item, message=unnamed), True
         yield item
-    if me not in speakers:
+    if not is_found:
         known = ", ".join(map(shown, islice(filter(None, speakers), 10))) or "none"
         raise Fault(f"no speaker in it is called {shown(me)}. Its speakers are: {known}.")
 

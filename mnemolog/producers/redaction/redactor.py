@@ -75,8 +75,14 @@ class Redactor:
 
     def _walk(self, value: Any, key: str, kinds: set[str], is_structured: bool = False) -> Any:
         if isinstance(value, dict):
+            # Under a filter's operator, a value still belongs to the key above.
             return {
-                name: self._walk(each, name, kinds, is_structured and name not in _TOOLS_DATA)
+                name: self._walk(
+                    each,
+                    key if name.startswith("$") else name,
+                    kinds,
+                    is_structured and name not in _TOOLS_DATA,
+                )
                 for name, each in value.items()
             }
         if isinstance(value, list):

@@ -42,11 +42,9 @@ class Facts(Source):
             speakers = [turn.speaker or USER] if view is turn.view else []
             refs = [*named, *(await resolve(store, scope, speakers)).values()]
             about = {f.id: f for ref in refs for f in book.about.get(ref, ()) if f.holds_at(now)}
-            sources = (source.id for fact in about.values() for source in fact.sources)
-            hidden = await turn.ruled_out(view.space, sources)
+            for hidden in await turn.hidden_facts(view.space, about.values()):
+                del about[hidden.id]
             for fact in about.values():
-                if hidden and all(source.id in hidden for source in fact.sources):
-                    continue
                 worth = (
                     2 * (fact.subject_ref in named or fact.object_ref in named)
                     + 2 * len(asked & _terms(f"{fact.predicate.replace('_', ' ')} {fact.object}"))

@@ -1,7 +1,7 @@
 """Where a context's recalled items come from: one source for each section."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +11,8 @@ from mnemolog.projections import message as stored
 from mnemolog.projections.long_term.queries import resumable
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.semantic import queries as graph
-from mnemolog.projections.semantic.graph import Node
+from mnemolog.projections.semantic.fact_index import Fact
+from mnemolog.projections.semantic.graph import Node, Ref
 from mnemolog.projections.semantic.store import GraphStore
 from mnemolog.projections.short_term.queries import ConversationContext, get_context
 from mnemolog.projections.working.queries import get_task, latest_task
@@ -88,6 +89,11 @@ class Turn:
 
     async def ruled_out(self, space: str, ids: Iterable[str]) -> set[str]:
         return await self.quoters[space].ruled_out(ids) if space in self.quoters else set()
+
+    async def hidden_facts(self, space: str, facts: Collection[Fact]) -> list[Fact]:
+        """Those that only ruled-out records state."""
+        ids = await self.ruled_out(space, (s.id for fact in facts for s in fact.sources))
+        return [fact for fact in facts if all(s.id in ids for s in fact.sources)] if ids else []
 
     async def read_ahead(self) -> None:
         """Read what the sources will ask of the graph."""
@@ -196,9 +202,12 @@ class Knowledge(Source):
             label = turn.label("entity", view.space)
             described: dict[str, list[str]] = {}
             for node in [node for node in nodes if node.declared is not None][:_ENTITIES]:
-                related = await graph.related(
-                    store, scope, node.ref, types=None, direction="both", depth=1, limit=_RELATIONS
+                hidden = await self._hidden_links(turn, view, node)
+                limit = _RELATIONS + len(hidden)
+                near = await graph.related(
+                    store, scope, node.ref, types=None, direction="both", depth=1, limit=limit
                 )
+                related = [each for each in near if _link(each) not in hidden][:_RELATIONS]
                 lines = described.setdefault(node.ref.id, [])
                 lines.append(_entity(*node.ref, node.properties))
                 # A relationship between two named entities is told once.
@@ -208,6 +217,17 @@ class Knowledge(Source):
                 for id, lines in described.items()
             ]
         return found
+
+    async def _hidden_links(self, turn: Turn, view: View, node: Node) -> set[tuple[Ref, str, Ref]]:
+        if not (turn.only.where and (known := await turn.facts(view))):
+            return set()
+        facts = [f for f in known.book.about.get(node.ref, ()) if f.holds_at(known.now)]
+        hidden = await turn.hidden_facts(view.space, facts)
+        return {(fact.subject_ref, fact.predicate.upper(), fact.object_ref) for fact in hidden}
+
+
+def _link(other: graph.RelatedEntity) -> tuple[Ref, str, Ref]:
+    return other.relationship.start, other.relationship.type, other.relationship.end
 
 
 def _plain(value: object) -> str:

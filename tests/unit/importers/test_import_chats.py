@@ -110,6 +110,8 @@ def test_a_pasted_or_dated_line_stays_in_its_message(read):
 def test_me_names_the_speaker_who_is_the_user(read):
     chat = "25/03/2024, 09:15 - Marta: I row\n25/03/2024, 09:16 - Jon: I swim\n"
     assert [i.message.get("name") for i in read("a.txt", chat, me="Jon")] == ["Marta", None]
+    decomposed = chat.replace("Jon", "Jo\u0308rg")
+    assert read("a.txt", decomposed, me="J\u00f6rg")[1].message.get("name") is None
     with pytest.raises(UnreadableFile, match=r"called 'Ana'. Its speakers are: 'Marta', 'Jon'"):
         read("a.txt", chat, me="Ana")
 

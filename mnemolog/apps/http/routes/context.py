@@ -3,13 +3,13 @@
 import asyncio
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import Field
 
 from mnemolog import ProfileEntry, context
 from mnemolog.apps.http.access import Caller, ReadSpace
 from mnemolog.apps.http.routing import api_router
-from mnemolog.apps.http.shapes import Answer, Body, Name, Object, Where
+from mnemolog.apps.http.shapes import Answer, Body, Name, Object, Where, pass_on_warnings
 from mnemolog.events.values import JsonObject, Text
 
 router = api_router("context")
@@ -108,10 +108,13 @@ async def profile(space: ReadSpace, budget: Annotated[int | None, Query(ge=0)] =
 
 
 @router.post("/context")
-async def build_context(space: ReadSpace, caller: Caller, body: Turn) -> Context:
+async def build_context(
+    space: ReadSpace, caller: Caller, body: Turn, response: Response
+) -> Context:
     """A prompt within the budget: system prompt, profile, conversation, memories and message."""
     caller.require("read", body.shared)
     built = await space.build_context(**body.arguments(window=body.chosen_window()))
+    pass_on_warnings(response, body.where)
     return Context.model_validate(built)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import Field
 
 from mnemolog import Saved
@@ -21,6 +21,7 @@ from mnemolog.apps.http.shapes import (
     Record,
     Time,
     Where,
+    pass_on_warnings,
 )
 from mnemolog.client.handle import MAX_PAGE
 
@@ -80,9 +81,13 @@ async def update_feedback(space: WriteSpace, body: Feedback, ids: Ids) -> Saved:
 
 
 @router.post("/long-term/decisions/search")
-async def retrieve_similar_decisions(spaces: ReadSpaces, body: DecisionSearch) -> Found:
+async def retrieve_similar_decisions(
+    spaces: ReadSpaces, body: DecisionSearch, response: Response
+) -> Found:
     """The decisions whose query and context are most like this query, with their feedback."""
-    return Found.of(await spaces.long_term.retrieve_similar_decisions(**body.arguments()))
+    hits = await spaces.long_term.retrieve_similar_decisions(**body.arguments())
+    pass_on_warnings(response, body.where)
+    return Found.of(hits)
 
 
 @router.get("/long-term/transcript")

@@ -1,9 +1,9 @@
 """Saving, getting, listing and deleting records."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import Field
 from pydantic_core import from_json
 
@@ -23,6 +23,7 @@ from mnemolog.apps.http.shapes import (
     Page,
     Record,
     Time,
+    pass_on_warnings,
     present,
 )
 from mnemolog.errors import InvalidInput
@@ -33,7 +34,6 @@ router = api_router("records")
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,18}:[\s\S]+$", description="The last page's `next`.")
 ]
-_START, _TICK = datetime.min.replace(tzinfo=UTC), timedelta(microseconds=1)
 TimeParam = Annotated[Time | None, Query()]
 
 
@@ -86,6 +86,7 @@ async def save_many(space: WriteSpace, body: Notes, ids: Ids) -> Batch:
 @router.get("/records")
 async def list_records(
     space: ReadSpace,
+    response: Response,
     limit: Limit = 100,
     after: Cursor = None,
     kinds: Annotated[list[Kind] | None, Query()] = None,
@@ -101,16 +102,18 @@ async def list_records(
         # With its position, a cursor holds even if its record is erased or saved anew.
         position, _, id = after.partition(":")
         last = mnemolog.Record.model_construct(id=id, position=int(position))
+    conditions = _filter(where)
     page = await space.list(
         limit=limit,
         after=last,
         kinds=kinds,
-        where=_filter(where),
+        where=conditions,
         conversation=conversation,
         since=since,
         until=until,
         newest_first=newest_first,
     )
+    pass_on_warnings(response, conditions)
     cursor = f"{page[-1].position}:{page[-1].id}" if len(page) == limit else None
     return Page[Record].model_validate({"items": page, "next": cursor})
 
@@ -124,17 +127,13 @@ def _filter(where: str | None) -> Any:
 
 @router.get("/conversations")
 async def list_conversations(
-    space: ReadSpace, limit: Limit = 100, after: Cursor = None
+    space: ReadSpace,
+    limit: Limit = 100,
+    after: Annotated[Name | None, Query(description="The last page's `next`.")] = None,
 ) -> Page[StoredConversation]:
     """The stored conversations, that with the latest message first."""
-    last = None
-    if after is not None:
-        # With its time, a cursor holds even if its conversation goes on or is erased.
-        ticks, _, id = after.partition(":")
-        at = _START + min(int(ticks) * _TICK, datetime.max.replace(tzinfo=UTC) - _START)
-        last = mnemolog.Conversation(id, at, at, 0, "")
-    page = await space.conversations(limit=limit, after=last)
-    cursor = f"{(page[-1].last_at - _START) // _TICK}:{page[-1].id}" if len(page) == limit else None
+    page = await space.conversations(limit=limit, after=after)
+    cursor = page[-1].cursor if len(page) == limit else None
     return Page[StoredConversation].model_validate({"items": page, "next": cursor})
 
 
