@@ -115,3 +115,16 @@ async def test_a_reader_that_is_further_behind_than_the_notes_loads_afresh(store
         await put(store, numbered(f"n{n}", n + 2))
     assert len(await store.notes(USER, 0)) == NOTED
     assert len(await store.select(USER, POSITIVE)) == NOTED + 2
+
+
+async def test_a_page_is_filled_although_records_change_while_it_is_read(store, monkeypatch):
+    await put(store, *(numbered(id, n) for n, id in enumerate("abcd", 1)))
+    at_positions = store.at_positions
+
+    async def after_a_commit(scope, positions):
+        edited = numbered("b", 2).model_copy(update={"metadata": {}, "event_id": "later"})
+        await write(store, {at("user", "a", Record): None, at("user", "b", Record): edited})
+        return await at_positions(scope, positions)
+
+    monkeypatch.setattr(store, "at_positions", after_a_commit)
+    assert ids(await store.matching(USER, POSITIVE, after=0, limit=2)) == ["c", "d"]

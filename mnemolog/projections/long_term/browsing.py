@@ -60,6 +60,10 @@ class Browsing(ABC):
     async def notes(self, scope: Scope, start: int | None) -> list[Note]:
         """In order from the seq `start`, or else the last alone. That first one lacks its ids."""
 
+    @abstractmethod
+    async def at_positions(self, scope: Scope, positions: Sequence[int]) -> list[Record]:
+        """The records that stand there, in any order."""
+
     async def select(self, scope: Scope, only: Filter) -> Selection:
         async with self._index(scope) as index:
             return await index.select(only)
@@ -70,17 +74,14 @@ class Browsing(ABC):
         page: list[Record] = []
         while wanted := limit - len(page):
             async with self._index(scope) as index:
-                ids = index.first(await index.select(only), after, wanted, newest_first)
-            records = await load(cast(RecordStore, self), scope, Record, ids)
-            for id, after in ids.items():  # Some may have changed in between.
-                if (
-                    (record := records.get(id))
-                    and record.position == after
-                    and passes(record, only)
-                ):
-                    page.append(record)
-            if len(ids) < wanted:
+                due = index.first(await index.select(only), after, wanted, newest_first)
+            records = await self.at_positions(scope, list(due))
+            records.sort(key=lambda record: record.position, reverse=newest_first)
+            # Some may have changed in between.
+            page += (r for r in records if hash(r.event_id) == due[r.position] or passes(r, only))
+            if len(due) < wanted:
                 break
+            after = next(reversed(due))
         return page
 
     async def tallies(self, scope: Scope, without: Collection[str] = ()) -> list[Tally]:

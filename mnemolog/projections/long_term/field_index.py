@@ -18,6 +18,7 @@ _KINDS = {kind: 1 << n for n, kind in enumerate(get_args(Kind))}
 # Python's own cost of an id in a list and a dict, and a record's share of the arrays.
 _BYTES_A_RECORD = 250
 _POSITION_BITS = 60
+_ARRAYS = ("_kind", "_position", "_at", "_conversation", "_version", "_place", "_rank")
 
 
 class FieldIndex:
@@ -31,6 +32,8 @@ class FieldIndex:
         self._position: NDArray[Any] = np.zeros(0, np.int64)
         self._at: NDArray[Any] = np.zeros(0, np.float64)
         self._conversation: NDArray[Any] = np.zeros(0, np.int32)
+        # The hash of the id of the event that gave it its content.
+        self._version: NDArray[Any] = np.zeros(0, np.int64)
         # Where its metadata is among the columns.
         self._place: NDArray[Any] = np.zeros(0, np.int64)
         # For a message: how poorly it would stand for its conversation, from 1.
@@ -49,13 +52,13 @@ class FieldIndex:
     def update(self, changes: Mapping[str, Record | None]) -> None:
         numbers = self._ids.of(changes)
         self._size = len(self._ids.names) + 1
+        arrays = vars(self)
         if self._size > len(self._kind):
-            self._kind, self._position, self._at, self._conversation, self._place, self._rank = (
-                np.pad(each, (0, 2 * self._size - len(each))) for each in self._arrays()
-            )
-        rows = [self._row(record) if record else (0,) * 6 for record in changes.values()]
-        for array, values in zip(self._arrays(), zip(*rows, strict=True), strict=False):
-            array[numbers] = values
+            for name in _ARRAYS:
+                arrays[name] = np.pad(arrays[name], (0, 2 * self._size - len(arrays[name])))
+        rows = [self._row(each) if each else (0,) * len(_ARRAYS) for each in changes.values()]
+        for name, values in zip(_ARRAYS, zip(*rows, strict=True), strict=False):
+            arrays[name][numbers] = values
 
     async def select(self, only: Filter) -> Selection:
         """Nothing may be updated until it returns."""
@@ -73,19 +76,17 @@ class FieldIndex:
 
     def first(
         self, selection: Selection, after: int, limit: int, newest_first: bool
-    ) -> dict[str, int]:
-        """The ids that come next in a list, in order, with their positions."""
+    ) -> dict[int, int]:
+        """The positions that come next in a list, in order, with the hash of each `event_id`."""
         positions = self._position[: len(selection.mask)]
         is_next = positions < after if newest_first else positions > after
         numbers = (selection.mask & is_next).nonzero()[0]
-        if newest_first:
-            numbers, positions = numbers[::-1], -positions
-        if len(numbers) > limit:  # They are mostly in order, so this leaves few to sort.
-            found = positions[numbers]
-            numbers = numbers[found <= found[:limit].max()]
-        numbers = numbers[positions[numbers].argsort(kind="stable")[:limit]]
-        ids = (self._ids.names[number] for number in numbers.tolist())
-        return dict(zip(ids, self._position[numbers].tolist(), strict=True))
+        found = -positions[numbers[::-1]] if newest_first else positions[numbers]
+        # They are mostly in order, so this leaves few to sort.
+        near = (found <= found[:limit].max(initial=np.iinfo(np.int64).min)).nonzero()[0]
+        best = near[found[near].argsort()[:limit]]
+        numbers = numbers[-1 - best if newest_first else best]
+        return dict(zip(positions[numbers].tolist(), self._version[numbers].tolist(), strict=True))
 
     def tallies(self, without: Collection[str]) -> list[Tally]:
         is_counted = self._rank > 0
@@ -121,9 +122,6 @@ class FieldIndex:
             mask &= self._columns.meeting(AllOf(tuple(conditions))).take(self._place[: len(mask)])
         return mask
 
-    def _arrays(self) -> tuple[NDArray[Any], ...]:
-        return self._kind, self._position, self._at, self._conversation, self._place, self._rank
-
     def _row(self, record: Record) -> tuple[float, ...]:
         rank = 3 if record.kind != "message" else 1 if record.role == "user" else 2
         return (
@@ -131,6 +129,7 @@ class FieldIndex:
             record.position,
             record.at.timestamp(),
             self._conversations.number(record.conversation or ""),
+            hash(record.event_id),
             self._columns.add(record.metadata) if record.metadata else 0,
             rank if record.envelope else 0,
         )

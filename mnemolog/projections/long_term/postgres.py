@@ -112,6 +112,16 @@ class PostgresRecordStore(PostgresStore, Browsing):
         )
         return [Note(*row) for row in rows]
 
+    async def at_positions(self, scope: Scope, positions: Sequence[int]) -> list[Record]:
+        rows = await self.fetch(
+            "SELECT state FROM unnest($3::bigint[]) asked, LATERAL ("
+            "SELECT state FROM long_term_states "
+            "WHERE generation = $1 AND space = $2 AND position = asked LIMIT 1) found",
+            *scope,
+            positions,
+        )
+        return [_record(data) for (data,) in rows]
+
     async def scrub(self, spaces: Collection[str]) -> None:
         for space in spaces:
             sql = "UPDATE long_term_changes SET stamp = $1, ids = '{}' WHERE space = $2"

@@ -66,6 +66,14 @@ class SqliteRecordStore(SqliteStore, Browsing):
         )
         return [Note(seq, stamp, json.loads(ids)) for seq, stamp, ids in rows]
 
+    async def at_positions(self, scope: Scope, positions: Sequence[int]) -> list[Record]:
+        rows = self.db.read(
+            "SELECT state FROM json_each(?) asked CROSS JOIN states INDEXED BY by_position "
+            "ON generation = ? AND space = ? AND a = asked.value",
+            (json.dumps(positions), *scope),
+        )
+        return [_record(data) for (data,) in rows]
+
     async def scrub(self, spaces: Collection[str]) -> None:
         sql = "UPDATE changes SET stamp = ?, ids = '[]' WHERE space = ?"
         await self.db.write(lambda db: db.executemany(sql, [(new_id(), s) for s in spaces]))
