@@ -158,6 +158,13 @@ class ExternalConfig(Section):
         return Mem0(self.options, infer=self.infer) if self.provider == "mem0" else None
 
 
+class ApiConfig(Section):
+    """For `serve`, and `mcp` over HTTP."""
+
+    requests_per_minute: int | None = Field(default=None, ge=1, le=10**15)
+    space_bytes_per_day: int | None = Field(default=None, ge=1, le=10**15)
+
+
 _Tier = bool | str | Mapping[str, Any]
 _Provider = str | Mapping[str, Any] | Literal[False] | None
 
@@ -187,6 +194,7 @@ class Settings(TypedDict, total=False):
     retention: RetentionConfig | Mapping[str, float | timedelta | str]
     cache_size: int
     redact: bool | Callable[[str], str] | str
+    api: ApiConfig | Mapping[str, int | None]
 
 
 class MemoryConfig(Section):
@@ -222,6 +230,7 @@ class MemoryConfig(Section):
     cache_size: int = Field(default=256, ge=0)
     # Whether secrets are replaced before they are logged, or a function that does that instead.
     redact: bool | Callable[[str], str] = False
+    api: ApiConfig = ApiConfig()
 
     def __init__(self, **settings: Unpack[Settings]) -> None:
         try:

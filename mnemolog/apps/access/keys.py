@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, Self, get_args
 
@@ -39,25 +39,48 @@ class Forbidden(MnemologError):
     """The caller may not do this. Use a key that covers it."""
 
 
+@dataclass(frozen=True)
+class Rule:
+    """A role in one space or, for a prefix, in every space whose name starts so."""
+
+    role: Role
+    space: str
+    is_prefix: bool = False
+
+    def covers(self, space: str) -> bool:
+        return space.startswith(self.space) if self.is_prefix else space == self.space
+
+
 @dataclass(frozen=True, kw_only=True)
 class Grant:
-    """What a caller may do. Each role includes those before it. No `spaces` means all."""
+    """What a caller may do. Each role includes those before it. No `spaces` means all.
+
+    `rules` add to that. Where several cover a space, the highest role counts.
+    """
 
     id: str
     role: Role
     spaces: tuple[str, ...] | None
+    rules: tuple[Rule, ...] = ()
 
     def covers(self, spaces: Collection[str]) -> bool:
-        return self.spaces is None or set(spaces) <= set(self.spaces)
+        return all(map(self._role_in, spaces))
 
     def require(self, role: Role, spaces: Collection[str] | None) -> None:
         """Raise Forbidden unless the role is held in all of `spaces`. None is the whole memory."""
         if spaces is None and self.spaces is not None:
             raise Forbidden("This concerns the whole memory, so it needs a key for all spaces.")
-        if not self.covers(spaces or ()):
-            raise Forbidden("This key does not cover that space.")
-        if ROLES.index(self.role) < ROLES.index(role):
-            raise Forbidden(f"This needs a key with the role {role}, and this one has {self.role}.")
+        for held in [self._role_in(space) for space in spaces or ()] or [self.role]:
+            if held is None:
+                raise Forbidden("This key does not cover that space.")
+            if ROLES.index(held) < ROLES.index(role):
+                raise Forbidden(f"This needs a key with the role {role}, and this one has {held}.")
+
+    def _role_in(self, space: str) -> Role | None:
+        roles = [rule.role for rule in self.rules if rule.covers(space)]
+        if self.spaces is None or space in self.spaces:
+            roles.append(self.role)
+        return max(roles, key=ROLES.index, default=None)
 
 
 # A caller on loopback, while the memory has never had a key.
@@ -78,13 +101,19 @@ class Keys:
         self._table = Deployment(config).table("keys", _DDL, durable=True)
 
     async def create(
-        self, *, role: Role, spaces: Sequence[str] | None, name: str | None = None
+        self,
+        *,
+        role: Role,
+        spaces: Sequence[str] | None,
+        name: str | None = None,
+        rules: Sequence[Rule] = (),
     ) -> tuple[Key, str]:
         """Return the key and its secret, which is not stored and cannot be retrieved later."""
-        if role not in ROLES:
+        if not {role, *(rule.role for rule in rules)} <= set(ROLES):
             raise InvalidInput(f"role must be one of: {', '.join(ROLES)}.")
         scope = None if spaces is None else sorted(set(check_names("spaces", spaces)))
-        if scope == []:
+        check_names("The spaces and prefixes of rules", [rule.space for rule in rules])
+        if scope == [] and not rules:
             raise InvalidInput("A key needs at least one space, or None for all of them.")
         id = secrets.token_hex(6)
         secret = f"{_PREFIX}{id}_{secrets.token_hex(24)}"
@@ -94,7 +123,7 @@ class Keys:
             _hash(secret),
             None if name is None else check_name("name", name),
             role,
-            None if scope is None else json.dumps(scope),
+            _stored(scope, rules),
             datetime.now(UTC).isoformat(),
         )
         return _key(row), secret
@@ -144,13 +173,22 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def _stored(spaces: list[str] | None, rules: Sequence[Rule]) -> str | None:
+    """One list, in which null is all spaces. An earlier release fails on a rule, and so refuses."""
+    if spaces is None and not rules:
+        return None
+    return json.dumps([*([None] if spaces is None else spaces), *map(asdict, rules)])
+
+
 def _key(row: tuple[Any, ...]) -> Key:
     id, name, role, spaces, created_at, revoked_at = row
+    scope = json.loads(spaces or "[null]")
     return Key(
         id=id,
         name=name,
         role=role,
-        spaces=None if spaces is None else tuple(json.loads(spaces)),
+        spaces=None if None in scope else tuple(each for each in scope if isinstance(each, str)),
+        rules=tuple(Rule(**each) for each in scope if isinstance(each, dict)),
         created_at=datetime.fromisoformat(created_at),
         revoked_at=revoked_at and datetime.fromisoformat(revoked_at),
     )

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from mnemolog import Memory, MemoryConfig
-from mnemolog.apps.access.keys import ROLES, Key, Keys, Role
+from mnemolog.apps.access.keys import ROLES, Key, Keys, Role, Rule
 from mnemolog.apps.cli.options import existing, with_config
 from mnemolog.apps.cli.output import local, print_json, safe, say, table, wants_json
 from mnemolog.client.deployment import Deployment
 
 T = TypeVar("T")
+
+_ANOTHER_ROLE: dict[str, Any] = {"type": (click.Choice(ROLES), str), "multiple": True}
 
 
 @click.group()
@@ -23,6 +25,7 @@ def keys() -> None:
 
 @keys.command("create")
 @click.option("--space", "-s", "spaces", multiple=True, help="A space it covers. Repeatable.")
+@click.option("--prefix", "prefixes", multiple=True, help="Cover each space whose name starts so.")
 @click.option("--all-spaces", is_flag=True, help="Cover every space, present and future.")
 @click.option(
     "--role",
@@ -31,15 +34,31 @@ def keys() -> None:
     show_default=True,
     help="write also reads, rolls back and reverts; admin also erases.",
 )
+@click.option("--also", metavar="ROLE SPACE", help="Another role in one space.", **_ANOTHER_ROLE)
+@click.option("--also-prefix", metavar="ROLE PREFIX", help="The same by prefix.", **_ANOTHER_ROLE)
 @click.option("--name", help="What the key is for.")
 @with_config
 def create_key(
-    config: MemoryConfig, spaces: tuple[str, ...], all_spaces: bool, role: Role, name: str | None
+    config: MemoryConfig,
+    spaces: tuple[str, ...],
+    prefixes: tuple[str, ...],
+    all_spaces: bool,
+    role: Role,
+    also: tuple[tuple[Role, str], ...],
+    also_prefix: tuple[tuple[Role, str], ...],
+    name: str | None,
 ) -> None:
     """Make a key and print its secret, which is shown only now."""
-    if bool(spaces) == all_spaces:
-        raise click.UsageError("Give either --space NAME, once or more, or --all-spaces.")
-    key, secret = _on_keys(config, lambda k: k.create(role=role, spaces=spaces or None, name=name))
+    if bool(spaces or prefixes) == all_spaces:
+        raise click.UsageError("Give either --space or --prefix, once or more, or --all-spaces.")
+    rules = [Rule(*each) for each in also]
+    rules += [
+        Rule(*each, is_prefix=True) for each in (*((role, p) for p in prefixes), *also_prefix)
+    ]
+    scope = None if all_spaces else spaces
+    key, secret = _on_keys(
+        config, lambda k: k.create(role=role, spaces=scope, name=name, rules=rules)
+    )
     if wants_json():
         print_json(asdict(key) | {"key": secret})
         return
@@ -89,6 +108,7 @@ def _on_keys(config: MemoryConfig, work: Callable[[Keys], Awaitable[T]]) -> T:
 
 
 def _row(key: Key) -> list[str | None]:
-    spaces = "all" if key.spaces is None else ", ".join(map(repr, key.spaces))
+    rules = (f"{r.role} in {'those starting ' * r.is_prefix}{r.space!r}" for r in key.rules)
+    spaces = ", ".join([*(["all"] if key.spaces is None else map(repr, key.spaces)), *rules])
     revoked = local(key.revoked_at) if key.revoked_at else None
     return [key.id, key.role, local(key.created_at), revoked, key.name, spaces]

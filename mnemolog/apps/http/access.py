@@ -8,7 +8,7 @@ from fastapi import Depends, Query, Request
 
 from mnemolog import AsyncMemory, AsyncSpace, AsyncSpaces
 from mnemolog.apps.access.keys import Grant, Role
-from mnemolog.apps.http.guard import grant_of
+from mnemolog.apps.http.guard import count_write, grant_of
 from mnemolog.apps.http.routing import Ids
 from mnemolog.errors import InvalidInput
 from mnemolog.events.queries import MemoryQuery
@@ -93,9 +93,11 @@ async def _views(
     return memory_of(request).spaces(names)
 
 
-def _changing(role: Role) -> Callable[..., Awaitable[AsyncSpace]]:
+def _changing(role: Role, *, adds: bool = False) -> Callable[..., Awaitable[AsyncSpace]]:
     async def dependency(request: Request, space: SpaceName, _: Ids) -> AsyncSpace:
-        return space_for(request, role, space)
+        allowed = space_for(request, role, space)
+        await count_write(request, space, len(await request.body()) if adds else 0)
+        return allowed
 
     return dependency
 
@@ -113,8 +115,9 @@ Caller = Annotated[Grant, Depends(_caller)]
 LiveSpace = Annotated[AsyncSpace, Depends(_live)]
 ReadSpace = Annotated[AsyncSpace, Depends(_view)]
 ReadSpaces = Annotated[AsyncSpace | AsyncSpaces, Depends(_views)]
-# These two also make a route honour Idempotency-Key.
-WriteSpace = Annotated[AsyncSpace, Depends(_changing("write"))]
+# These three also make a route honour Idempotency-Key. The first counts towards a quota.
+WriteSpace = Annotated[AsyncSpace, Depends(_changing("write", adds=True))]
+UndoSpace = Annotated[AsyncSpace, Depends(_changing("write"))]
 AdminSpace = Annotated[AsyncSpace, Depends(_changing("admin"))]
 # These two need a key for all spaces.
 ReadMemory = Annotated[AsyncMemory, Depends(_whole("read"))]

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mnemolog import AsyncMemory
+from mnemolog.apps.access.allowances import Allowances
 from mnemolog.apps.access.keys import Keys
 from mnemolog.apps.access.receipts import Receipts
 from mnemolog.apps.http.address import Address
@@ -83,6 +84,7 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
     `address` says where it will be served, by default on loopback.
     """
     keys, receipts = Keys(memory.config), Receipts(memory.config)
+    allowances = Allowances(memory.config)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -91,6 +93,7 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
         finally:
             await keys.close()
             await receipts.close()
+            await allowances.aclose()
 
     app = _Api(
         title="mnemolog",
@@ -115,7 +118,9 @@ def create_app(memory: AsyncMemory, *, address: Address | None = None) -> FastAP
     )
     app.state.memory, app.state.keys, app.state.receipts = memory, keys, receipts
     app.state.is_stopping = lambda: False
-    app.add_middleware(Guard, keys=keys, address=address or Address(), public=PUBLIC)
+    app.add_middleware(
+        Guard, keys=keys, address=address or Address(), public=PUBLIC, allowances=allowances
+    )
     app.add_middleware(Observed, quiet={"/metrics", *PUBLIC})
     for router in ROUTERS:
         app.include_router(router)

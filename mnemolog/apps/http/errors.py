@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from mnemolog import errors
+from mnemolog.apps.access.allowances import TooManyRequests
 from mnemolog.apps.access.keys import Forbidden, Unauthorized
 from mnemolog.apps.access.receipts import KeyReused
 
@@ -39,6 +40,7 @@ _CODES: dict[type, int] = {
     BodyTooLarge: 413,
     NotJson: 415,
     errors.InvalidInput: 422,
+    TooManyRequests: 429,
     errors.MemoryClosed: 503,
     errors.ProjectionBehind: 503,
     errors.Unavailable: 503,
@@ -48,7 +50,10 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 def refusal(error: errors.MnemologError) -> Response:
     code = next((_CODES[cls] for cls in type(error).__mro__ if cls in _CODES), 500)
-    return problem(code, type(error).__name__, str(error), _HEADERS.get(code))
+    headers = _HEADERS.get(code)
+    if isinstance(error, TooManyRequests):
+        headers = {"Retry-After": str(error.retry_after)}
+    return problem(code, type(error).__name__, str(error), headers)
 
 
 def problem(

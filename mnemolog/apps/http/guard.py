@@ -10,6 +10,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mnemolog.apps.access.allowances import Allowances
 from mnemolog.apps.access.keys import OWNER, Forbidden, Grant, Keys, Unauthorized
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.errors import BodyTooLarge, refusal
@@ -19,7 +20,7 @@ logger = logging.getLogger("mnemolog")
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
-_GRANT, _CHECK = "mnemolog.grant", "mnemolog.check"
+_GRANT, _CHECK, _ALLOWANCES = "mnemolog.grant", "mnemolog.check", "mnemolog.allowances"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::[0-9]*)?")
 
 
@@ -32,6 +33,12 @@ def grant_of(connection: HTTPConnection) -> Grant:
 async def check_again(connection: HTTPConnection) -> None:
     """For a response that lasts: raise Unauthorized if its key is revoked, or is now needed."""
     await connection.scope[_CHECK]()
+
+
+async def count_write(connection: HTTPConnection, space: str, size: int) -> None:
+    """Raise TooManyRequests if so many bytes would pass the space's quota."""
+    if allowances := connection.scope[_ALLOWANCES]:
+        await allowances.count_write(space, size)
 
 
 class Guard:
@@ -48,12 +55,14 @@ class Guard:
         address: Address,
         public: Container[str] = (),
         space: str | None = None,
+        allowances: Allowances | None = None,
     ) -> None:
         self._app = app
         self._keys = keys
         self._address = address
         self._public = public
         self._space = space
+        self._allowances = allowances
         # Once true it stays so, even if the key store is lost.
         self._needs_key = address.is_exposed
 
@@ -70,6 +79,9 @@ class Guard:
             if scope["path"] not in self._public:
                 scope[_GRANT] = grant = await self._authenticate(headers)
                 scope[_CHECK] = partial(self._authenticate, headers)
+                scope[_ALLOWANCES] = self._allowances
+                if self._allowances:
+                    await self._allowances.count_request(grant.id)
                 if self._space is not None:
                     grant.require("read", [self._space])
             if "transfer-encoding" in headers:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +16,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Mount
 
 from mnemolog import AsyncSpace, MemoryConfig
+from mnemolog.apps.access.allowances import Allowances
 from mnemolog.apps.access.keys import Keys
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.http.guard import MAX_BODY_BYTES, Guard
@@ -54,7 +55,7 @@ def create_server(space: AsyncSpace, *, read_only: bool = False) -> MCPServer:
 
 def http_app(server: MCPServer, config: MemoryConfig, *, space: str, address: Address) -> Starlette:
     """The server at /mcp, behind the same checks and keys as the HTTP API."""
-    keys = Keys(config)
+    keys, allowances = Keys(config), Allowances(config)
     # With no sessions, each call shows its own key, and any process can answer it.
     inner = server.streamable_http_app(
         stateless_http=True,
@@ -66,10 +67,10 @@ def http_app(server: MCPServer, config: MemoryConfig, *, space: str, address: Ad
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with keys, server.session_manager.run():
+        async with keys, aclosing(allowances), server.session_manager.run():
             yield
 
-    guard = Middleware(Guard, keys=keys, address=address, space=space)
+    guard = Middleware(Guard, keys=keys, address=address, space=space, allowances=allowances)
     return Starlette(
         routes=[Mount("/", inner)], middleware=[Middleware(Observed), guard], lifespan=lifespan
     )

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from mnemolog import AsyncSpace
-from mnemolog.apps.http.guard import grant_of
+from mnemolog.apps.http.guard import count_write, grant_of
 from mnemolog.errors import InvalidInput, NotFound, TierDisabled
 from mnemolog.events.base import Derived
 from mnemolog.recall.where import parse
@@ -98,6 +99,8 @@ class Tools:
         conversation. Do not save secrets.
         """
         self._may_write(ctx)
+        if (request := ctx.request_context.request) is not None:
+            await count_write(request, self._space.name, len(to_json([text, id, metadata])))
         saved = await self._space.save(text, id=id, at=at, metadata=metadata, source=SOURCE)
         return Saved(id=saved.id, position=saved.position)
 

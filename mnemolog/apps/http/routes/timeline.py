@@ -7,7 +7,7 @@ from fastapi import Query
 from pydantic import Field
 
 from mnemolog import Change, Erasure
-from mnemolog.apps.http.access import AdminSpace, Caller, LiveSpace, ReadSpace, WriteSpace, point
+from mnemolog.apps.http.access import AdminSpace, Caller, LiveSpace, ReadSpace, UndoSpace, point
 from mnemolog.apps.http.routing import Ids, api_router
 from mnemolog.apps.http.shapes import (
     After,
@@ -111,20 +111,20 @@ async def diff(
 
 
 @router.post("/rollback")
-async def rollback(space: WriteSpace, body: Rollback) -> Undone:
+async def rollback(space: UndoSpace, body: Rollback) -> Undone:
     """Return the whole space to how it was at a point. /undo takes that back."""
     to = point(body.to) if isinstance(body.to, str) else body.to
     return Undone.model_validate(await space.rollback(**body.arguments(to=to)))
 
 
 @router.post("/revert")
-async def revert(space: WriteSpace, body: Revert) -> Undone:
+async def revert(space: UndoSpace, body: Revert) -> Undone:
     """Make chosen events stop counting, and keep everything written since."""
     return Undone.model_validate(await space.revert(**body.arguments()))
 
 
 @router.post("/undo")
-async def undo(space: WriteSpace, body: Undo) -> Undone:
+async def undo(space: UndoSpace, body: Undo) -> Undone:
     """Take back a write, a revert or a rollback, and keep everything after it."""
     return Undone.model_validate(await space.undo(**body.arguments()))
 
