@@ -1,9 +1,10 @@
 # The full image has the compiler that a dependency needs where it has no wheel.
 FROM python:3.11-bookworm AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY mnemolog mnemolog
-RUN python -m venv /opt/mnemolog && /opt/mnemolog/bin/pip install --no-cache-dir ".[cluster,server,mcp,openai]"
+RUN python -m venv /opt/mnemolog && /opt/mnemolog/bin/pip install --no-cache-dir \
+    --constraint constraints.txt ".[cluster,server,mcp,openai,mem0,documents]"
 
 FROM python:3.11-slim-bookworm
 # A new volume takes its owner from the folder it is mounted on.

@@ -7,6 +7,10 @@
 #
 # Ports are published on loopback only. Before the first start, set SERVERS_PASSWORD (eight or
 # more letters and digits) in the environment or in .env; Postgres and Neo4j keep the first one.
+#
+# Put other MNEMOLOG_* settings and model keys in .env too. With an external memory among them:
+#
+#   docker compose --profile external up --detach
 name: mnemolog
 
 x-health: &health
@@ -20,6 +24,9 @@ x-mnemolog: &mnemolog
   init: true
   volumes:
     - models:/models
+  env_file:
+    - path: .env
+      required: false
   environment:
     MNEMOLOG_CLUSTER__KAFKA__BOOTSTRAP_SERVERS: kafka:19092
     MNEMOLOG_CLUSTER__REDIS__URL: redis://:${SERVERS_PASSWORD:-localonly}@redis:6379/0
@@ -212,6 +219,12 @@ services:
   worker-summaries:
     <<: *worker
     command: [mnemolog, worker, summaries]
+
+  worker-external:
+    <<: *worker
+    command: [mnemolog, worker, external]
+    # It refuses to start unless the settings name an external memory.
+    profiles: [external]
 
 volumes:
   kafka:

@@ -1,3 +1,7 @@
+import os
+
+import pytest
+
 from tests.support.cli import run, run_json
 
 
@@ -25,3 +29,15 @@ def test_the_demo_leaves_a_folder_in_use_alone(tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
     assert "not empty" in run("demo", "--data", tmp_path, exit_code=1).stderr
     assert [file.name for file in tmp_path.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+def test_the_demo_runs_on_a_cluster():
+    found = run_json("demo", "--cluster", "--config", os.environ["TEST_CLUSTER_CONFIG"])
+    assert (found["wrong_answer"], found["right_answer"]) == ("seat", "conference-3")
+    assert found["same_answers"] and found["verified"]
+
+
+def test_the_demo_says_where_to_get_a_cluster():
+    assert "run demo --cluster" in run("demo", "--cluster", exit_code=1).stderr

@@ -16,7 +16,7 @@ COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SERVICES = COMPOSE["services"]
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 SERVERS = ["kafka", "redis", "postgres", "weaviate", "neo4j"]
-WORKERS = ["history", *BUILT_IN, "facts", "summaries"]
+WORKERS = ["history", *BUILT_IN, "facts", "summaries", "external"]
 
 
 def test_every_port_is_published_on_loopback_only():

@@ -14,6 +14,7 @@ from mnemolog import Memory, MemoryConfig
 from mnemolog.apps.cli.options import with_config
 from mnemolog.apps.cli.output import print_json, say, wants_json
 from mnemolog.apps.cli.serve import port_option, require_extra, serve_api
+from mnemolog.apps.demo.cluster import new_namespace
 from mnemolog.apps.demo.tour import SPACE, tour
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.inspector.puzzle import QUESTION, mislead
@@ -22,20 +23,20 @@ from mnemolog.errors import InvalidInput
 
 @click.command()
 @click.option("--serve", is_flag=True, help="Then open the web inspector on the demo's data.")
+@click.option("--cluster", is_flag=True, help="Run it on the configured servers.")
 @port_option("For --serve.")
 @with_config
-def demo(config: MemoryConfig, serve: bool, port: int) -> None:
+def demo(config: MemoryConfig, serve: bool, cluster: bool, port: int) -> None:
     """Take a tour on a bundled, fictional conversation.
 
     It runs in a temporary folder. To keep the result, name a new folder with --data.
+    With --cluster it makes a new namespace, demo_..., which stays on those servers.
     """
     if serve:
         require_extra("server", "fastapi", "uvicorn")
     kept = config.data if click.get_current_context().params["data"] else None
     found: dict[str, Any] = {}
-    with _new_folder(kept) as folder:
-        # Of the user's settings only the embedder applies: the tour must not reach their servers.
-        own = MemoryConfig(data=folder, embedder=config.embedder)
+    with new_namespace(config) if cluster else _new_folder(config, kept) as own:
         for number, step in enumerate(tour(own), 1):
             found |= step.found
             if not wants_json():
@@ -74,12 +75,13 @@ def _serve(config: MemoryConfig, port: int, found: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _new_folder(named: Path | None) -> Iterator[Path]:
+def _new_folder(given: MemoryConfig, named: Path | None) -> Iterator[MemoryConfig]:
+    """Of the user's settings only the embedder applies: the tour must not reach their servers."""
     if named is None:
         with tempfile.TemporaryDirectory(prefix="mnemolog-demo-") as folder:
-            yield Path(folder)
+            yield MemoryConfig(data=folder, embedder=given.embedder)
         return
     named = named.expanduser()
     if named.is_dir() and any(named.iterdir()):
         raise InvalidInput(f"{named} is not empty, and the demo deletes files. Name a new folder.")
-    yield named
+    yield MemoryConfig(data=named, embedder=given.embedder)

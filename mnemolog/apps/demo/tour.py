@@ -6,6 +6,7 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from mnemolog import Hit, Memory, MemoryConfig, Space
+from mnemolog.client.deployment import Deployment
 
 SPACE = "ines"
 QUESTIONS = ["What am I allergic to?", "Which instrument do I play?", "What happened to the dog?"]
@@ -28,7 +29,7 @@ class TourStep:
 
 
 def tour(config: MemoryConfig) -> Iterator[TourStep]:
-    """`config` names an empty folder."""
+    """`config` names an empty folder, or an empty namespace whose workers are running."""
     with Memory(config) as memory:
         user = memory.space(SPACE)
         with as_file(files(__package__) / "conversation.jsonl") as file:
@@ -51,21 +52,31 @@ def tour(config: MemoryConfig) -> Iterator[TourStep]:
         yield from _bad_memory(memory, user)
         before = _answers(user)
 
-    tiers = sorted(f for f in config.data.iterdir() if not f.name.startswith("log.db"))
-    for tier in tiers:
-        tier.unlink()
+    title, done = _start_over(config)
     with Memory(config) as memory:
         memory.flush()
         same, verified = _answers(memory.space(SPACE)) == before, memory.verify().ok
     yield TourStep(
-        "Delete every tier, and get it back from the log",
+        title,
         [
-            f"Deleted {', '.join(tier.name for tier in tiers)}.",
+            done,
             f"The answers are {'the same' if same else 'DIFFERENT'}, and verify "
             f"{'passes' if verified else 'FAILS'}.",
         ],
         {"same_answers": same, "verified": verified},
     )
+
+
+def _start_over(config: MemoryConfig) -> tuple[str, str]:
+    if Deployment(config).has_worker_processes:
+        with Memory(config) as memory:
+            names = ", ".join(each.projection for each in memory.rebuild())
+        return "Build every tier again from the log in Kafka", f"Rebuilt {names}."
+    tiers = sorted(f for f in config.data.iterdir() if not f.name.startswith("log.db"))
+    for tier in tiers:
+        tier.unlink()
+    names = ", ".join(tier.name for tier in tiers)
+    return "Delete every tier, and get it back from the log", f"Deleted {names}."
 
 
 def _change_of_mind(user: Space) -> Iterator[TourStep]:
