@@ -60,6 +60,14 @@ class Intent(NamedTuple):
     position: int
 
 
+class Dispensable(NamedTuple):
+    """A server that a context can do without, and the projections that it holds."""
+
+    projections: tuple[str, ...]
+    # Raises StoreUnavailable unless the server answers soon.
+    ping: Callable[[], Awaitable[None]]
+
+
 class Backend(Protocol):
     """Each folder here has one, as `backend.open_backend(config)`. Making it touches nothing.
 
@@ -132,6 +140,9 @@ class Backend(Protocol):
 
     # What keeps `history` up with the log, if it is not the log itself.
     indexer: Worker | None = None
+
+    def dispensable(self) -> Sequence[Dispensable]:
+        return ()
 
     async def mend_index(self) -> None:
         """Replace the history's index by name, if it is damaged."""

@@ -27,9 +27,14 @@ class KafkaConfig(_Server):
     # Seconds until Kafka compacts erased records out of its files. `mnemolog init` applies it.
     compaction_lag: float = Field(default=86400, ge=1, le=365 * 86400)
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     username: str | None = None
     password: SecretStr | None = None
+    # For OAUTHBEARER. It is read at each login, so whatever renews the token just rewrites it.
+    token_file: GivenPath | None = None
+    # A client certificate, and its key unless that is in the same file.
+    cert_file: GivenPath | None = None
+    key_file: GivenPath | None = None
 
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
@@ -46,7 +51,13 @@ class KafkaConfig(_Server):
     @model_validator(mode="after")
     def _secured_as_meant(self) -> Self:
         sasl = self.security_protocol.startswith("SASL")
-        if sasl and not (self.username and self.password):
+        if bool(self.token_file) != (sasl and self.sasl_mechanism == "OAUTHBEARER"):
+            raise ValueError("token_file goes with SASL_SSL and sasl_mechanism = OAUTHBEARER")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs a cert_file")
+        if self.cert_file and not self.security_protocol.endswith("SSL"):
+            raise ValueError("cert_file needs security_protocol = SSL or SASL_SSL")
+        if sasl and not (self.token_file or (self.username and self.password)):
             raise ValueError(f"{self.security_protocol} needs a username and a password")
         if not sasl and (self.username or self.password):
             raise ValueError("a username or password needs security_protocol = SASL_SSL")
@@ -76,6 +87,8 @@ class PostgresConfig(_Server):
 
 class WeaviateConfig(_Server):
     url: str = "http://127.0.0.1:8080"
+    # By default, the url's.
+    grpc_host: str | None = Field(default=None, pattern=r"^[\w.-]+$")
     grpc_port: int = 50051
     api_key: SecretStr | None = None
 
@@ -91,6 +104,9 @@ class ClusterConfig(BaseModel):
 
     # Prefixes topics, keys, schemas and collections, so that deployments can share servers.
     namespace: str = Field(default="mnemolog", pattern=r"^[a-z][a-z0-9_]{0,39}$")
+    # Seconds for which Redis, Neo4j or Weaviate may leave a ping unanswered, before a context is
+    # built without it.
+    degrade_after: float = Field(default=2, gt=0)
     kafka: KafkaConfig = KafkaConfig()
     redis: RedisConfig = RedisConfig()
     postgres: PostgresConfig = PostgresConfig()

@@ -42,9 +42,11 @@ class Context:
     tools: list[dict[str, Any]] = field(default_factory=list, repr=False)
     query_id: str | None = None
     degraded: bool = False
-    """True if memories were recalled, or turns weighed, without the embedder."""
+    """True if memories were recalled, or turns weighed, without the embedder or a store."""
     redacted: tuple[str, ...] = field(default=(), repr=False)
     """The kinds of secret that the `redact` setting took out of `message` and `system`."""
+    missing: tuple[str, ...] = ()
+    """The tiers and indexes that it was built without, because their server is down."""
 
     @property
     def kept(self) -> list[Entry]:

@@ -29,6 +29,9 @@ class Access:
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     ca_file: Path | None = None
+    token_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
 
 
 class Connection:
@@ -46,8 +49,25 @@ class Connection:
     def tls(self) -> ssl.SSLContext | None:
         if not self.access.security_protocol.endswith("SSL"):
             return None
-        ca_file = self.access.ca_file
-        return self.server.trusting(ca_file) if ca_file else ssl.create_default_context()
+        ca_file, cert, key = self.access.ca_file, self.access.cert_file, self.access.key_file
+        context = self.server.trusting(ca_file) if ca_file else ssl.create_default_context()
+        if cert:
+            try:  # With no password given, OpenSSL would ask for one at the terminal.
+                context.load_cert_chain(cert.expanduser(), key and key.expanduser(), password="")
+            except OSError as error:
+                raise ConfigError(
+                    f"{self.server.section}.cert_file and .key_file must be a readable PEM "
+                    f"certificate and its unencrypted key: {error}."
+                ) from error
+        return context
+
+    def token(self) -> str:
+        assert self.access.token_file is not None
+        try:
+            return self.access.token_file.expanduser().read_text("utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            # An outage, as whatever renews it may not have run yet.
+            raise self.server.unavailable(f"its token_file cannot be read ({error})") from error
 
     def settings(self) -> dict[str, Any]:
         """What every kafka-python client is given."""
@@ -63,6 +83,7 @@ class Connection:
             "sasl_mechanism": access.sasl_mechanism,
             "sasl_plain_username": access.username,
             "sasl_plain_password": access.password,
+            "sasl_oauth_token_provider": _provider(self.token) if access.token_file else None,
             "request_timeout_ms": milliseconds(self.timeout),
             "bootstrap_timeout_ms": milliseconds(self.timeout),
             "reconnect_backoff_max_ms": 1000,
@@ -113,6 +134,8 @@ class Connection:
 
         if isinstance(error, errors.SaslAuthenticationFailedError):
             return self.server.refused_login()
+        if isinstance(error, errors.AuthorizationError):
+            return self.server.unavailable(f"its ACLs refuse this user ({error})")
         if isinstance(error, errors.IncompatibleBrokerVersion):
             return ConfigError(f"{self.server.label} is too old. Use Kafka 3.1 or later.")
         if isinstance(error, errors.KafkaTimeoutError):
@@ -128,6 +151,8 @@ class Connection:
             if self._client is not None:
                 return
             settings = self.settings()
+            if self.access.token_file:
+                self.token()
             reachable = await self._probe()
             client = await asyncio.to_thread(_start, settings)
             try:
@@ -215,6 +240,16 @@ def bridged(future: Any) -> "asyncio.Future[Any]":
 
     future.add_both(wake)
     return awaited
+
+
+def _provider(read: Callable[[], str]) -> object:
+    from kafka.net.sasl.oauth import AbstractTokenProvider
+
+    class FromFile(AbstractTokenProvider):  # type: ignore[misc]
+        def token(self) -> str:
+            return read()
+
+    return FromFile()
 
 
 def _start(settings: dict[str, Any]) -> tuple[Any, Any]:

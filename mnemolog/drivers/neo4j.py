@@ -6,7 +6,7 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mnemolog.drivers.server import Server
+from mnemolog.drivers.server import Server, let_go
 from mnemolog.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Neo4j:
             async with asyncio.timeout(self._timeout * patience):
                 return await _attempt(driver, cypher, {"in": values})
         except TimeoutError as error:
+            if driver is self._driver:  # Its other connections may have stalled too.
+                await let_go(self.close())
             raise self.server.silent(self._timeout * patience) from error
         except exceptions.AuthError as error:
             raise self.server.refused_login() from error
@@ -65,6 +67,10 @@ class Neo4j:
             raise self.server.unavailable(f"it answered {error.code}") from error
         except (OSError, ValueError, exceptions.DriverError) as error:
             raise self.server.unavailable(error) from error
+
+    async def ping(self, seconds: float) -> None:
+        await self._open()
+        await self.server.within(seconds, self.run("RETURN 1"))
 
     async def check(self) -> None:
         rows = await self.run(

@@ -23,6 +23,7 @@ _CONNECTIONS = 8
 _OUTAGES = ("08", "25", "3D", "3F", "40", "53", "55", "57", "58", "XX", "42501", "42P01")
 # A schema, a table or a column.
 _MISSING = ("3F000", "42P01", "42703")
+_READ_ONLY = "25006"
 
 
 class Tables(NamedTuple):
@@ -33,8 +34,16 @@ class Tables(NamedTuple):
     version: int = 1
 
 
+class _BehindAPooler(Exception):
+    pass
+
+
 class Postgres:
-    """Connects at first use. SQL names its tables without the schema."""
+    """Connects at first use. SQL names its tables without the schema.
+
+    A direct connection is given the schema as it opens. A pooler such as PgBouncer may hand each
+    transaction to another session, so there each block is one transaction that sets it anew.
+    """
 
     def __init__(self, url: str, *, schema: str, ca_file: Path | None, timeout: float) -> None:
         self.server = Server("Postgres", url, ("postgresql", "postgres"))
@@ -46,6 +55,12 @@ class Postgres:
         self._timeout = timeout
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         self._current: set[Tables] = set()
+        self._is_pooled = False
+        self._settings = {
+            "search_path": f'"{schema}"',
+            # A frozen worker must not keep its locks from the one that takes over.
+            "idle_in_transaction_session_timeout": str(milliseconds(timeout)),
+        }
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -53,7 +68,7 @@ class Postgres:
 
         An outage raises StoreUnavailable. Session state is not reset between blocks.
         """
-        pool = await self._open()
+        await self._open()
         import asyncpg
 
         failures = (
@@ -66,7 +81,7 @@ class Postgres:
         deadline = loop.time() + self._timeout
         try:
             async with asyncio.timeout_at(deadline):
-                connection = await pool.acquire()
+                pool, connection = await self._acquire()
         except TimeoutError as error:
             raise self.server.silent(self._timeout) from error
         except asyncpg.InvalidAuthorizationSpecificationError as error:
@@ -79,7 +94,8 @@ class Postgres:
         # asyncpg's own timeout asks the server to cancel and waits, for ever if it is frozen.
         watchdog = loop.call_at(deadline, _cut, connection)
         try:
-            yield connection
+            async with self._in_the_schema(connection):
+                yield connection
         except asyncio.CancelledError:
             _cut(connection)
             raise
@@ -87,6 +103,9 @@ class Postgres:
             raise
         # Not only its own errors: asyncpg may raise anything if it is cut between two steps.
         except Exception as error:
+            # After a failover, open connections stay on the old node: demoted, or silent for good.
+            if loop.time() >= deadline or _sqlstate(error) == _READ_ONLY:
+                await pool.expire_connections()
             if loop.time() >= deadline:
                 raise self.server.silent(self._timeout) from error
             if _is_lost(connection) or _sqlstate(error).startswith(_OUTAGES):
@@ -99,15 +118,18 @@ class Postgres:
 
     async def run(self, tables: Tables, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Do `work`, making its tables at first use and again after a wipe. It may run twice."""
-        async with self.connection() as connection:
-            if tables not in self._current and not await self._is_current(connection, tables):
-                await self._create(connection, tables)
+        if tables not in self._current:
+            async with self.connection() as connection:
+                if not await self._is_current(connection, tables):
+                    await self._create(connection, tables)
             self._current.add(tables)
-            try:
+        try:
+            async with self.connection() as connection:
                 return await work(connection)
-            except Exception as error:
-                if _sqlstate(error) not in _MISSING:
-                    raise
+        except Exception as error:
+            if _sqlstate(error.__cause__ or error) not in _MISSING:
+                raise
+        async with self.connection() as connection:
             await self._create(connection, tables)
             return await work(connection)
 
@@ -134,6 +156,55 @@ class Postgres:
         if pool is not None:
             pool.terminate()
 
+    async def _acquire(self) -> tuple[asyncpg.Pool[asyncpg.Record], Connection]:
+        import asyncpg
+
+        while True:
+            pool, is_pooled = await self._open(), self._is_pooled
+            try:
+                return pool, await pool.acquire()
+            except (
+                _BehindAPooler,
+                asyncpg.ProtocolViolationError,
+                asyncpg.InterfaceError,
+            ) as error:
+                if pool is self._pool:  # Or another call has just found the pooler.
+                    is_refused = "unsupported startup parameter" in str(error)
+                    if is_pooled or not (is_refused or isinstance(error, _BehindAPooler)):
+                        raise
+                    self._is_pooled, self._pool = True, None  # It has no connection to close.
+                elif is_pooled == self._is_pooled:
+                    raise
+
+    @asynccontextmanager
+    async def _in_the_schema(self, connection: Connection) -> AsyncIterator[None]:
+        if not self._is_pooled:
+            yield
+            return
+        try:
+            await (transaction := connection.transaction()).start()
+            await connection.execute(
+                "".join(f"SET LOCAL {name} = {value};" for name, value in self._settings.items())
+            )
+            yield
+            await transaction.commit()
+        except asyncio.CancelledError:
+            raise
+        except BaseException:
+            with suppress(Exception):
+                await transaction.rollback()
+            raise
+
+    async def _check_is_direct(self, connection: asyncpg.Connection[asyncpg.Record]) -> None:
+        """A pooler may ignore the settings in silence. It also greets with a made-up process id."""
+        # With no argument this is one message, which is safe in any kind of pooling.
+        status = await connection.execute(
+            f"SELECT WHERE pg_backend_pid()::bigint = {connection.get_server_pid()} "
+            f"AND current_setting('search_path') = '{self._settings['search_path']}'"
+        )
+        if status != "SELECT 1":
+            raise _BehindAPooler
+
     async def _open(self) -> asyncpg.Pool[asyncpg.Record]:
         if self._pool is None:
             await self.server.require("asyncpg")
@@ -147,12 +218,11 @@ class Postgres:
                 max_size=_CONNECTIONS,
                 reset=_keep_session,
                 ssl=self.server.trusting(self._ca_file) if self._ca_file else None,
-                server_settings={
-                    "application_name": "mnemolog",
-                    "search_path": f'"{self._schema}"',
-                    # A frozen worker must not keep its locks from the one that takes over.
-                    "idle_in_transaction_session_timeout": str(milliseconds(self._timeout)),
-                },
+                server_settings={"application_name": "mnemolog"}
+                | ({} if self._is_pooled else self._settings),
+                init=None if self._is_pooled else self._check_is_direct,
+                # A prepared statement belongs to a session.
+                statement_cache_size=0 if self._is_pooled else 100,
             )
         return self._pool
 
@@ -189,7 +259,7 @@ async def _keep_session(connection: object) -> None:
     """Saves the round trip that asyncpg would spend on resetting a released connection."""
 
 
-def _sqlstate(error: Exception) -> str:
+def _sqlstate(error: BaseException) -> str:
     return getattr(error, "sqlstate", None) or ""
 
 

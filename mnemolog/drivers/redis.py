@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mnemolog.drivers.server import Server
+from mnemolog.drivers.server import Server, let_go
 from mnemolog.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -45,16 +45,25 @@ class Redis:
             async with asyncio.timeout(self._timeout):
                 replies: list[Any] = await pipeline.execute(raise_on_error=False)
         except (TimeoutError, exceptions.TimeoutError) as error:
+            await _reconnect(client)
             raise self.server.silent(self._timeout) from error
         except exceptions.AuthenticationError as error:
             raise self.server.refused_login() from error
         except (OSError, exceptions.RedisError) as error:
+            if isinstance(error, exceptions.ReadOnlyError):
+                await _reconnect(client)
             raise self.server.unavailable(error) from error
         # Raised here, because the client's own message would quote the command and its text.
         for reply in replies:
+            if isinstance(reply, exceptions.ReadOnlyError):
+                await _reconnect(client)
             if isinstance(reply, Exception):
                 raise self.server.unavailable(reply) from reply
         return replies
+
+    async def ping(self, seconds: float) -> None:
+        await self._open()
+        await self.server.within(seconds, self.call("PING"))
 
     async def check(self) -> None:
         """Refuse a server that may evict states and keep their checkpoint."""
@@ -104,3 +113,8 @@ class Redis:
         except (TypeError, ValueError):
             raise ConfigError(f"{self.server.section}.url has an invalid option.") from None
         return driver.Redis(connection_pool=pool)
+
+
+async def _reconnect(client: redis.asyncio.Redis) -> None:
+    """After a failover, open connections stay on the old node: demoted, or silent for good."""
+    await let_go(client.connection_pool.disconnect(inuse_connections=False))

@@ -1,7 +1,10 @@
 """What the drivers for servers share: naming a server in an error, and keeping its secrets out."""
 
+import asyncio
 import re
 import ssl
+from collections.abc import Awaitable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -12,10 +15,18 @@ from mnemolog.process.threads import in_thread
 
 # Servers hold a timeout in 32 bits, and the Kafka producer is given two of them.
 _MOST_MILLISECONDS = 2**30 - 1
+_CLOSING_SECONDS = 0.5
 
 
 def milliseconds(seconds: float) -> int:
     return min(max(1, int(seconds * 1000)), _MOST_MILLISECONDS)
+
+
+async def let_go(closing: Awaitable[object]) -> None:
+    """Close connections that may have stalled, without waiting long or minding how it ends."""
+    with suppress(Exception):
+        async with asyncio.timeout(_CLOSING_SECONDS):
+            await closing
 
 
 class Server:
@@ -51,6 +62,13 @@ class Server:
             await in_thread(lambda: import_module(module))
         except ImportError as error:
             raise missing_extra(self.name, "cluster") from error
+
+    async def within(self, seconds: float, call: Awaitable[object]) -> None:
+        try:
+            async with asyncio.timeout(seconds):
+                await call
+        except TimeoutError as error:
+            raise self.silent(seconds) from error
 
     def trusting(self, ca_file: Path) -> ssl.SSLContext:
         try:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from mnemolog.drivers.server import Server
+from mnemolog.drivers.server import Server, let_go
 from mnemolog.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -26,7 +26,14 @@ class Weaviate:
     """Connects at first use, and calls no other host."""
 
     def __init__(
-        self, url: str, *, grpc_port: int, api_key: str | None, ca_file: Path | None, timeout: float
+        self,
+        url: str,
+        *,
+        grpc_port: int,
+        api_key: str | None,
+        ca_file: Path | None,
+        timeout: float,
+        grpc_host: str | None = None,
     ) -> None:
         self.server = Server("Weaviate", url, ("http", "https"), api_key)
         if "@" in self.server.url.netloc:
@@ -35,7 +42,7 @@ class Weaviate:
             raise ConfigError("cluster.weaviate.api_key holds a space or a line break. Remove it.")
         if ca_file and self.server.url.scheme != "https":
             raise self.server.needs_tls("https")
-        self._grpc_port = grpc_port
+        self._grpc_host, self._grpc_port = grpc_host, grpc_port
         self._api_key = api_key
         self._ca_file = ca_file
         self._timeout = timeout
@@ -51,10 +58,13 @@ class Weaviate:
         import httpx
         from weaviate.exceptions import WeaviateBaseError
 
+        client = self._client
         try:
             async with asyncio.timeout(self._timeout):
-                yield self._client or await self._connect()
+                yield (client := client or await self._connect())
         except TimeoutError as error:
+            if client is self._client:  # All gRPC calls share a connection, which may have stalled.
+                await let_go(self.close())
             raise self.server.silent(self._timeout) from error
         except (OSError, WeaviateBaseError, httpx.HTTPError, grpc.RpcError) as error:
             if getattr(error, "status_code", None) in (401, 403):
@@ -63,7 +73,6 @@ class Weaviate:
 
     async def has_tenant(self, collection: str, tenant: str) -> bool:
         async with self.client() as client:
-            from weaviate.connect.executor import aresult
             from weaviate.exceptions import WeaviateBaseError
 
             tenants = client.collections.use(collection).tenants
@@ -72,15 +81,28 @@ class Weaviate:
                 async with asyncio.timeout(self._timeout / 20):
                     if await tenants.get_by_names([tenant]):
                         return True
-            # The client's `is_ready` prints its errors, on the application's standard output.
-            if (await aresult(client._connection.get("/.well-known/ready"))).status_code != 200:
-                raise self.server.unavailable("it is still starting")
+            await self._check_ready(client)
             return await client.collections.exists(collection) and await tenants.exists(tenant)
+
+    async def ping(self, seconds: float) -> None:
+        async def ask() -> None:
+            async with self.client() as client:
+                await self._check_ready(client)
+
+        await self._import()
+        await self.server.within(seconds, ask())
 
     async def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
             await client.close()
+
+    async def _check_ready(self, client: WeaviateAsyncClient) -> None:
+        from weaviate.connect.executor import aresult
+
+        # The client's `is_ready` prints its errors, on the application's standard output.
+        if (await aresult(client._connection.get("/.well-known/ready"))).status_code != 200:
+            raise self.server.unavailable("it is still starting")
 
     async def _import(self) -> None:
         if not self._imported:
@@ -117,11 +139,20 @@ class Weaviate:
 
         from mnemolog.drivers.weaviate_channel import LoopChannel
 
+        url, secure = self.server.url, self.server.url.scheme == "https"
         try:
-            address = ConnectionParams.from_url(self.server.url.geturl(), self._grpc_port)
+            address = ConnectionParams.from_params(
+                http_host=url.hostname or "",
+                http_port=url.port or (443 if secure else 80),
+                http_secure=secure,
+                grpc_host=self._grpc_host or url.hostname or "",
+                grpc_port=self._grpc_port,
+                grpc_secure=secure,
+            )
         except ValueError:
             raise ConfigError(
-                "cluster.weaviate needs a url with a host, and a grpc_port other than the url's."
+                "cluster.weaviate needs a url with a host, and a grpc_host or grpc_port other "
+                "than the url's."
             ) from None
         # Our own deadline comes first.
         later = 2 * self._timeout

@@ -38,6 +38,8 @@ async def open_statements(reading: Reading, view: View, *, patient: bool = False
     """The long-term tier, with what the profile's enricher has made of earlier writes."""
     if "profile" not in view.parts.workers.enrichers:
         return await reading.open(view, "long_term")
+    if isinstance(view, Live) and not patient and "keywords" in view.parts.outages.missing:
+        return await reading.open(view, "long_term")  # The enricher is waiting for that index.
     if not isinstance(view, Live):
         await view.add_statements()
     opened = await reading.open(await enriched(view, "profile", patient=patient), "long_term")

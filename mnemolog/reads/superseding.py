@@ -51,6 +51,8 @@ async def _facts_of(reading: Reading, view: View, records: Sequence[Record]) -> 
         return None
     if isinstance(view, Live) and not parts.workers.waiter.is_waited_for("semantic"):
         return None
+    if isinstance(view, Live) and "semantic" in parts.outages.missing:
+        return None
     try:
         async with asyncio.timeout(_SECONDS if isinstance(view, Live) else None):
             return await open_facts(reading, view)

@@ -17,6 +17,7 @@ from mnemolog.runtime.extensions import Extensions
 from mnemolog.runtime.lifecycle import Lifecycle
 from mnemolog.runtime.loop import Async
 from mnemolog.runtime.models import Models
+from mnemolog.runtime.outages import Outages
 from mnemolog.runtime.purging import Purger
 from mnemolog.runtime.results import Results
 from mnemolog.runtime.workers import Workers
@@ -44,6 +45,7 @@ class Parts:
         backend.prepare()
         self.log, self.history = backend.log, backend.history
         self.workers = Workers(config, backend, self.models, extensions, clock)
+        self.outages = Outages(backend, self.workers)
         self.redactor = Redactor(config.redact)
         self.writer = Writer(self.log, self.workers.runner, lifecycle, clock, self.redactor)
         retention = timedelta(seconds=config.query_retention)
@@ -58,7 +60,15 @@ class Parts:
         return partial(_open, self.log, self.workers, self.purger)
 
     def closing(self) -> Callable[[], Async[None]]:
-        return partial(_close, self.workers, self.recorder, self.backend, self.models, self.results)
+        return partial(
+            _close,
+            self.outages,
+            self.workers,
+            self.recorder,
+            self.backend,
+            self.models,
+            self.results,
+        )
 
     async def redacted(self, asked: T) -> tuple[T, Kinds]:
         """What a read was given. One that is run again from its record is left as it was."""
@@ -93,8 +103,14 @@ async def _open(log: Log, workers: Workers, purger: Purger) -> None:
 
 
 async def _close(
-    workers: Workers, recorder: QueryRecorder, backend: Backend, models: Models, results: Results
+    outages: Outages,
+    workers: Workers,
+    recorder: QueryRecorder,
+    backend: Backend,
+    models: Models,
+    results: Results,
 ) -> None:
+    await outages.close()
     await workers.runner.close()
     await recorder.close()
     await workers.close()

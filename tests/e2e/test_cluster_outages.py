@@ -144,6 +144,65 @@ def test_a_store_that_is_down_is_named_and_stops_no_other_tier(
     assert patient.verify().ok
 
 
+# For each server: what a context lacks without it, and the words that only it can supply.
+LOST = {
+    "redis": (("short_term", "working"), "terse"),
+    "neo4j": (("semantic",), "tier: gold"),
+    "weaviate": (("keywords", "vectors"), "red kayak"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("redis", "stop"),
+        ("weaviate", "pause"),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [
+                ("redis", "pause"),
+                ("weaviate", "stop"),
+                ("neo4j", "stop"),
+                ("neo4j", "pause"),
+            ]
+        ),
+    ],
+)
+def test_a_context_goes_on_without_a_store_and_shows_nothing_undone(
+    servers, cluster, patient, name, how
+):
+    # Were it to wait for its timeout, the test would run out of time first.
+    settings = {"cluster": cluster.cluster | {"degrade_after": 3}, "timeout": 3000}
+    memory = cluster.open(workers=False, **settings)
+    user, (missing, words) = memory.space(f"{name}-{how}"), LOST[name]
+    user.short_term.add_message("old", "user", "I am allergic to peanuts.")
+    user.short_term.add_message("chat", "user", "Good morning")
+    user.short_term.save_context("chat", {}, preferences={"style": "terse"})
+    user.semantic.create_entity("Organization", "Acme", {"tier": "gold"})
+    user.save("Acme sold the red kayak")
+    wrong = user.save("I live in Atlantis, where Acme sells a kayak")
+    patient.flush()
+
+    def built():
+        return user.build_context("chat", message="Which kayak did Acme sell, and where do I live?")
+
+    def lacking(context):
+        expected = ["peanuts", "Good morning", "Atlantis", *(w for _, w in LOST.values())]
+        return [each for each in expected if each not in str(context.messages)]
+
+    assert lacking(until(lambda: not (context := built()).degraded and context)) == []
+    with servers.without(name, how):
+        user.revert(ids=[wrong.id])
+        user.short_term.add_message("chat", "user", "Said during the outage")
+        context = until(lambda: set((c := built()).missing) <= set(missing) and c)
+        # This memory has no embedder, and so no vectors to miss.
+        assert context.degraded and context.missing == tuple(m for m in missing if m != "vectors")
+        assert lacking(context) == ["Atlantis", words]
+        assert "during the outage" in str(context.messages)
+    assert lacking(until(lambda: not (c := built()).degraded and c)) == ["Atlantis"]
+    assert memory.explain(context.query_id).prompt.messages == context.messages
+
+
 @pytest.mark.parametrize("how", ["pause", "stop"])
 def test_a_save_without_kafka_fails_in_time_and_is_safe_to_repeat(
     servers, cluster, patient, how, request

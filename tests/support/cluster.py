@@ -30,6 +30,8 @@ class ClusterTestBackend:
         text = Path(servers_file or os.environ["TEST_CLUSTER_CONFIG"]).read_text()
         self.cluster = tomllib.loads(text)["cluster"]
         self.cluster["namespace"] = f"test_{secrets.token_hex(6)}"
+        # On a busy machine, a slow ping must not change what a test sees.
+        self.cluster["degrade_after"] = 60
         self.cluster["kafka"] |= {"partitions": 2} | kafka
         self._opened = []
         self._for_commands = None

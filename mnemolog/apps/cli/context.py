@@ -108,7 +108,7 @@ def context(
         if message is None and not any(e.ref for e in built.report if e.section != PROFILE):
             raise NotFound(f"The space {space!r} has no messages in the conversation {source!r}.")
     if wants_json():
-        fields = ("messages", "tokens", "budget", "sections", "query_id", "degraded")
+        fields = ("messages", "tokens", "budget", "sections", "query_id", "degraded", "missing")
         report = [asdict(entry) for entry in built.report]
         print_json({name: getattr(built, name) for name in fields} | {"report": report})
     else:
@@ -169,5 +169,7 @@ def _show(built: Context, full: bool) -> None:
     reasons = [entry.reason for entry in built.dropped]
     for reason in dict.fromkeys(reasons):
         say(f"Dropped {plural(reasons.count(reason), 'item')}: {reason}.")
+    if built.missing:
+        say(f"A server is down, so this lacks: {', '.join(built.missing)}.")
     if built.query_id:
         say(f"Query id: {built.query_id}")

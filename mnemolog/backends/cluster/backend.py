@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mnemolog.backends.base import Backend, ClusterStatus, Intent, Table
+from mnemolog.backends.base import Backend, ClusterStatus, Dispensable, Intent, Table
 from mnemolog.backends.cluster import serving
 from mnemolog.backends.cluster.history import HistoryWorker
 from mnemolog.backends.cluster.intents import Intents
@@ -92,6 +92,9 @@ class ClusterBackend(Backend):
         for tables in (postgres.TABLES, QUERY_TABLES, witness.TABLES):
             await self._postgres.migrate(tables)
         return {"namespace": self._cluster.namespace, "topic": topic.name, "partitions": partitions}
+
+    def dispensable(self) -> Sequence[Dispensable]:
+        return self._servers.dispensable(min(self._cluster.degrade_after, self._config.timeout))
 
     async def note_erase(self, space: str, position: int) -> Intent:
         return await self._intents.note(space, position)

@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import faust
+from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
@@ -214,9 +215,20 @@ def _fetched(tp: TP, records: list[Any]) -> Fetched:
     )
 
 
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, kafka: Kafka) -> None:
+        self._kafka = kafka
+
+    async def token(self) -> str:
+        return self._kafka.token()
+
+
 def _settings(kafka: Kafka, session_timeout: float) -> dict[str, Any]:
-    access, credentials = kafka.access, None
-    if access.security_protocol.startswith("SASL"):
+    access = kafka.access
+    credentials: Any = None
+    if access.token_file:
+        credentials = faust.auth.OAuthCredentials(oauth_cb=_Tokens(kafka), ssl_context=kafka.tls)
+    elif access.security_protocol.startswith("SASL"):
         credentials = faust.SASLCredentials(
             username=access.username,
             password=access.password,

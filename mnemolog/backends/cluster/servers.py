@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from mnemolog.backends.base import Dispensable
 from mnemolog.config.cluster import ClusterConfig
 from mnemolog.drivers.neo4j import Neo4j
 from mnemolog.drivers.postgres import Postgres
@@ -18,7 +19,7 @@ from mnemolog.projections.long_term.fold import LONG_TERM
 from mnemolog.projections.long_term.postgres import PostgresRecordStore
 from mnemolog.projections.postgres import PostgresStore
 from mnemolog.projections.search.embeddings import Embeddings
-from mnemolog.projections.search.folds import KEYWORDS
+from mnemolog.projections.search.folds import KEYWORDS, VECTORS
 from mnemolog.projections.search.weaviate import WeaviateKeywords, WeaviateVectors
 from mnemolog.projections.semantic.fold import SEMANTIC
 from mnemolog.projections.semantic.neo4j import Neo4jGraphStore
@@ -49,6 +50,7 @@ class Servers:
         )
         self.weaviate = Weaviate(
             cluster.weaviate.url,
+            grpc_host=cluster.weaviate.grpc_host,
             grpc_port=cluster.weaviate.grpc_port,
             api_key=_revealed(cluster.weaviate.api_key),
             ca_file=cluster.weaviate.ca_file,
@@ -70,6 +72,13 @@ class Servers:
             KEYWORDS.name: partial(WeaviateKeywords, self.weaviate, postgres, namespace=namespace),
         }
         return own.get(projection.stored_as, partial(PostgresStore, projection, postgres))()
+
+    def dispensable(self, patience: float) -> list[Dispensable]:
+        return [
+            Dispensable((SHORT_TERM.name, WORKING.name), partial(self.redis.ping, patience)),
+            Dispensable((SEMANTIC.name,), partial(self.neo4j.ping, patience)),
+            Dispensable((KEYWORDS.name, VECTORS.name), partial(self.weaviate.ping, patience)),
+        ]
 
     async def close(self) -> None:
         await _each(part.close for part in (self.redis, self.postgres, self.neo4j, self.weaviate))

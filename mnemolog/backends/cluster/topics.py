@@ -16,6 +16,9 @@ def kafka_topics(cluster: ClusterConfig, timeout: float) -> Topics:
         username=settings.username,
         password=settings.password.get_secret_value() if settings.password else None,
         ca_file=settings.ca_file,
+        token_file=settings.token_file,
+        cert_file=settings.cert_file,
+        key_file=settings.key_file,
     )
     return Topics(Kafka(access, timeout=timeout), cluster.namespace)
 

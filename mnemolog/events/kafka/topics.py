@@ -3,17 +3,28 @@
 import asyncio
 import json
 import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mnemolog.drivers.kafka import MAX_BATCH_BYTES, Kafka, Topic
 from mnemolog.drivers.kafka_publisher import Outgoing, Publisher
-from mnemolog.errors import ConfigError, FormatTooNew
+from mnemolog.errors import ConfigError, FormatTooNew, MnemologWarning
 
 logger = logging.getLogger("mnemolog")
 
 _FORMAT = 1
-_ALREADY_EXISTS = 36
+_ALREADY_EXISTS, _REFUSED_SETTINGS = 36, (40, 44)
+_POLICY = "cleanup.policy"
+_LINGERS = "Until then, erased bytes may stay longer than compaction_lag."
+_UNTIL_THEN = {
+    "max.message.bytes": "Until then, the largest saves may be refused.",
+    "compression.type": "Until then, every client needs that codec's library.",
+    "retention.ms": "Until then, query records are kept for that time.",
+    "message.timestamp.type": _LINGERS,
+    "min.compaction.lag.ms": _LINGERS,
+    "max.compaction.lag.ms": _LINGERS,
+}
 
 
 class Layout(NamedTuple):
@@ -75,7 +86,11 @@ class Topics:
             "cleanup.policy": "compact,delete",
             "retention.ms": max(1, int(query_retention * 1000)),
         }
-        adjustable = {self.saves: common, self.queries: common | retention}
+        adjustable: dict[str, Mapping[str, object]] = {
+            self.saves: common,
+            self.queries: common | retention,
+            self.layout: kept,
+        }
         wanted: dict[str, tuple[int, Mapping[str, object]]] = {
             self.saves: (partitions, common | kept),
             self.queries: (1, common | retention),
@@ -84,14 +99,14 @@ class Topics:
         missing = {name: v for name, v in wanted.items() if not await self.kafka.describe(name)}
         if self.saves not in missing:
             self._check(await self.kafka.topic_settings(self.saves))
-        existing = {name: v for name, v in adjustable.items() if name not in missing}
-        await self.kafka.administer(
-            lambda admin: _apply(admin, missing, existing, replication_factor)
-        )
+        if missing:
+            await self.kafka.administer(lambda admin: _create(admin, missing, replication_factor))
+        for name, settings in adjustable.items():
+            await self._visible(name)
+            await self._adjust(name, _spelled(settings))
 
         topic = await self._visible(self.saves)
-        for name in (self.queries, self.layout):
-            await self._visible(name)
+        self._check(await self.kafka.topic_settings(self.saves))
         recorded = await self.recorded(topic)
         if recorded is None:
             await self._record(topic)
@@ -110,6 +125,24 @@ class Topics:
         """The seconds after which the next record closes the segment that is open now."""
         settings = await self.kafka.topic_settings(name)
         return min(int(settings["max.compaction.lag.ms"]), int(settings["segment.ms"])) / 1000 + 0.1
+
+    async def _adjust(self, name: str, wanted: Mapping[str, str]) -> None:
+        """Someone else may have made the topic, and the broker may not let us change it."""
+        held = await self.kafka.topic_settings(name)
+        changes = {key: value for key, value in wanted.items() if not _same(held.get(key), value)}
+        refusals = (
+            await self.kafka.administer(lambda a: _alter(a, name, changes)) if changes else {}
+        )
+        for key, reason in refusals.items():
+            if (key, held.get(key)) == ("compression.type", "producer"):  # Ours do not compress.
+                continue
+            message = (
+                f"The topic {name} has {key}={held.get(key)}, and Kafka refused to change that "
+                f"({reason}). Have it set to {wanted[key]}."
+            )
+            if key == _POLICY:
+                raise ConfigError(message)
+            warnings.warn(f"{message} {_UNTIL_THEN.get(key, '')}", MnemologWarning, stacklevel=1)
 
     async def _visible(self, name: str) -> Topic:
         """A broker learns of a new topic a moment after the controller has made it."""
@@ -169,37 +202,41 @@ class Topics:
         )
 
 
-def _apply(
-    admin: Any,
-    missing: Mapping[str, tuple[int, Mapping[str, object]]],
-    existing: Mapping[str, Mapping[str, object]],
-    replicas: int | None,
+def _create(
+    admin: Any, missing: Mapping[str, tuple[int, Mapping[str, object]]], replicas: int | None
 ) -> None:
+    replicas = replicas or min(3, len(admin.describe_cluster()["brokers"]))
+    durable = {"min.insync.replicas": min(2, max(1, replicas - 1))}
+    for name, (partitions, settings) in missing.items():
+        # A managed broker refuses a whole topic for one setting that it keeps to itself.
+        for configs in (settings, {_POLICY: settings[_POLICY]}):
+            shape = {"num_partitions": partitions, "replication_factor": replicas}
+            topic = {name: shape | {"configs": _spelled({**configs, **durable})}}
+            [made] = admin.create_topics(topic, raise_errors=False)["topics"]
+            if made["error_code"] not in _REFUSED_SETTINGS:
+                break
+        if made["error_code"] not in (0, _ALREADY_EXISTS):
+            raise ConfigError(
+                f"Kafka refused to make the topic {name}: {made['error_message']} Correct that, or "
+                f"have an administrator make it with {_POLICY}={settings[_POLICY]}."
+            )
+
+
+def _alter(admin: Any, name: str, changes: Mapping[str, str]) -> dict[str, str]:
+    """One at a time. Return why each was refused, if it was."""
     from kafka.admin import ConfigResource
 
-    def refused(name: str, reason: str) -> ConfigError:
-        return ConfigError(f"Kafka refused the settings of the topic {name}: {reason}")
+    results = {
+        key: admin.alter_configs(
+            [ConfigResource("topic", name, {key: value})], raise_on_unknown=False, incremental=True
+        )["topic"][name]
+        for key, value in changes.items()
+    }
+    return {key: result for key, result in results.items() if result != "OK"}
 
-    if missing:
-        replicas = replicas or min(3, len(admin.describe_cluster()["brokers"]))
-        durable = {"min.insync.replicas": min(2, max(1, replicas - 1))}
-        topics = {
-            name: {
-                "num_partitions": partitions,
-                "replication_factor": replicas,
-                "configs": _spelled({**settings, **durable}),
-            }
-            for name, (partitions, settings) in missing.items()
-        }
-        for made in admin.create_topics(topics, raise_errors=False)["topics"]:
-            if made["error_code"] not in (0, _ALREADY_EXISTS):
-                raise refused(made["name"], made["error_message"])
-    if existing:
-        changes = [ConfigResource("topic", name, _spelled(v)) for name, v in existing.items()]
-        results = admin.alter_configs(changes, raise_on_unknown=False, incremental=True)
-        for name, result in results["topic"].items():
-            if result != "OK":
-                raise refused(name, result)
+
+def _same(held: str | None, wanted: str) -> bool:
+    return set((held or "").replace(" ", "").split(",")) == set(wanted.split(","))
 
 
 def _spelled(settings: Mapping[str, object]) -> dict[str, str]:

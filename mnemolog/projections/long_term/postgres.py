@@ -68,6 +68,8 @@ _NOTE_CHANGES = f""", noted AS (
         UNION ALL SELECT * FROM unnest($9::text[], $10::text[], $11::text[])
     ) changed (space, kind, name)
     WHERE kind = '{Record.KIND}' AND EXISTS (SELECT FROM moved) GROUP BY space
+    ON CONFLICT (space, generation, seq) DO UPDATE
+    SET stamp = excluded.stamp, ids = long_term_changes.ids || excluded.ids
     RETURNING space, seq
 ), trimmed AS (
     DELETE FROM long_term_changes WHERE ctid = ANY(ARRAY(

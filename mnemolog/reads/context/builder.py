@@ -35,6 +35,9 @@ _SCORED_TURNS = 50
 # All that is recalled, the profile included, unless the long-term tier is given a budget.
 _RECALLED_TOKENS = 2_000
 
+# A request, and the role and text of each turn that it leans on.
+_Searched = tuple[str, list[tuple[str, str]]]
+
 
 class ContextBuilder:
     def __init__(self, view: View) -> None:
@@ -48,56 +51,79 @@ class ContextBuilder:
         history: Iterable[Mapping[str, Any]] | None,
     ) -> Context:
         """`asked` has the checked arguments of `build_context`."""
-        conversation, task, threshold = (
-            asked[k] for k in ("conversation", "task", "score_threshold")
-        )
         said = [asked["system"], asked["message"], asked["where"]]
         (system, message, where), kinds = await self._parts.redacted(said)
         asked = asked | {"system": system, "message": message, "where": where}
-        only, spoken, searched = Filter.of(where=where), None, None
+        only, given, searched = Filter.of(where=where), None, None
         if history is not None:
-            spoken = Conversation.given(copies(history), system=system, message=message)
-            searched = request, turns = await self._redacted_search(spoken)
+            given = Conversation.given(copies(history), system=system, message=message)
+            searched = request, turns = await self._redacted_search(given)
             # The query record keeps no more of a caller's history than was searched for.
             earlier = [{"role": role, "content": text} for role, text in turns]
             asked |= {"message": request or None, "history": earlier}
         views = [self._view, *[await self._view.beside(name) for name in asked["shared"]]]
         async with Reading(self._parts, views, OPERATION, asked) as reading:
             await refuse_mistakes(reading, views, only)
-            turn = Turn(reading, views, conversation, task, fills=threshold is None, only=only)
-            adaptive = window is None or isinstance(window, TokenAwareWindow)
-            stored = []
-            if spoken is None:
-                stored = await turn.messages(_RECENT_MESSAGES if adaptive else ALL_MESSAGES)
-                spoken = Conversation.of(
-                    [(m.id, m) for m in stored], system=system, message=message
-                )
-            ceiling = self._ceiling() if threshold is None else None
-            room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
-            request = _storable(spoken.last_request)
-            if request.strip() and not (threshold is None and is_greeting(request)):
-                turn.query, turn.earlier = searched or _searched_for(spoken)
-            recalled = await self._recall(turn, spoken, threshold, room)
-            if not adaptive:  # Filling must not bring back what the caller's window leaves out.
-                own = (self._space, conversation)
-                recalled = [each for each in recalled if each.related or each.thread != own]
-            tiers = self._budgets(recalled)
-            if history is not None and limits.total is None:
-                tiers[CONVERSATION] += await asyncio.to_thread(spoken.size, limits.count)
-            if adaptive and stored and await asyncio.to_thread(spoken.may_overflow, limits, tiers):
-                spoken = await self._weighed(turn, spoken)
-            rest = (limits, tiers, window, turn.full_query, ceiling)
-            built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
-            if adaptive and stored and (summaries := await _summaries(turn, built)):
-                tiers["summaries"] = self._parts.config.summaries.token_budget
-                recalled = summaries + recalled
-                built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
-            await asyncio.to_thread(record, turn, built, asked, stored, recalled, shown)
-            if hot := await turn.hot():
-                await renew(self._view, hot)
+
+            async def attempt(missing: frozenset[str]) -> Context:
+                turn = Turn(reading, views, asked["conversation"], asked["task"], only=only)
+                turn.fills, turn.missing = asked["score_threshold"] is None, missing
+                if missing:
+                    reading.degraded, reading.details["missing"] = True, sorted(missing)
+                built = await self._built(turn, asked, limits, window, given, searched)
+                return replace(built, missing=tuple(sorted(missing)))
+
+            # A past needs no live store.
+            is_live = isinstance(self._view, Live)
+            built = await (
+                self._parts.outages.despite(attempt) if is_live else attempt(frozenset())
+            )
             return replace(built, query_id=reading.id, degraded=reading.degraded, redacted=kinds)
 
-    async def _redacted_search(self, given: Conversation) -> tuple[str, list[tuple[str, str]]]:
+    async def _built(
+        self,
+        turn: Turn,
+        asked: dict[str, Any],
+        limits: Budget,
+        window: Window | None,
+        given: Conversation | None,
+        searched: _Searched | None,
+    ) -> Context:
+        """`given` is the caller's own history, and `searched` what to search for in that."""
+        threshold, spoken = asked["score_threshold"], given
+        adaptive = window is None or isinstance(window, TokenAwareWindow)
+        stored = []
+        if spoken is None:
+            stored = await turn.messages(_RECENT_MESSAGES if adaptive else ALL_MESSAGES)
+            spoken = Conversation.of(
+                [(m.id, m) for m in stored], system=asked["system"], message=asked["message"]
+            )
+        ceiling = self._ceiling() if threshold is None else None
+        room = min(ceiling.tokens, limits.total or ceiling.tokens) if ceiling else 0
+        request = _storable(spoken.last_request)
+        if request.strip() and not (threshold is None and is_greeting(request)):
+            turn.query, turn.earlier = searched or _searched_for(spoken)
+        recalled = await self._recall(turn, spoken, threshold, room)
+        if not adaptive:  # Filling must not bring back what the caller's window leaves out.
+            own = (self._space, turn.conversation)
+            recalled = [each for each in recalled if each.related or each.thread != own]
+        tiers = self._budgets(recalled)
+        if given is not None and limits.total is None:
+            tiers[CONVERSATION] += await asyncio.to_thread(spoken.size, limits.count)
+        if adaptive and stored and await asyncio.to_thread(spoken.may_overflow, limits, tiers):
+            spoken = await self._weighed(turn, spoken)
+        rest = (limits, tiers, window, turn.full_query, ceiling)
+        built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
+        if adaptive and stored and (summaries := await _summaries(turn, built)):
+            tiers["summaries"] = self._parts.config.summaries.token_budget
+            recalled = summaries + recalled
+            built, shown = await asyncio.to_thread(assemble, spoken, recalled, *rest)
+        await asyncio.to_thread(record, turn, built, asked, stored, recalled, shown)
+        if hot := await turn.hot():
+            await renew(self._view, hot)
+        return built
+
+    async def _redacted_search(self, given: Conversation) -> _Searched:
         """`_searched_for`, in a caller's own history."""
         if not self._parts.redactor:
             return _searched_for(given)
@@ -141,17 +167,18 @@ class ContextBuilder:
                 budget = self._parts.config.profile.token_budget
                 turn.shelves = await read_shelves(turn.view, turn.quoters[self._space], budget)
                 recalled += turn.shelves.statements
-            if turn.query:
+            if turn.query and turn.can_search:
                 turns = sum(each.get("role") in ("user", "assistant") for each in spoken.messages)
                 recalled += await find_memories(turn, threshold, room, turns - 1)
         recalled += [item for source in SOURCES for item in await source.find(turn)]
-        if turn.task is not None and not any(item.section == "task" for item in recalled):
+        is_asked_for = turn.task is not None and "working" not in turn.missing
+        if is_asked_for and not any(item.section == "task" for item in recalled):
             raise NotFound(f"Task {turn.task!r} is unknown, cleared or expired.")
         return recalled
 
     async def _weighed(self, turn: Turn, spoken: Conversation) -> Conversation:
         """Score the conversation's messages against the request, by search and by the model."""
-        if not turn.has("long_term"):
+        if not turn.can_search:
             return spoken
         options = {"conversation": turn.conversation, "limit": _SCORED_TURNS}
         hits = await retrieve(
@@ -170,8 +197,7 @@ async def _summaries(turn: Turn, built: Context) -> list[Recalled]:
     return await Summaries().find(turn)
 
 
-def _searched_for(spoken: Conversation) -> tuple[str, list[tuple[str, str]]]:
-    """The request, and the turns that it leans on."""
+def _searched_for(spoken: Conversation) -> _Searched:
     turns = leaned_on(spoken.last_request, spoken.turns_before)
     return _storable(spoken.last_request), [(role, _storable(text)) for role, text in turns]
 

@@ -56,6 +56,8 @@ class Turn:
     """Whether memories are taken by rank, with no threshold."""
     only: Filter = field(default_factory=Filter)
     """The caller's `where`."""
+    missing: frozenset[str] = frozenset()
+    """The projections whose server is down."""
     quoters: dict[str, Quoter] = field(default_factory=dict)
     shelves: Shelves | None = None
     ranked: dict[tuple[str, str], tuple["Ranked", dict[str, float]]] = field(default_factory=dict)
@@ -82,7 +84,11 @@ class Turn:
         return self.views[0]
 
     def has(self, tier: str) -> bool:
-        return bool(getattr(self.view.parts.config, tier).enabled)
+        return tier not in self.missing and bool(getattr(self.view.parts.config, tier).enabled)
+
+    @property
+    def can_search(self) -> bool:
+        return self.has("long_term") and "keywords" not in self.missing
 
     def label(self, what: str, space: str) -> str:
         return what if space == self.view.space else f"{what} in {quoted(space)}"

@@ -91,6 +91,7 @@ class Context(Answer):
     query_id: str | None
     degraded: bool
     redacted: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
 
 
 class Profile(Answer):
