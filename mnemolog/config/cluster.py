@@ -91,6 +91,8 @@ class WeaviateConfig(_Server):
     grpc_host: str | None = Field(default=None, pattern=r"^[\w.-]+$")
     grpc_port: int = 50051
     api_key: SecretStr | None = None
+    # How many tenants a new generation spreads its spaces over.
+    shards: int = Field(default=12, ge=1, le=256)
 
 
 class Neo4jConfig(_Server):

@@ -71,7 +71,8 @@ class Weaviate:
                 raise self.server.refused_login() from error
             raise self.server.unavailable(error) from error
 
-    async def has_tenant(self, collection: str, tenant: str) -> bool:
+    async def has_tenant(self, collection: str, *names: str) -> bool:
+        """Whether it has all of them."""
         async with self.client() as client:
             from weaviate.exceptions import WeaviateBaseError
 
@@ -79,10 +80,12 @@ class Weaviate:
             # gRPC is cheaper, but only REST says why it has failed.
             with suppress(OSError, WeaviateBaseError):
                 async with asyncio.timeout(self._timeout / 20):
-                    if await tenants.get_by_names([tenant]):
+                    if len(await tenants.get_by_names(names)) == len(names):
                         return True
             await self._check_ready(client)
-            return await client.collections.exists(collection) and await tenants.exists(tenant)
+            if not await client.collections.exists(collection):
+                return False
+            return all([await tenants.exists(name) for name in names])
 
     async def ping(self, seconds: float) -> None:
         async def ask() -> None:

@@ -32,6 +32,7 @@ class ClusterTestBackend:
         self.cluster["namespace"] = f"test_{secrets.token_hex(6)}"
         # On a busy machine, a slow ping must not change what a test sees.
         self.cluster["degrade_after"] = 60
+        self.cluster["weaviate"] |= {"shards": 2}
         self.cluster["kafka"] |= {"partitions": 2} | kafka
         self._opened = []
         self._for_commands = None

@@ -31,7 +31,7 @@ class Servers:
     """The connections that the stores share."""
 
     def __init__(self, cluster: ClusterConfig, timeout: float) -> None:
-        self._namespace = cluster.namespace
+        self._namespace, self._shards = cluster.namespace, cluster.weaviate.shards
         self.redis = Redis(
             cluster.redis.url.get_secret_value(), ca_file=cluster.redis.ca_file, timeout=timeout
         )
@@ -60,16 +60,17 @@ class Servers:
     def store(self, projection: Projection, embeddings: Embeddings | None) -> Store:
         """One that needs no queries of its own takes a plain table in Postgres."""
         redis, postgres, namespace = self.redis, self.postgres, self._namespace
+        placing: dict[str, Any] = {"namespace": namespace, "shards": self._shards}
         if projection.embeds:
             assert embeddings is not None
-            return WeaviateVectors(self.weaviate, postgres, embeddings, namespace=namespace)
+            return WeaviateVectors(self.weaviate, postgres, embeddings, **placing)
         hot = partial(RedisHotStore, projection, redis, namespace=namespace)
         own: dict[str, Callable[[], Store]] = {
             SHORT_TERM.name: partial(hot, prefix="stm"),
             WORKING.name: partial(hot, prefix="wm"),
             LONG_TERM.name: partial(PostgresRecordStore, postgres),
             SEMANTIC.name: partial(Neo4jGraphStore, self.neo4j, namespace=namespace),
-            KEYWORDS.name: partial(WeaviateKeywords, self.weaviate, postgres, namespace=namespace),
+            KEYWORDS.name: partial(WeaviateKeywords, self.weaviate, postgres, **placing),
         }
         return own.get(projection.stored_as, partial(PostgresStore, projection, postgres))()
 

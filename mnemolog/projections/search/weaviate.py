@@ -60,9 +60,11 @@ _MENTIONS = 16
 class WeaviateKeywords(WeaviateStore):
     INDEXED = Document
 
-    def __init__(self, weaviate: Weaviate, postgres: Postgres, *, namespace: str) -> None:
+    def __init__(
+        self, weaviate: Weaviate, postgres: Postgres, *, namespace: str, shards: int = 1
+    ) -> None:
         self._documents = PostgresDocuments(postgres)
-        super().__init__(weaviate, self._documents, _KEYWORDS, namespace)
+        super().__init__(weaviate, self._documents, _KEYWORDS, namespace, shards)
 
     def size(self, state: State | None) -> int:
         return int(isinstance(state, Document))
@@ -83,7 +85,7 @@ class WeaviateKeywords(WeaviateStore):
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics:
         records, length = await self._documents.totals(scope)
         holders = [0] * len(terms)
-        if records and (objects := await self.objects(scope.generation)):
+        if records and (objects := await self.objects(scope)):
             async with objects.open() as collection:
                 from weaviate.classes.query import Filter as Where
 
@@ -121,7 +123,7 @@ class WeaviateKeywords(WeaviateStore):
                 )
             return [str(each.properties["record"]) for each in found.objects]
 
-        if not (terms and only.kinds and (objects := await self.objects(scope.generation))):
+        if not (terms and only.kinds and (objects := await self.objects(scope))):
             return []
         return await best_selected(find, only, limit)
 
@@ -130,9 +132,15 @@ class WeaviateVectors(WeaviateStore):
     INDEXED = Passages
 
     def __init__(
-        self, weaviate: Weaviate, postgres: Postgres, embeddings: Embeddings, *, namespace: str
+        self,
+        weaviate: Weaviate,
+        postgres: Postgres,
+        embeddings: Embeddings,
+        *,
+        namespace: str,
+        shards: int = 1,
     ) -> None:
-        super().__init__(weaviate, PostgresStore(VECTORS, postgres), _VECTORS, namespace)
+        super().__init__(weaviate, PostgresStore(VECTORS, postgres), _VECTORS, namespace, shards)
         self._embeddings = embeddings
         self._widths: dict[str, int] = {}
 
@@ -161,15 +169,17 @@ class WeaviateVectors(WeaviateStore):
         await super().scrub(spaces)
 
     async def width(self, generation: int) -> int | None:
-        if not (objects := await self.objects(generation)):
-            return None
         # A tenant keeps the size of its first vector for good.
-        if objects.tenant not in self._widths:
-            async with objects.open() as collection:
-                page = await collection.query.fetch_objects(limit=1, include_vector=True)
-            for each in page.objects:
-                self._widths[objects.tenant] = len(each.vector["default"])
-        return self._widths.get(objects.tenant)
+        tenants = await self._tenants.of(generation)
+        for tenant in sorted(tenants, key=lambda each: each not in self._widths):
+            if tenant not in self._widths:
+                async with self._objects(tenant).open() as collection:
+                    page = await collection.query.fetch_objects(limit=1, include_vector=True)
+                for each in page.objects:
+                    self._widths[tenant] = len(each.vector["default"])
+            if tenant in self._widths:
+                return self._widths[tenant]
+        return None
 
     async def nearest(self, scope: Scope, vector: Vectors, only: Filter, limit: int) -> list[str]:
         async def find(ids: Sequence[str] | None, most: int) -> list[str]:
@@ -200,7 +210,7 @@ class WeaviateVectors(WeaviateStore):
         One with many passages may fill a page, so ask again.
         """
         found: dict[str, tuple[float, UUID]] = {}
-        objects = await self.objects(scope.generation)
+        objects = await self.objects(scope)
         while objects and len(found) < limit:
             # Most records have one passage, and each result costs the client time.
             size = min(3 * (limit - len(found)) // 2 + 1, MAX_RESULTS)

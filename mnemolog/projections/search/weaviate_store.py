@@ -6,6 +6,7 @@ between repeats work and loses none. A writer that is then refused puts right wh
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -34,12 +35,17 @@ class WeaviateStore:
     INDEXED: ClassVar[type[Indexed]]
 
     def __init__(
-        self, weaviate: Weaviate, states: PostgresStore, schema: dict[str, Any], namespace: str
+        self,
+        weaviate: Weaviate,
+        states: PostgresStore,
+        schema: dict[str, Any],
+        namespace: str,
+        shards: int,
     ) -> None:
         self.projection = states.projection
         self._weaviate = weaviate
         self._states = states
-        self._tenants = Tenants(weaviate, states, schema, namespace)
+        self._tenants = Tenants(weaviate, states, schema, namespace, shards)
 
     def size(self, state: State | None) -> int:
         """How many objects a state has."""
@@ -49,11 +55,18 @@ class WeaviateStore:
         """The objects of each state that has any."""
         raise NotImplementedError
 
-    async def push(self, objects: Objects, changes: Changes, parts: Parts) -> None:
-        await objects.put(
-            {a: (s, parts[a]) for a, s in changes.items() if isinstance(s, Indexed) and a in parts}
-        )
-        await objects.trim({a: self.size(s) for a, s in changes.items() if self.may_shrink(s)})
+    async def push(self, tenants: Mapping[str, str], changes: Changes, parts: Parts) -> None:
+        """`tenants` are by space. The changes of any other space are left out."""
+        grouped: dict[str, dict[Address, State | None]] = defaultdict(dict)
+        for address, state in changes.items():
+            if address.space in tenants:
+                grouped[tenants[address.space]][address] = state
+        for tenant, own in grouped.items():
+            objects = self._objects(tenant)
+            await objects.put(
+                {a: (s, parts[a]) for a, s in own.items() if isinstance(s, Indexed) and a in parts}
+            )
+            await objects.trim({a: self.size(s) for a, s in own.items() if self.may_shrink(s)})
 
     def may_shrink(self, state: State | None) -> bool:
         """Whether an earlier version of the state may have had more objects."""
@@ -81,21 +94,21 @@ class WeaviateStore:
         held, disturbed = await self.registers([swap.register, _DISTURBED])
         if held != swap.expected:
             return False
-        objects = await self._writable(generation)
-        await self.push(objects, changes, parts)
+        tenants = await self._writable(generation, changes)
+        await self.push(tenants, changes, parts)
         if not await self._states.commit(commit):
             await self._settle(generation, changes)
             return False
         # A refused writer may have overwritten these objects, or a wipe have taken their tenant.
         (now,) = await self.registers([_DISTURBED])
-        if now != disturbed or await self._tenants.find(generation) != objects.tenant:
-            await self.push(await self._writable(generation), changes, parts)
+        if now != disturbed or await self._present(generation, changes) != tenants:
+            await self.push(await self._writable(generation, changes), changes, parts)
             await self._settle(generation, changes)
         return True
 
     async def scan(self, scope: Scope) -> dict[Key, State]:
         """A record whose objects are not those of its state is given as `Damaged`."""
-        objects = await self.objects(scope.generation)
+        objects = await self.objects(scope)
         found = await objects.versions(scope.space) if objects else {}
         states = await self._states.scan(scope)
         ids = {*found, *(key.name for key in states if key.kind == self.INDEXED.KIND)}
@@ -105,7 +118,7 @@ class WeaviateStore:
                 break
             await asyncio.sleep(wait)
             addresses = [Address(scope.space, self.INDEXED.key(id)) for id in odd]
-            objects = await self.objects(scope.generation)
+            objects = await self.objects(scope)
             found = await objects.versions(scope.space, odd) if objects else {}
             loaded = await self.load(scope.generation, addresses)
             for address in addresses:
@@ -133,13 +146,20 @@ class WeaviateStore:
     async def close(self) -> None:
         pass
 
-    async def objects(self, generation: int) -> Objects | None:
-        tenant = await self._tenants.find(generation)
-        return Objects(self._weaviate, self._tenants.collection, tenant) if tenant else None
+    async def objects(self, scope: Scope) -> Objects | None:
+        tenant = await self._tenants.find(scope)
+        return self._objects(tenant) if tenant else None
 
-    async def _writable(self, generation: int) -> Objects:
-        tenant = await self._tenants.ensure(generation)
+    def _objects(self, tenant: str) -> Objects:
         return Objects(self._weaviate, self._tenants.collection, tenant)
+
+    async def _writable(self, generation: int, changes: Changes) -> dict[str, str]:
+        spaces = {address.space for address in changes}
+        return {space: await self._tenants.ensure(Scope(generation, space)) for space in spaces}
+
+    async def _present(self, generation: int, changes: Changes) -> dict[str, str]:
+        scopes = {Scope(generation, address.space) for address in changes}
+        return {s.space: tenant for s in scopes if (tenant := await self._tenants.find(s))}
 
     async def _settle(self, generation: int, written: Changes) -> None:
         """Rewrite objects until what was last written is what the states say.
@@ -153,8 +173,8 @@ class WeaviateStore:
                 continue
             stored = await self.load(generation, written)
             written = {a: stored.get(a) for a, state in written.items() if stored.get(a) != state}
-            if written and (objects := await self.objects(generation)):
-                await self.push(objects, written, await self.parts(generation, written))
+            if written and (tenants := await self._present(generation, written)):
+                await self.push(tenants, written, await self.parts(generation, written))
 
     def _mismatched(
         self, ids: Collection[str], states: Mapping[Key, State], found: Mapping[str, list[str]]

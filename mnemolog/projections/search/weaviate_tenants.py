@@ -1,5 +1,6 @@
-"""Which Weaviate tenant holds each generation of an index, and noticing that it is gone.
+"""Which Weaviate tenant holds a space in each generation of an index, and noticing that it is gone.
 
+A tenant is one shard, on one node. A generation has a fixed number of them, each made at first use.
 Tenants are listed in a register in Postgres, under names that are never reused. If a listed one is
 missing, Weaviate was wiped, and Postgres forgets the projection too. If one is not listed,
 Postgres was wiped, and the tenant is removed.
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple
 
 from mnemolog.drivers.weaviate import Weaviate
 from mnemolog.errors import StoreUnavailable
+from mnemolog.events.kafka.wire import partition_of
 from mnemolog.events.values import new_id
-from mnemolog.projections.base import Swap
+from mnemolog.projections.base import Scope, Swap
 from mnemolog.projections.postgres import PostgresStore
 
 logger = logging.getLogger("mnemolog")
@@ -21,22 +23,37 @@ logger = logging.getLogger("mnemolog")
 _REGISTER = "tenants"
 
 
-class Tenant(NamedTuple):
+class Shards(NamedTuple):
+    """One generation's tenants. Each is listed before it is made, or a sweep would take it."""
+
     name: str
-    # It is listed before it is made, so that no one takes it for a leftover.
-    made: bool
+    size: int
+    made: tuple[int, ...] = ()
+
+    def number_of(self, space: str) -> int:
+        # By the log's own rule. With as many shards as partitions, a commit then writes to one.
+        return partition_of(space, self.size)
+
+    def tenant(self, number: int) -> str:
+        return self.name if self.size == 1 else f"{self.name}-{number}"
 
 
-Listing = dict[int, Tenant]
+Listing = dict[int, Shards]
 
 
 class Tenants:
     def __init__(
-        self, weaviate: Weaviate, states: PostgresStore, schema: dict[str, Any], namespace: str
+        self,
+        weaviate: Weaviate,
+        states: PostgresStore,
+        schema: dict[str, Any],
+        namespace: str,
+        shards: int,
     ) -> None:
         self._weaviate = weaviate
         self._states = states
         self._schema = schema
+        self._shards = shards
         self._prefix = f"{namespace}-"
         self.collection: str = schema["class"]
         # As of the last read of the registers, with which every use of a store begins.
@@ -47,39 +64,49 @@ class Tenants:
         while True:
             listed, *values = await self._states.registers([_REGISTER, *names])
             listing = _listing(listed)
-            for name in (tenant.name for tenant in listing.values() if tenant.made):
-                if listed and not await self._weaviate.has_tenant(self.collection, name):
-                    # If it was only dropped, the register has changed and this does nothing.
-                    if await self._states.reset(_REGISTER, listed):
-                        logger.warning("Weaviate lost tenant %s. It will be rebuilt.", name)
-                    break
-            else:
+            made = [each.tenant(number) for each in listing.values() for number in each.made]
+            if not (listed and made) or await self._weaviate.has_tenant(self.collection, *made):
                 self._known = listing
                 return values
+            # If one was only dropped, the register has changed and this does nothing.
+            if await self._states.reset(_REGISTER, listed):
+                logger.warning("Weaviate lost a tenant of %s. It will be rebuilt.", self.collection)
 
     async def generations(self) -> list[int]:
         await self.registers([])
         return list(self._known)
 
-    async def find(self, generation: int) -> str | None:
-        """The generation's tenant, or None if nothing was ever written to it."""
+    async def of(self, generation: int) -> list[str]:
+        """Those that have been made."""
         if not self._made(generation):
             await self.registers([])
         return self._made(generation)
 
-    async def ensure(self, generation: int) -> str:
-        if name := await self.find(generation):
+    async def find(self, scope: Scope) -> str | None:
+        """The space's tenant, or None if nothing was ever written to it."""
+        if not self._found(scope):
+            await self.registers([])
+        return self._found(scope)
+
+    async def ensure(self, scope: Scope) -> str:
+        if name := await self.find(scope):
             return name
-        new = Tenant(f"{self._prefix}{generation}-{new_id()[:12]}", made=False)
-        name = (await self._edit(lambda now: {generation: new} | now))[generation].name
+        new = Shards(f"{self._prefix}{scope.generation}-{new_id()[:12]}", self._shards)
+        shards = (await self._edit(lambda now: {scope.generation: new} | now))[scope.generation]
+        number = shards.number_of(scope.space)
+
+        def with_it(each: Shards) -> Shards:
+            made = tuple(sorted({*each.made, number}))
+            return each._replace(made=made) if each.name == shards.name else each
+
         await self.create_collection()
         async with self._weaviate.client() as client:
-            await client.collections.use(self.collection).tenants.create(name)
+            await client.collections.use(self.collection).tenants.create(shards.tenant(number))
         await self.sweep()
         await self._edit(
-            lambda now: {g: t._replace(made=True) if t.name == name else t for g, t in now.items()}
+            lambda now: {generation: with_it(each) for generation, each in now.items()}
         )
-        return await self.ensure(generation)
+        return await self.ensure(scope)
 
     async def drop(self, generation: int) -> None:
         await self._edit(lambda now: {g: tenant for g, tenant in now.items() if g != generation})
@@ -93,7 +120,8 @@ class Tenants:
             tenants = client.collections.use(self.collection).tenants
             present = {name for name in await tenants.get() if name.startswith(self._prefix)}
             (listed,) = await self._states.registers([_REGISTER])
-            if left := present - {tenant.name for tenant in _listing(listed).values()}:
+            kept = {s.tenant(number) for s in _listing(listed).values() for number in range(s.size)}
+            if left := present - kept:
                 await tenants.remove(list(left))
 
     async def create_collection(self) -> None:
@@ -111,18 +139,35 @@ class Tenants:
         async with self._weaviate.client() as client:
             return await client.collections.exists(self.collection)
 
-    def _made(self, generation: int) -> str | None:
-        tenant = self._known.get(generation)
-        return tenant.name if tenant and tenant.made else None
+    def _made(self, generation: int) -> list[str]:
+        shards = self._known.get(generation)
+        return [shards.tenant(number) for number in shards.made] if shards else []
+
+    def _found(self, scope: Scope) -> str | None:
+        shards = self._known.get(scope.generation)
+        if shards and (number := shards.number_of(scope.space)) in shards.made:
+            return shards.tenant(number)
+        return None
 
     async def _edit(self, change: Callable[[Listing], Listing]) -> Listing:
         while True:
             (listed,) = await self._states.registers([_REGISTER])
             listing = change(_listing(listed))
-            if await self._states.swap(Swap(_REGISTER, listed, json.dumps(listing))):
+            if await self._states.swap(Swap(_REGISTER, listed, _spelled(listing))):
                 self._known = listing
                 return listing
 
 
+def _spelled(listing: Listing) -> str:
+    """A single tenant is spelled as in format 1, which fails on more rather than misread them."""
+    return json.dumps({g: s if s.size > 1 else [s.name, bool(s.made)] for g, s in listing.items()})
+
+
 def _listing(listed: str | None) -> Listing:
-    return {int(number): Tenant(*each) for number, each in json.loads(listed or "{}").items()}
+    return {int(number): _shards(*each) for number, each in json.loads(listed or "{}").items()}
+
+
+def _shards(name: str, size_or_is_made: int, made: Sequence[int] | None = None) -> Shards:
+    if made is None:
+        return Shards(name, 1, (0,) if size_or_is_made else ())
+    return Shards(name, size_or_is_made, tuple(made))
