@@ -18,15 +18,20 @@ def _java(home: Path, *arguments: str | Path) -> Command:
     return Command(["java", *light, *other, "-cp", home / "lib" / "*", *arguments])
 
 
+def new_cluster_id() -> str:
+    # Kafka's tools read an id that starts with a dash as an option.
+    return base64.urlsafe_b64encode(b"m" + secrets.token_bytes(15)).decode().rstrip("=")
+
+
 class Kafka(Server):
     name = "kafka"
     port_names = ("client", "controller")
     mechanism = "SCRAM-SHA-512"
 
-    def prepare(self) -> None:
+    def settings(self) -> dict[str, object]:
         client, controller = (f"{HOST}:{self.ports[name]}" for name in self.port_names)
         protocol = "SASL_SSL" if self.tls else "PLAINTEXT"
-        settings = {
+        return {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
@@ -54,10 +59,13 @@ class Kafka(Server):
             "log.segment.delete.delay.ms": 500,
             **(self._security(self.tls) if self.tls else {}),
         }
-        write_settings(self.folder / "server.properties", settings)
-        # Kafka's tools read an id that starts with a dash as an option.
-        cluster = base64.urlsafe_b64encode(b"m" + secrets.token_bytes(15)).decode().rstrip("=")
-        arguments = ["format", "-t", cluster, "-c", "server.properties"]
+
+    def cluster_id(self) -> str:
+        return new_cluster_id()
+
+    def prepare(self) -> None:
+        write_settings(self.folder / "server.properties", self.settings())
+        arguments = ["format", "-t", self.cluster_id(), "-c", "server.properties"]
         if self.tls:
             user = f"{self.mechanism}=[name=mnemolog,password={self.password}]"
             arguments += ["--add-scram", user]

@@ -98,7 +98,8 @@ class Postgres(Server):
         return self._program("postgres")
 
     def ready(self, output: str) -> bool:
-        return "ready to accept connections" in output
+        is_standby = (self.data / "standby.signal").exists()
+        return f"ready to accept {'read-only ' * is_standby}connections" in output
 
     def client_settings(self) -> dict[str, str | int]:
         address = f"{HOST}:{self.ports['client']}"

@@ -1,13 +1,15 @@
 """Kill, pause and restart every worker and server under load, then check that nothing was lost.
 
-It starts five servers of its own, and ends them. The seed fixes the writes and the order of the
-faults, though not their timing. It exits with 1 if anything was wrong.
+It starts servers of its own, and ends them: three Kafka brokers, Redis and Postgres with a replica
+each, Weaviate and Neo4j. The seed fixes the writes and the order of the faults, though not their
+timing. It exits with 1 if anything was wrong.
 """
 
 import argparse
 import contextlib
 import logging
 import os
+import random
 import signal
 import sys
 import tempfile
@@ -19,11 +21,19 @@ from pathlib import Path
 from infra.serverlib.install import install
 from infra.serverlib.instance import Instance
 from mnemolog import MnemologError
+from mnemolog.client.deployment import Deployment
 from mnemolog.errors import MnemologWarning
 from mnemolog.events.log import heads_of
 from tests.chaos.audit import audit, check_copies
 from tests.chaos.faults import PATIENCE, ServerTarget, WorkerTarget, inflict, schedule
-from tests.chaos.load import SETTINGS, Findings, Load
+from tests.chaos.load import SETTINGS, SPACES, Findings, Load
+from tests.chaos.replicas import (
+    BrokerTarget,
+    PostgresPair,
+    RedisPair,
+    active_controller,
+    start_brokers,
+)
 from tests.support.cluster import ClusterTestBackend
 from tests.support.workers import EmbeddingServer
 
@@ -33,18 +43,29 @@ logger = logging.getLogger("chaos")
 TIMEOUT, SESSION_TIMEOUT = 10, 6
 
 
-class Deployment:
-    """The five servers, a process for each worker, and the clients."""
+class Cluster:
+    """The servers, a process for each worker, and the clients."""
 
     def __init__(self, stack, folder, findings):
         install()
         instance = Instance.create(tls=False)
         stack.callback(instance.down)
+        del instance.servers["kafka"]
+        brokers = start_brokers(stack, folder)
         instance.up()
         for name, server in instance.servers.items():
             stack.callback(_keep, server.log, folder / f"{name}.log")
         embedding = stack.enter_context(contextlib.closing(EmbeddingServer()))
-        backend = ClusterTestBackend(folder, servers_file=instance.config)
+        addresses = [each.client_settings()["bootstrap_servers"] for each in brokers.values()]
+        backend = ClusterTestBackend(
+            folder, servers_file=instance.config, bootstrap_servers=addresses
+        )
+        self.servers = {name: ServerTarget(server) for name, server in instance.servers.items()}
+        for name, pair in (("redis", RedisPair), ("postgres", PostgresPair)):
+            self.servers[name] = pair(stack, instance.servers[name])
+            backend.cluster[name] = self.servers[name].settings
+        self.servers["kafka leader"] = BrokerTarget(brokers, self._leader)
+        self.servers["kafka controller"] = BrokerTarget(brokers, lambda: active_controller(brokers))
         backend.cluster["worker"] = {"session_timeout": SESSION_TIMEOUT}
         config = backend.settings(embedder=embedding.settings)
         Deployment(config).init()
@@ -58,7 +79,6 @@ class Deployment:
         self.observer = client(external=external)
         self._progress = self.observer._engine.parts.workers.all
         settings = {**SETTINGS, "embedder": embedding.settings, "timeout": TIMEOUT}
-        self.servers = {name: ServerTarget(server) for name, server in instance.servers.items()}
         self.workers, file = {}, backend.file()
         for name in self._progress:
             # mem0's local store takes one process at a time.
@@ -91,6 +111,16 @@ class Deployment:
         logger.error("Still behind: %s", behind)
         return False
 
+    def _leader(self):
+        """The broker that leads the partition of one of the writers' spaces."""
+        engine = self.observer._engine
+        log, topics = engine.parts.log, engine.parts.log.topics
+        with contextlib.suppress(MnemologError):
+            engine.core.run(topics.kafka.describe(topics.saves))
+            return max(
+                0, topics.kafka._leaders[topics.saves, log.partition_of(random.choice(SPACES))]
+            )
+
     def _supervise(self, ended):
         while not ended.wait(2):
             for worker in self.workers.values():
@@ -99,15 +129,15 @@ class Deployment:
 
 def chaos(folder, findings, *, faults, seed, pace):
     with contextlib.ExitStack() as stack:
-        deployment = Deployment(stack, folder, findings)
+        deployment = Cluster(stack, folder, findings)
         if not deployment.recovered():
             raise TimeoutError("The workers did not start.")
         load = Load(deployment.writer, deployment.reader, findings, seed=seed, pace=pace)
         load.start()
         deployment.recovered()
         targets = deployment.servers | deployment.workers
-        planned = schedule(list(targets), faults, seed)
-        # Four faults are under way at once: two of servers, and two of workers.
+        planned = schedule(targets, faults, seed)
+        # Up to five faults are under way at once: one of a broker, and two each of the others.
         servers, workers = list(deployment.servers), list(deployment.workers)
         lanes = [
             threading.Thread(
@@ -115,7 +145,7 @@ def chaos(folder, findings, *, faults, seed, pace):
                 args=([f for f in planned if f.target in group], targets, deployment, findings),
                 daemon=True,
             )
-            for group in (servers[:3], servers[3:], workers[::2], workers[1::2])
+            for group in (servers[:2], servers[2:4], servers[4:], workers[::2], workers[1::2])
         ]
         for lane in lanes:
             lane.start()
@@ -151,7 +181,7 @@ def _keep(log, copy):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=100, help="45 try every kind on every target")
+    parser.add_argument("--faults", type=int, default=100, help="50 try every kind on every target")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--pace", type=float, default=4.0, help="mean seconds between two writes")
     arguments = parser.parse_args()

@@ -6,7 +6,7 @@ import random
 import signal
 import threading
 import time
-from itertools import count, islice, product
+from itertools import count, islice
 from typing import NamedTuple
 
 from tests.chaos.forks import ForkedWorker
@@ -30,12 +30,14 @@ class Fault(NamedTuple):
 
 def schedule(targets, faults, seed):
     """Rounds in each of which every target meets every kind of fault, shuffled."""
-    chance, pairs = random.Random(seed), list(product(targets, KINDS))
+    chance, pairs = random.Random(seed), [(n, kind) for n, t in targets.items() for kind in t.kinds]
     rounds = (pair for _ in count() for pair in chance.sample(pairs, len(pairs)))
     return [Fault(*pair, chance.uniform(*_SECONDS)) for pair in islice(rounds, faults)]
 
 
 class ServerTarget:
+    kinds = KINDS
+
     def __init__(self, server):
         self._server = server
 
@@ -59,6 +61,8 @@ class ServerTarget:
 
 class WorkerTarget:
     """A worker process under a supervisor, as the manual asks."""
+
+    kinds = KINDS
 
     def __init__(self, name, config, settings, findings, *, shared):
         """If it is `shared`, a second process takes its partitions over while it is paused."""
@@ -151,5 +155,6 @@ def inflict(faults, targets, deployment, findings):
             return
         targets[name].settle()
         findings.count("faults")
+        findings.count(f"faults of {name}" if kind != "failover" else f"failovers of {name}")
         done, waited = findings.counts["faults"], time.monotonic() - mended
         logger.info("%d: recovered from %s %s in %.0f s", done, kind, name, waited)

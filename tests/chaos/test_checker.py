@@ -8,7 +8,7 @@ import pytest
 from mnemolog.client.handle import Saved
 from mnemolog.errors import SaveUncertain
 from tests.chaos.audit import audit
-from tests.chaos.faults import KINDS, schedule
+from tests.chaos.faults import KINDS, ServerTarget, schedule
 from tests.chaos.load import SETTINGS, Findings, Writer, check_read
 from tests.support.fakes import WordEmbedder
 
@@ -100,8 +100,9 @@ def test_a_store_that_has_drifted_is_caught(run):
 
 
 def test_the_schedule_is_seeded_and_gives_every_target_every_kind():
-    planned = schedule(["kafka", "history"], 13, seed=3)
-    assert planned == schedule(["kafka", "history"], 13, seed=3)
+    targets = dict.fromkeys(["kafka", "history"], ServerTarget)
+    planned = schedule(targets, 13, seed=3)
+    assert planned == schedule(targets, 13, seed=3)
     hits = Counter((fault.target, fault.kind) for fault in planned)
     assert len(hits) == 2 * len(KINDS) and set(hits.values()) == {2, 3}
 

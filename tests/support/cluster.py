@@ -33,7 +33,7 @@ class ClusterTestBackend:
         # On a busy machine, a slow ping must not change what a test sees.
         self.cluster["degrade_after"] = 60
         self.cluster["weaviate"] |= {"shards": 2}
-        self.cluster["kafka"] |= {"partitions": 2} | kafka
+        self.cluster["kafka"] = self.cluster.get("kafka", {}) | {"partitions": 2} | kafka
         self._opened = []
         self._for_commands = None
         config = self.settings()

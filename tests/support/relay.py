@@ -54,6 +54,10 @@ class Relay:
                 sink.close()
 
         self._writers.append(writer)
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
+        try:
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
+        except OSError:
+            writer.close()
+            return
         self._writers.append(far_writer)
         await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
