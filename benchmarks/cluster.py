@@ -1,6 +1,7 @@
 """The cluster's speed, beside the bare drivers on the same servers in the same run.
 
     infra/servers run -- python -m benchmarks.cluster [publish] [project] [latency] [scale] [memory]
+        [outage]
 
 Each part works in a namespace of its own, and removes it. Where two rates are compared, the sides
 take turns, and each side's figure is its median round.
@@ -11,6 +12,7 @@ import gc
 import os
 import random
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -293,7 +295,39 @@ def memory():
     row(measure, f"{long:.0f} MB", peer, long / short, 1.1, at_most=True)
 
 
-PARTS = {part.__name__: part for part in (publish, project, latency, scale, memory)}
+def outage():
+    """A turn's context, after the turn is saved, while one store is frozen and while none is."""
+
+    def infra(*arguments):
+        subprocess.run([sys.executable, "infra/servers", *arguments], check=True)
+
+    with deployment(2) as backend, closing(EmbeddingServer()) as embedder, ExitStack() as stack:
+        del backend.cluster["degrade_after"]
+        client = backend.open(workers=False, embedder=embedder.settings)
+        process = WorkerProcess(backend, "all", **embedder.variables)
+        stack.callback(process.kill)
+        user = client.space("user")
+        user.save_many({"text": text()} for _ in range(1000))
+        client.flush()
+
+        def turn():
+            user.short_term.add_message("chat", "user", text())
+            return timed(user.build_context, "chat")
+
+        for server in ("redis", "neo4j", "weaviate"):
+            until(lambda: not user.build_context("chat", message=text()).degraded)
+            healthy = median(turn() for _ in range(21))
+            infra("pause", server)
+            try:
+                first, later = turn(), median(turn() for _ in range(21))
+            finally:
+                infra("resume", server)
+            ours = f"{1000 * later:.0f} ms, after a first of {first:.1f} s"
+            peer = f"{1000 * healthy:.0f} ms, healthy"
+            row(f"A context with {server} frozen", ours, peer, later / healthy, 1.5, at_most=True)
+
+
+PARTS = {part.__name__: part for part in (publish, project, latency, scale, memory, outage)}
 
 if __name__ == "__main__":
     if "MNEMOLOG_CONFIG" not in os.environ or not PARTS.keys() >= set(sys.argv[1:]):

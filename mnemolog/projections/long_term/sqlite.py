@@ -29,6 +29,7 @@ class SqliteRecordStore(SqliteStore, Browsing):
         stamp TEXT NOT NULL, ids TEXT NOT NULL, UNIQUE (space, generation, seq)
     )
     """
+    VERSION = 2
 
     def __init__(self, path: Path | None) -> None:
         SqliteStore.__init__(self, LONG_TERM, path)
