@@ -48,10 +48,17 @@ class Database(Forkable):
     """
 
     def __init__(
-        self, path: Path | None, schema: str, *, worth: Worth = Worth.DERIVED, version: int = 1
+        self,
+        path: Path | None,
+        schema: str,
+        *,
+        worth: Worth = Worth.DERIVED,
+        version: int = 1,
+        added: str = "",
     ) -> None:
+        """`added` is schema that an earlier release lacks, and can ignore. Any file gains it."""
         self.path = path
-        self._schema = schema
+        self._schema, self._added = schema, added
         self._worth = worth
         self._version = version
         self._connections: tuple[sqlite3.Connection, sqlite3.Connection] | None = None
@@ -210,6 +217,7 @@ class Database(Forkable):
             writer.executescript(
                 f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._version}; COMMIT"
             )
+        _patiently(lambda: writer.executescript(self._added))
 
     def _check_format(self, found: int) -> None:
         if found > self._version:

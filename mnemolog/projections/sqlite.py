@@ -62,12 +62,12 @@ class SqliteStore:
 
     # Further tables, and indexes over the columns a, b and c, which `columns` fills.
     SCHEMA: ClassVar[str] = ""
-    # Raise it when the schema grows. An existing file then gains what it lacks.
-    VERSION: ClassVar[int] = 1
+    # Those that came after format 1, and that an existing file must gain.
+    ADDED: ClassVar[str] = ""
 
     def __init__(self, projection: Projection, path: Path | None) -> None:
         self.projection = projection
-        self.db = Database(path, _SCHEMA + self.SCHEMA, version=self.VERSION)
+        self.db = Database(path, _SCHEMA + self.SCHEMA, added=self.ADDED)
 
     def columns(self, state: State) -> Columns:
         """The values by which the adapter's queries find a state."""

@@ -80,6 +80,12 @@ def test_a_cluster_of_the_first_release_reads_the_same_and_gains_the_new_calls(t
         assert before["ok"] and len(before["seen"]["ann"]["hits"][1][0]) == 8
         after = run_release(ROOT, "read", variables)
         assert (after["seen"], after["ok"]) == (before["seen"], True)
+        # A client that has not been upgraded yet still searches, beside the new index's shards.
+        stale = "from mnemolog import Memory; print(Memory().space('bo').search('kayak')[0].text)"
+        old = os.environ | variables | {"PYTHONPATH": str(tmp_path), "MNEMOLOG_READS": "stale"}
+        assert b"bo has" in subprocess.check_output(
+            [sys.executable, "-c", stale], cwd=tmp_path, env=old
+        )
 
         memory = backend.open(embedder=model.settings)
         user, late = memory.space("bo"), {"n": {"$gt": 7}}

@@ -23,13 +23,14 @@ class SqliteRecordStore(SqliteStore, Browsing):
     SCHEMA = """
     CREATE INDEX IF NOT EXISTS by_position ON states (generation, space, a, b) WHERE a IS NOT NULL;
     CREATE INDEX IF NOT EXISTS by_conversation ON states (generation, space, c, a)
-    WHERE c IS NOT NULL;
+    WHERE c IS NOT NULL
+    """
+    ADDED = """
     CREATE TABLE IF NOT EXISTS changes (
         generation INTEGER NOT NULL, space TEXT NOT NULL, seq INTEGER NOT NULL,
         stamp TEXT NOT NULL, ids TEXT NOT NULL, UNIQUE (space, generation, seq)
     )
     """
-    VERSION = 2
 
     def __init__(self, path: Path | None) -> None:
         SqliteStore.__init__(self, LONG_TERM, path)

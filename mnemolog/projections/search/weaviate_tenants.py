@@ -8,9 +8,11 @@ Postgres was wiped, and the tenant is removed.
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from mnemolog.caches import memoized
 from mnemolog.drivers.weaviate import Weaviate
 from mnemolog.errors import StoreUnavailable
 from mnemolog.events.kafka.wire import partition_of
@@ -21,6 +23,8 @@ from mnemolog.projections.postgres import PostgresStore
 logger = logging.getLogger("mnemolog")
 
 _REGISTER = "tenants"
+# More than the most shards.
+_SPAN = 1000
 
 
 class Shards(NamedTuple):
@@ -159,15 +163,32 @@ class Tenants:
 
 
 def _spelled(listing: Listing) -> str:
-    """A single tenant is spelled as in format 1, which fails on more rather than misread them."""
-    return json.dumps({g: s if s.size > 1 else [s.name, bool(s.made)] for g, s in listing.items()})
+    """Format 1 has one tenant for each generation, and would remove any other.
+
+    So each of several shards is listed under a negative number, which no generation has.
+    """
+    return json.dumps(
+        {
+            generation if each.size == 1 else -(generation * _SPAN + n): [
+                each.tenant(n),
+                n in each.made,
+            ]
+            for generation, each in listing.items()
+            for n in range(each.size)
+        }
+    )
 
 
+@memoized(64)
 def _listing(listed: str | None) -> Listing:
-    return {int(number): _shards(*each) for number, each in json.loads(listed or "{}").items()}
-
-
-def _shards(name: str, size_or_is_made: int, made: Sequence[int] | None = None) -> Shards:
-    if made is None:
-        return Shards(name, 1, (0,) if size_or_is_made else ())
-    return Shards(name, size_or_is_made, tuple(made))
+    single, several = {}, defaultdict[int, dict[int, tuple[str, bool]]](dict)
+    for key, (name, is_made) in json.loads(listed or "{}").items():
+        if int(key) >= 0:
+            single[int(key)] = Shards(name, 1, (0,) if is_made else ())
+        else:
+            generation, number = divmod(-int(key), _SPAN)
+            several[generation][number] = name.removesuffix(f"-{number}"), is_made
+    return single | {
+        generation: Shards(each[0][0], len(each), tuple(n for n in sorted(each) if each[n][1]))
+        for generation, each in several.items()
+    }
