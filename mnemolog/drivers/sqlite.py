@@ -217,7 +217,7 @@ class Database(Forkable):
             writer.executescript(
                 f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._version}; COMMIT"
             )
-        _patiently(lambda: writer.executescript(self._added))
+        writer.executescript(self._added)
 
     def _check_format(self, found: int) -> None:
         if found > self._version:
