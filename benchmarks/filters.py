@@ -45,6 +45,7 @@ def filters(records: int) -> dict[str, dict[str, Any]]:
         "range, 1%": {"n": {"$lt": records // 100}},
         "$in, 3%": {"team": {"$in": ["t1", "t2", "t3"]}},
         "range, 5%": {"n": {"$lt": records // 20}},
+        "range, 7%": {"n": {"$lt": records * 7 // 100}},
         "$contains, 10%": {"tags": {"$contains": "tag3"}},
         "dotted path, 25%": {"customer.tier": "pro"},
         "$or, 55%": {"$or": [{"n": {"$gte": records // 2}}, {"tags": {"$contains": "tag3"}}]},

@@ -9,8 +9,8 @@ from mnemolog.recall.filters import Filter
 Find = Callable[[Sequence[str] | None, int], Awaitable[list[str]]]
 
 # How many ids can be named in a query, for what one more result costs.
-_IDS_A_RESULT = 10
-_MARGIN, _GROWTH = 1.5, 4
+_IDS_A_RESULT = 5
+_MARGIN, _GROWTH = 1.3, 3
 
 
 async def best_selected(find: Find, only: Filter, limit: int) -> list[str]:
