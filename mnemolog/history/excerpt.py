@@ -6,6 +6,7 @@ the reverts that name the event, and all the events of the records that the even
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Self
 
 from mnemolog.events.base import Control, Derived, Entry, MemorySave
@@ -28,6 +29,8 @@ from mnemolog.projections.base import Ties
 AT_ONCE, MOST = 600, 20_000
 _MOST_CONTROLS, _CONTROLS_IN_A_RANGE = 100_000, 200
 _PAGE = 20
+# So many events are much of a space, unless it has this many times more.
+_MANY, _SHARE = 200, 4
 
 
 class Excerpt:
@@ -169,10 +172,19 @@ class Excerpt:
             if isinstance(event, ForkFinished):
                 raise TooMany
             if isinstance(event, RolledBack):
+                if await self._is_much_of_the_space(ranges[position], position):
+                    raise TooMany
                 found += await self.read_between(ranges[position], position)
             elif isinstance(event, Reverted):
                 ids += event.events
         return found + await self.read(map(event_name, ids))
+
+    async def _is_much_of_the_space(self, after: int, upto: int) -> bool:
+        """The whole history is then quicker, as all tiers share one reading of it."""
+        count, upto = partial(self._history.count, self.space), min(upto, self.upto)
+        if (size := await count(after=after, upto=upto, most=self._most + 1)) < _MANY:
+            return False
+        return size > self._most or await count(upto=upto, most=_SHARE * size) < _SHARE * size
 
     def _targets(self, controls: Iterable[Entry]) -> set[str]:
         """The ids that rollbacks aim at. An erased event stands for the one before it."""

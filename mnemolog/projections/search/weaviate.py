@@ -55,6 +55,7 @@ _VECTORS = schema(
 
 # BM25 gives next to nothing for further mentions.
 _MENTIONS = 16
+_MOST_SPARE = 100
 
 
 class WeaviateKeywords(WeaviateStore):
@@ -213,7 +214,8 @@ class WeaviateVectors(WeaviateStore):
         objects = await self.objects(scope)
         while objects and len(found) < limit:
             # Most records have one passage, and each result costs the client time.
-            size = min(3 * (limit - len(found)) // 2 + 1, MAX_RESULTS)
+            wanted = limit - len(found)
+            size = min(wanted + min(wanted // 2, _MOST_SPARE) + 1, MAX_RESULTS)
             async with objects.open() as collection:
                 space = scope.space
                 where = passing(space, which) if isinstance(which, Filter) else among(space, which)

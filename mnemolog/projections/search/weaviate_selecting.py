@@ -9,7 +9,7 @@ from mnemolog.recall.filters import Filter
 Find = Callable[[Sequence[str] | None, int], Awaitable[list[str]]]
 
 # How many ids can be named in a query, for what one more result costs.
-_IDS_A_RESULT = 5
+_IDS_A_RESULT = 2
 _MARGIN, _GROWTH = 1.3, 3
 
 
