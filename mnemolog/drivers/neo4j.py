@@ -41,6 +41,7 @@ class Neo4j:
         self._ca_file = ca_file
         self._timeout = timeout
         self._driver: neo4j.AsyncDriver | None = None
+        self._retired: neo4j.AsyncDriver | None = None
 
     async def run(self, cypher: str, *, patience: int = 1, **values: Any) -> list[list[Any]]:
         """Run one statement as a transaction, within `patience` timeouts. It may run twice.
@@ -55,8 +56,7 @@ class Neo4j:
             async with asyncio.timeout(self._timeout * patience):
                 return await _attempt(driver, cypher, {"in": values})
         except TimeoutError as error:
-            if driver is self._driver:  # Its other connections may have stalled too.
-                await let_go(self.close())
+            await self._retire(driver)
             raise self.server.silent(self._timeout * patience) from error
         except exceptions.AuthError as error:
             raise self.server.refused_login() from error
@@ -81,9 +81,16 @@ class Neo4j:
             raise ConfigError(f"{self.server.label} is version {version}. Use 5.26 or later.")
 
     async def close(self) -> None:
-        driver, self._driver = self._driver, None
-        if driver is not None:
+        drivers, self._driver, self._retired = (self._driver, self._retired), None, None
+        for driver in filter(None, drivers):
             await driver.close()
+
+    async def _retire(self, driver: neo4j.AsyncDriver) -> None:
+        """Its other connections may have stalled too. Calls that are under way may still end."""
+        if driver is self._driver:
+            earlier, self._retired, self._driver = self._retired, driver, None
+            if earlier is not None:
+                await let_go(earlier.close())
 
     async def _open(self) -> neo4j.AsyncDriver:
         if self._driver is None:

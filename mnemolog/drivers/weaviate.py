@@ -8,10 +8,10 @@ import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from mnemolog.drivers.server import Server, let_go
-from mnemolog.errors import ConfigError
+from mnemolog.errors import ConfigError, StoreUnavailable
 
 if TYPE_CHECKING:
     from weaviate import WeaviateAsyncClient
@@ -47,6 +47,7 @@ class Weaviate:
         self._ca_file = ca_file
         self._timeout = timeout
         self._client: WeaviateAsyncClient | None = None
+        self._retired: WeaviateAsyncClient | None = None
         self._connecting = asyncio.Lock()
         self._imported = False
 
@@ -63,8 +64,7 @@ class Weaviate:
             async with asyncio.timeout(self._timeout):
                 yield (client := client or await self._connect())
         except TimeoutError as error:
-            if client is self._client:  # All gRPC calls share a connection, which may have stalled.
-                await let_go(self.close())
+            await self._retire(client)
             raise self.server.silent(self._timeout) from error
         except (OSError, WeaviateBaseError, httpx.HTTPError, grpc.RpcError) as error:
             if getattr(error, "status_code", None) in (401, 403):
@@ -91,14 +91,27 @@ class Weaviate:
         async def ask() -> None:
             async with self.client() as client:
                 await self._check_ready(client)
+                await cast(Any, client._connection._grpc_channel).ping()
 
         await self._import()
-        await self.server.within(seconds, ask())
+        client = self._client
+        try:
+            await self.server.within(seconds, ask())
+        except StoreUnavailable:
+            await self._retire(client)
+            raise
 
     async def close(self) -> None:
-        client, self._client = self._client, None
-        if client is not None:
+        clients, self._client, self._retired = (self._client, self._retired), None, None
+        for client in filter(None, clients):
             await client.close()
+
+    async def _retire(self, client: WeaviateAsyncClient | None) -> None:
+        """Its one gRPC connection may have stalled. Calls that are under way may still end."""
+        if client is not None and client is self._client:
+            earlier, self._retired, self._client = self._retired, client, None
+            if earlier is not None:
+                await let_go(earlier.close())
 
     async def _check_ready(self, client: WeaviateAsyncClient) -> None:
         from weaviate.connect.executor import aresult

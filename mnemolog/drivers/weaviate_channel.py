@@ -6,6 +6,7 @@ The client would use grpcio, whose native threads abort or hang the child of any
 import logging
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -59,6 +60,12 @@ class LoopChannel:
             return response_deserializer(reply)
 
         return call
+
+    async def ping(self) -> None:
+        """Any answer will do, even a refusal."""
+        check = self.unary_unary("/grpc.health.v1.Health/Check", bytes, bytes)
+        with suppress(grpc.aio.AioRpcError):
+            await check(b"", timeout=0, metadata=None)
 
     def stream_stream(self, *_: object, **__: object) -> None:
         """The client's stub asks for one, and nothing here streams."""

@@ -96,7 +96,7 @@ class Outages:
         except StoreUnavailable as reason:
             logger.warning("Contexts go without %s. %s", " and ".join(server.projections), reason)
             self._down[server] = asyncio.create_task(self._wait_for(server))
-        except MnemologError:  # A wrong setting, which the read itself reports.
+        except MnemologError:  # Such as a missing driver, which the read itself reports.
             pass
 
     async def _wait_for(self, server: Dispensable) -> None:
@@ -110,12 +110,12 @@ class Outages:
     async def _is_back(self, server: Dispensable) -> bool:
         try:
             await server.ping()
+        except MnemologError:
+            return False
+        # Whatever else is wrong, it answers.
+        with contextlib.suppress(TimeoutError, MnemologError):
             async with asyncio.timeout(_CATCHING_UP):
                 heads = await heads_of(self._log)
                 for name in server.projections:
                     await self._workers.waiter.drain(self._workers.projectors[name], heads)
-        except StoreUnavailable:
-            return False
-        except (TimeoutError, MnemologError):  # It answers, and its worker is behind.
-            pass
         return True

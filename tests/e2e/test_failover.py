@@ -109,3 +109,15 @@ async def test_weaviate_may_serve_grpc_on_another_host(cluster):
         async with opened(apart) as (_, stores):
             await write(stores["vectors"], sample("vectors", "text"))
         assert relay.connections
+
+
+@pytest.mark.slow
+async def test_a_ping_finds_and_replaces_a_stalled_grpc_connection(cluster):
+    async with Relay(cluster.weaviate.grpc_port) as relay:
+        async with opened(changed(cluster, "weaviate", grpc_port=relay.port)) as (servers, stores):
+            await servers.weaviate.ping(60)
+            relay.stall()
+            with pytest.raises(StoreUnavailable, match="did not answer"):
+                await servers.weaviate.ping(1)
+            await servers.weaviate.ping(60)
+            await write(stores["vectors"], sample("vectors", "text"))

@@ -18,6 +18,7 @@ from mnemolog.apps.demo.cluster import new_namespace
 from mnemolog.apps.demo.tour import SPACE, tour
 from mnemolog.apps.http.address import Address
 from mnemolog.apps.inspector.puzzle import QUESTION, mislead
+from mnemolog.client.deployment import Deployment
 from mnemolog.errors import InvalidInput
 
 
@@ -35,6 +36,8 @@ def demo(config: MemoryConfig, serve: bool, cluster: bool, port: int) -> None:
     if serve:
         require_extra("server", "fastapi", "uvicorn")
     kept = config.data if click.get_current_context().params["data"] else None
+    if kept and cluster:
+        raise click.UsageError("--data names a folder, and --cluster uses none. Give one of them.")
     found: dict[str, Any] = {}
     with new_namespace(config) if cluster else _new_folder(config, kept) as own:
         for number, step in enumerate(tour(own), 1):
@@ -46,6 +49,10 @@ def demo(config: MemoryConfig, serve: bool, cluster: bool, port: int) -> None:
             _serve(own, port, found)
         elif wants_json():
             print_json(found)
+        elif cluster:
+            say(
+                f"Its data is in the {Deployment(own).place}, for as long as those servers keep it."
+            )
         elif kept:
             say(f'Try your own: mnemolog search "Where do I live?" --space {SPACE} --data {kept}')
         else:
