@@ -50,10 +50,15 @@ def converse(user: Space, number: int) -> int:
     return user.save(f"I live in {pick(NAMES)}.", id=f"home-{number}").position
 
 
+def settings(folder: Path) -> MemoryConfig:
+    """The recorded reads are weeks old, and must still be there."""
+    return MemoryConfig(data=folder, embedder=None, query_retention="3650d")
+
+
 def build(folder: Path, events: int) -> None:
     """A conversation an hour. One search and one context are made nine tenths of the way in."""
     now = datetime.now(UTC) - timedelta(hours=events / (TURNS + NOTES))
-    with Memory(MemoryConfig(data=folder, embedder=None), clock=lambda: now) as memory:
+    with Memory(settings(folder), clock=lambda: now) as memory:
         user, number, position = memory.space(SPACE), 0, 0
         while position < events:
             now += timedelta(hours=1)
@@ -141,7 +146,7 @@ def main() -> None:
         if not built.exists():
             build(built, options.events)
         folder = shutil.copytree(built, Path(scratch, "copy"))
-        with Memory(MemoryConfig(data=folder, embedder=None)) as memory:
+        with Memory(settings(folder)) as memory:
             print("| Request | Wall, s | CPU, s |\n|---|---|---|")
             with TestClient(create_app(memory.aio), base_url="http://127.0.0.1") as api:
                 visit(memory, api)

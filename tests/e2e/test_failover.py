@@ -114,7 +114,8 @@ async def test_weaviate_may_serve_grpc_on_another_host(cluster):
 @pytest.mark.slow
 async def test_a_ping_finds_and_replaces_a_stalled_grpc_connection(cluster):
     async with Relay(cluster.weaviate.grpc_port) as relay:
-        async with opened(changed(cluster, "weaviate", grpc_port=relay.port)) as (servers, stores):
+        relayed = changed(cluster, "weaviate", grpc_port=relay.port)
+        async with opened(relayed) as (servers, stores):
             await servers.weaviate.ping(60)
             relay.stall()
             with pytest.raises(StoreUnavailable, match="did not answer"):
