@@ -1,7 +1,7 @@
 """Listing a space's records and its conversations."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
@@ -49,7 +49,9 @@ async def list_records(
     after: str | Record | None,
     newest_first: bool,
 ) -> list[Record]:
-    only = options.filter_of(get_args(Kind) if options.kinds is None else options.kinds)
+    only = (
+        replace(options.filter, kinds=get_args(Kind)) if options.kinds is None else options.filter
+    )
     await refuse_mistakes(reading, [view], only)
     opened: Opened[RecordStore] = await reading.open(view, "long_term")
     store, scope, limit = opened.store, opened.scope, options.limit

@@ -98,11 +98,8 @@ class SearchOptions:
 
     @property
     def filter(self) -> Filter:
-        return self.filter_of(self.kinds)
-
-    def filter_of(self, kinds: Iterable[str] | None) -> Filter:
         return Filter.of(
-            kinds=kinds,
+            kinds=self.kinds,
             where=self.where,
             conversation=self.conversation,
             since=self.since,
