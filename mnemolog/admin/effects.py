@@ -43,15 +43,22 @@ async def foreseen_effect(
 
 async def effect(parts: Parts, space: str, start: int, end: int) -> list[Delta]:
     """What the events after one position, up to another, have changed."""
+    if (found := await recent_effect(parts, space, start, end)) is not None:
+        return found
+    journal, now = await read_journal(parts.history, space, upto=end), parts.clock()
+    before, after = journal.at(start), journal.at(end)
+    return await deltas(parts.workers.projections, before, after, then=now, now=now)
+
+
+async def recent_effect(parts: Parts, space: str, start: int, end: int) -> list[Delta] | None:
+    """`effect`, or None if it would take the whole history."""
     for _ in range(_TRIES):
         with suppress(_Moved):
             try:
                 return await _in_part(parts, space, start, end, (), ())
             except (*NO_SHORT_CUT, Poisoned):
                 break
-    journal, now = await read_journal(parts.history, space, upto=end), parts.clock()
-    before, after = journal.at(start), journal.at(end)
-    return await deltas(parts.workers.projections, before, after, then=now, now=now)
+    return None
 
 
 def standing_after(journal: Journal, events: Sequence[MemorySave]) -> Standing:

@@ -42,7 +42,7 @@ async def undo(
         await _check_unmoved(history, space, if_at, last)
     drafts = await choose(history, space, last, undone, parts.clock())
     last, found = await foreseen_effect(parts, space, stamp(drafts, space, parts.clock()))
-    position, before = last, await _last_write(history, space, last)
+    position, before = last, await last_write(history, space, last)
     if not dry_run:
         if if_at is not None:
             await _check_unmoved(history, space, if_at, await history.last_position(space))
@@ -52,7 +52,7 @@ async def undo(
         # Writes that slipped in since the history was read belong in the report and the undo.
         with suppress(Unavailable, ProjectionBehind):
             if start > last and await history.count(space, after=last, upto=start, most=1):
-                slipped_in = before = await _last_write(history, space, start)
+                slipped_in = before = await last_write(history, space, start)
                 if if_at is None or before <= if_at:
                     found = await effect(parts, space, start, position)
         if if_at is not None and slipped_in and slipped_in > if_at:
@@ -63,7 +63,7 @@ async def undo(
 
 async def _check_unmoved(history: History, space: str, if_at: int, last: int) -> None:
     """What enrichers append is no move: it counts only while its sources do."""
-    if (written := await _last_write(history, space, last)) > if_at:
+    if (written := await last_write(history, space, last)) > if_at:
         raise _moved(if_at, written, "Nothing was changed.")
     if if_at > last:
         raise NotFound(
@@ -85,7 +85,7 @@ def _moved(if_at: int, written: int, outcome: str) -> SpaceMoved:
     )
 
 
-async def _last_write(history: History, space: str, upto: int) -> int:
+async def last_write(history: History, space: str, upto: int) -> int:
     """The position of the last event up to one that is not derived, or 0."""
     while page := await history.latest(space, upto, _PAGE):
         for position, event in reversed(page):

@@ -10,7 +10,7 @@ from mnemolog.enrichers.facts.by_model import ModelReader
 from mnemolog.enrichers.facts.by_rules import RuleReader
 from mnemolog.enrichers.facts.reread import Reread, reread
 from mnemolog.enrichers.predicates import is_single_valued, predicate_of
-from mnemolog.errors import InvalidInput, LimitExceeded, NotFound
+from mnemolog.errors import InvalidInput, LimitExceeded
 from mnemolog.events.derived import USER, FactStated
 from mnemolog.events.saves import EntityCreated, RelationshipCreated
 from mnemolog.events.values import digest
@@ -22,14 +22,12 @@ from mnemolog.producers.drafts import (
     check_object,
     moment,
 )
-from mnemolog.projections.base import Scope
 from mnemolog.projections.semantic import queries
 from mnemolog.projections.semantic.entities import Entity, Relationship
 from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.projections.semantic.graph import Ref
 from mnemolog.projections.semantic.names import resolve
 from mnemolog.projections.semantic.queries import DecisionPattern, Direction, Graph, RelatedEntity
-from mnemolog.projections.semantic.store import GraphStore
 from mnemolog.reads.facts import open_facts, open_graph
 from mnemolog.reads.reading import Reading
 from mnemolog.runtime.loop import Blocking, blocking, on_core
@@ -307,7 +305,11 @@ class AsyncSemantic(Handle):
             store, scope, _, version = await open_graph(reading, self._view, patient=True)
 
             async def compute() -> Graph:
-                centre = None if around is None else await _named(store, scope, around, entity_type)
+                centre = (
+                    None
+                    if around is None
+                    else await queries.named(store, scope, around, entity_type)
+                )
                 return await queries.subgraph(store, scope, centre, limit=limit, **walk._asdict())
 
             found = await self._parts.results.get((version, digest("graph", asked, walk)), compute)
@@ -355,20 +357,6 @@ class AsyncSemantic(Handle):
         ]
         reading.found(self._space, (entity.handle for each in found for entity in each))
         return found
-
-
-async def _named(store: GraphStore, scope: Scope, name: str, entity_type: str | None) -> Ref:
-    if entity_type is None:
-        # What a decision implies has an id, but is never taken for a name in a text.
-        types = ("Decision", "DecisionType", "Skill", "Metric")
-        implied = await queries.nodes(store, scope, [Ref(type, name) for type in types])
-        ref = (await resolve(store, scope, [name])).get(name) or min(implied, default=None)
-    else:
-        node = await queries.find(store, scope, Ref(entity_type, name))
-        ref = node.ref if node else None
-    if ref is None:
-        raise NotFound("No entity in this space has that id, name or alias.")
-    return ref
 
 
 def _refs(entities: object) -> list[Ref]:

@@ -170,6 +170,9 @@ class QueryLog(Protocol):
     ) -> AsyncIterator[Logged[MemoryQuery]]:
         """The records that concern any of `spaces`, or all, in the order of their arrival."""
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Logged[MemoryQuery]]:
+        """The last of the records that concern a space, up to a position, oldest first."""
+
     async def expire(self, before: datetime) -> None:
         """Forget the records made before a time."""
 

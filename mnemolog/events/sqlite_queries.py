@@ -77,6 +77,14 @@ class SqliteQueryLog:
             after = rows[-1][0]
             await give_way()
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Logged[MemoryQuery]]:
+        rows = self.db.read(
+            "SELECT position, event FROM concerns CROSS JOIN queries USING (position) "
+            "WHERE space = ? AND position <= ? ORDER BY concerns.position DESC LIMIT ?",
+            (space, upto, limit),
+        )
+        return [Logged(position, decode_query(data)) for position, data in reversed(rows)]
+
     async def head(self) -> int:
         return self.db.read("SELECT max(position) FROM queries")[0][0] or 0
 

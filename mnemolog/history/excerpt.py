@@ -214,3 +214,11 @@ async def journal_with(
         return await excerpt.journal()
     except TooMany:
         return await read_journal(history, space, upto=upto)
+
+
+async def writers_at(
+    history: History, space: str, position: int, ids: Collection[str]
+) -> dict[str, Entry]:
+    """For each id, the write that gave it the content that it had at a position."""
+    journal = await journal_with(history, space, position, lambda excerpt: excerpt.read(ids))
+    return journal.at(position).writers(ids)

@@ -105,12 +105,16 @@ def _place_of(after: str, tallies: list[Tally]) -> tuple[float, str]:
 
 
 def _conversation(tally: Tally, opener: Record | None) -> Conversation:
-    said = opener.text[slice(*recallable(opener))] if opener else ""
-    words = " ".join(said.split(maxsplit=_OPENING)[:_OPENING])
     return Conversation(
         tally.conversation,
         _EPOCH + timedelta(seconds=tally.first),
         _EPOCH + timedelta(seconds=tally.last),
         tally.messages,
-        words if len(words) <= _OPENING else words[: _OPENING - 1].rstrip() + "…",
+        opening_of(opener) if opener else "",
     )
+
+
+def opening_of(message: Record) -> str:
+    said = message.text[slice(*recallable(message))]
+    words = " ".join(said.split(maxsplit=_OPENING)[:_OPENING])
+    return words if len(words) <= _OPENING else words[: _OPENING - 1].rstrip() + "…"

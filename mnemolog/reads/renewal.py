@@ -16,7 +16,7 @@ async def renew(view: View, conversation: str, last_accessed_at: datetime) -> No
     parts, ttl = view.parts, view.parts.config.short_term.ttl
     now = parts.clock()
     due = now - last_accessed_at >= timedelta(seconds=ttl / _RENEWALS_PER_TTL)
-    if due and isinstance(view, Live):
+    if due and isinstance(view, Live) and not parts.recorder.is_diverted:
         draft = Draft(ConversationRead, {"conversation": conversation, "ttl": ttl})
         with contextlib.suppress(Unavailable):
             await parts.writer.append(stamp([draft], view.space, now))

@@ -171,7 +171,7 @@ class Live:
     async def writers(self, ids: Collection[str]) -> dict[str, Entry]:
         await self.parts.log.open()
         last = await self.parts.history.last_position(self.space)
-        return await _writers(self.parts, self.space, last, ids)
+        return await excerpt.writers_at(self.parts.history, self.space, last, ids)
 
     @property
     def sees_latest(self) -> bool:
@@ -301,7 +301,7 @@ class Past:
         loaded = await self._load()
         if loaded.journal or loaded.without:
             return (await self._standing(loaded)).writers(ids)
-        return await _writers(self.parts, self.space, loaded.position, ids)
+        return await excerpt.writers_at(self.parts.history, self.space, loaded.position, ids)
 
     async def open(self, name: str, target: int, timeout: float | None = None) -> Opened[Store]:
         projector, loaded = self.parts.workers.projector(name), self._loaded
@@ -480,13 +480,6 @@ def views_behind(
     return {
         space: cls.behind(parts, query, space, positions.get(space), moment) for space in spaces
     }
-
-
-async def _writers(
-    parts: Parts, space: str, position: int, ids: Collection[str]
-) -> dict[str, Entry]:
-    journal = await excerpt.journal_with(parts.history, space, position, lambda e: e.read(ids))
-    return journal.at(position).writers(ids)
 
 
 View = Live | Past

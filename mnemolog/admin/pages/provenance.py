@@ -1,16 +1,18 @@
 """From a memory to the event that wrote it, and from an event to those around it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mnemolog.admin.pages.rows import Row, save_row
+from mnemolog.admin.pages.rows import Row, Rows
+from mnemolog.admin.pages.timeline import events_of
 from mnemolog.errors import NotFound
 from mnemolog.events.base import Derived, Entry
 from mnemolog.events.derived import SummaryMade
-from mnemolog.events.names import items_of
+from mnemolog.events.log import History
+from mnemolog.events.names import event_name, items_of
 from mnemolog.events.saves import RecordSaved, Reverted
-from mnemolog.history.journal import Journal, Standing
+from mnemolog.history.excerpt import journal_with, writers_at
 from mnemolog.projections.semantic.fact_index import Fact
 
 _RELATED = 50
@@ -24,52 +26,79 @@ class EventPage:
     event: dict[str, Any]
     text: str | None
     related: list[Row]
-    # A rollback to here undoes the event.
-    previous: int
+    # What an undo must take for the event to have no effect: itself, and its repeats.
+    writes: list[int]
 
 
-def summaries(now: Standing, ids: Collection[str]) -> dict[str, Row]:
-    made = (entry for entry in now.journal.entries if type(entry.event) is SummaryMade)
-    return {entry.event.id: save_row(now, entry) for entry in made if entry.event.id in ids}
-
-
-def statements(
-    now: Standing, then: Standing, facts: Iterable[Fact], ids: Collection[str]
+async def writers(
+    history: History, space: str, position: int | None, ids: Collection[str]
 ) -> dict[str, Row]:
-    """For each fact among `ids`, the write that first stated it."""
-    wanted = [fact for fact in facts if fact.id in ids]
-    writes = then.writers({fact.sources[0].id for fact in wanted})
+    """For each id, the write that it had its content from at a position, or has it from now."""
+    position = await history.last_position(space) if position is None else position
+    return await _rows(history, space, await writers_at(history, space, position, ids))
+
+
+async def summaries(history: History, space: str, ids: Collection[str]) -> dict[str, Row]:
+    found = await _with_ids(history, space, ids)
+    return await _rows(
+        history, space, {e.event.id: e for e in found if type(e.event) is SummaryMade}
+    )
+
+
+async def statements(
+    history: History, space: str, position: int | None, facts: Iterable[Fact]
+) -> dict[str, Row]:
+    """For each fact, the write that first stated it."""
+    firsts = {fact.id: (fact, fact.sources[0].id) for fact in facts}
+    rows = await writers(history, space, position, {first for _, first in firsts.values()})
     return {
-        fact.id: replace(save_row(now, write), text=f"Fact: {fact}")
-        for fact in wanted
-        if (write := writes.get(fact.sources[0].id))
+        id: replace(rows[first], text=f"Fact: {fact}")
+        for id, (fact, first) in firsts.items()
+        if first in rows
     }
 
 
-def event_page(now: Standing, position: int | None, item: str | None) -> EventPage:
+async def event_page(
+    history: History, space: str, position: int | None, item: str | None
+) -> EventPage:
     """The event at a position or, given an item, the one that it had its content from there."""
-    journal = now.journal
-    if item is not None:
-        entry = journal.at(position).writers({item}).get(item) or _last_write(journal, item)
-    else:
-        entry = next(iter(journal.among([position or 0])), None)
+    entry = await _find(history, space, position, item)
     if entry is None:
         raise NotFound("This space has no such event. It may have been erased.")
     event = entry.event
     if isinstance(event, Reverted):
-        hidden = set(event.events)
-        related = [other for other in journal.entries if other.event.id in hidden]
+        beside = await _with_ids(history, space, event.events[-_RELATED:])
     else:
-        related = journal.among(journal.strands.naming(items_of(event)) - {entry.position})
+        beside = await events_of(history, space, items_of(event))
+    related = [other for other in reversed(beside) if other.position != entry.position][:_RELATED]
+    rows = await Rows.about(history, space, [entry, *related])
     return EventPage(
-        row=save_row(now, entry),
+        row=rows.of(entry),
         event=event.model_dump(mode="json"),
         text=event.words if isinstance(event, RecordSaved) else None,
-        related=[save_row(now, other) for other in related[: -_RELATED - 1 : -1]],
-        previous=journal.last_write_before(entry.position),
+        related=[rows.of(other) for other in related],
+        writes=rows.repeats(entry),
     )
 
 
-def _last_write(journal: Journal, item: str) -> Entry | None:
-    about = reversed(journal.among(journal.strands.naming([item])))
-    return next((entry for entry in about if not isinstance(entry.event, Derived)), None)
+async def _find(
+    history: History, space: str, position: int | None, item: str | None
+) -> Entry | None:
+    if item is None:
+        found = await history.latest(space, position or 0, 1)
+        return next((entry for entry in found if entry.position == position), None)
+    last = await history.last_position(space)
+    then = await writers_at(history, space, min(position or last, last), [item])
+    about = reversed(await events_of(history, space, [item]))
+    return then.get(item) or next((e for e in about if not isinstance(e.event, Derived)), None)
+
+
+async def _with_ids(history: History, space: str, ids: Collection[str]) -> list[Entry]:
+    last, wanted = await history.last_position(space), set(ids)
+    journal = await journal_with(history, space, last, lambda each: each.read(map(event_name, ids)))
+    return [entry for entry in journal.entries if entry.event.id in wanted]
+
+
+async def _rows(history: History, space: str, found: Mapping[str, Entry]) -> dict[str, Row]:
+    rows = await Rows.about(history, space, list(found.values()))
+    return {id: rows.of(entry) for id, entry in found.items()}

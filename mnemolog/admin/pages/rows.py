@@ -1,54 +1,25 @@
-"""A save or a query as one line of the timeline, and which lines a filter lets through."""
+"""A save or a query as one line of the timeline, with what has become of it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from mnemolog.events import derived, saves
-from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave
+from mnemolog.admin.pages.sought import ANYTHING, Sought
+from mnemolog.admin.pages.wording import label_of, question_of, speaker_of, words_of
+from mnemolog.events.base import Control, Derived, Entry, Logged, MemorySave, Write
+from mnemolog.events.derived import ChangeFound, FactRetracted, FactStated
+from mnemolog.events.log import History
 from mnemolog.events.names import items_of
 from mnemolog.events.queries import MemoryQuery
-from mnemolog.history.journal import Standing
+from mnemolog.events.saves import Expired, MemoryDeleted, RecordSaved, Reverted, RolledBack
+from mnemolog.events.survival import in_effect
+from mnemolog.history.excerpt import Excerpt, journal_with
+from mnemolog.history.journal import Journal
 
 Stream = Literal["save", "query", "derived", "undo"]
-
-_SHOWN = 400
-_LABELS = {
-    "memory.saved": "Note",
-    "memory.pinned": "Pinned note",
-    "memory.saved_until": "Expiring note",
-    "message.edited": "Message edited",
-    "notes.expired": "Expiry",
-    "memory.deleted": "Delete",
-    "message.added": "Message",
-    "decision.stored": "Decision",
-    "decision.feedback_given": "Feedback",
-    "conversation.context_saved": "Context saved",
-    "conversation.read": "Renewal",
-    "conversation.cleared": "Chat cleared",
-    "conversation.summarised": "Summary",
-    "record.annotated": "Annotation",
-    "task.created": "Task",
-    "task.status_updated": "Task status",
-    "task.skill_executed": "Skill run",
-    "task.error_recorded": "Task error",
-    "task.cleared": "Task cleared",
-    "entity.created": "Entity",
-    "relationship.created": "Relationship",
-    "fact.stated": "Fact",
-    "fact.retracted": "Fact retracted",
-    "facts.extracted": "Facts found",
-    "statements.found": "Statements found",
-    "change.found": "Change found",
-    "space.rolled_back": "Rollback",
-    "events.reverted": "Revert",
-    "events.erased": "Erasure",
-}
-_STAMP = {"type", "version", "id", "space", "recorded_at", "item", "at", "source", "ttl"}
-# These have a place of their own in a row.
-_STAMP |= {"conversation", "task", "decision"}
+# "changed" is for words that stand, though a later record says otherwise.
+Fate = Literal["deleted", "replaced", "changed", "expired"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,39 +37,94 @@ class Row:
     conversation: str | None = None
     speaker: str | None = None
     counts: bool = True
+    fate: Fate | None = None
     returned: int | None = None
     duration_ms: float | None = None
     error: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Filter:
-    streams: frozenset[Stream]
-    # Part of the text, the type or its label, in any case.
-    text: str | None = None
-    item: str | None = None
-    source: str | None = None
-    conversation: str | None = None
+class Rows:
+    """Makes the rows of the events that it was opened for."""
 
-    def takes_save(self, event: MemorySave) -> bool:
-        return (
-            stream_of(event) in self.streams
-            and self.source in (None, getattr(event, "source", None))
-            and self.conversation in (None, getattr(event, "conversation", None))
-            and (self.item is None or self.item in items_of(event))
-            and (self.text is None or self._has_text(event.type, _words(event)))
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._now = journal, journal.at()
+        self._in_effect = in_effect(journal.entries)
+        expiries = (e for _, e in journal.among(self._in_effect) if isinstance(e, Expired))
+        self._expired = {id for expiry in expiries for id in expiry.events}
+
+    @classmethod
+    async def about(cls, history: History, space: str, entries: Sequence[Entry]) -> Self:
+        async def read(excerpt: Excerpt) -> None:
+            excerpt.add(entries)
+            beside = await excerpt.read(item for _, event in entries for item in items_of(event))
+            links = (event for _, event in beside if isinstance(event, ChangeFound))
+            await excerpt.read(item for link in links for item in items_of(link))
+
+        return cls(await journal_with(history, space, await history.last_position(space), read))
+
+    def of(self, entry: Entry, sought: Sought = ANYTHING) -> Row:
+        position, event = entry
+        text = words_of(event)
+        if isinstance(event, RolledBack) and event.to:
+            targets = (at for at, other in reversed(self._journal.entries) if other.id == event.to)
+            text += next((f" to position {at}" for at in targets), " to an erased event")
+        return Row(
+            stream=stream_of(event),
+            position=position,
+            id=event.id,
+            item=next(iter(items_of(event)), None),
+            type=event.type,
+            label=label_of(event.type),
+            text=sought.excerpt(text),
+            recorded_at=event.recorded_at,
+            source=getattr(event, "source", None),
+            conversation=getattr(event, "conversation", None),
+            speaker=speaker_of(event),
+            counts=self._counts(entry),
+            fate=self._fate(entry),
         )
 
-    def takes_query(self, query: MemoryQuery, writes: Sequence[Entry]) -> bool:
-        """`writes` are those of the item, if one is wanted."""
-        return (
-            self.conversation in (None, query.asked.get("conversation"))
-            and (self.item is None or query.held(self.item, writes))
-            and self._has_text(query.operation, _question(query))
-        )
+    def repeats(self, entry: Entry) -> list[int]:
+        """The positions of a write and of the saves around it that only say the same again."""
+        event, run = entry.event, list[int]()
+        if not isinstance(event, RecordSaved | FactStated):
+            return [entry.position]
+        for at, other in self._versions(event):
+            if other.fingerprint() == event.fingerprint():
+                run.append(at)
+            elif entry.position in run:
+                break
+            else:
+                run = []
+        return run if entry.position in run else [entry.position]
 
-    def _has_text(self, type: str, text: str) -> bool:
-        return (self.text or "").casefold() in f"{type} {_label(type)} {text}".casefold()
+    def _counts(self, entry: Entry) -> bool:
+        if isinstance(entry.event, RolledBack | Reverted):
+            return entry.position in self._in_effect
+        return isinstance(entry.event, Control) or entry.position in self._now.counting
+
+    def _fate(self, entry: Entry) -> Fate | None:
+        position, event = entry
+        if position not in self._now.counting:
+            return "expired" if event.id in self._expired else None
+        if not isinstance(event, RecordSaved | FactStated):
+            return None
+        later = [other for at, other in self._versions(event) if at > position]
+        if any(other.fingerprint() != event.fingerprint() for other in later):
+            return "replaced" if isinstance(later[-1], RecordSaved | FactStated) else "deleted"
+        links = (e for _, e in self._beside(event) if isinstance(e, ChangeFound))
+        if any(e.effect == "replaces" and e.origins[0].item == event.item for e in links):
+            return "changed"
+        return None
+
+    def _versions(self, event: Write) -> list[Logged[Write]]:
+        """The writes that count, and that give its item a content or take that away."""
+        own = (FactStated, FactRetracted) if isinstance(event, FactStated) else (RecordSaved,)
+        kinds: tuple[type[Write], ...] = (MemoryDeleted, *own)
+        return [Logged(at, other) for at, other in self._beside(event) if isinstance(other, kinds)]
+
+    def _beside(self, event: Write) -> list[Entry]:
+        return self._now.events(self._journal.strands.naming([event.item]))
 
 
 def stream_of(event: MemorySave) -> Stream:
@@ -107,125 +133,17 @@ def stream_of(event: MemorySave) -> Stream:
     return "derived" if Derived in bases else "undo" if Control in bases else "save"
 
 
-def save_row(now: Standing, entry: Entry) -> Row:
-    position, event = entry
-    message = event.message if isinstance(event, saves.MessageAdded) else {}
-    text = _words(event)
-    if isinstance(event, saves.RolledBack) and event.to:
-        targets = (p for p, earlier in reversed(now.journal.entries) if earlier.id == event.to)
-        text = next((f"Rolled back to position {p}" for p in targets), text)
-    return Row(
-        stream=stream_of(event),
-        position=position,
-        id=event.id,
-        item=next(iter(items_of(event)), None),
-        type=event.type,
-        label=_label(event.type),
-        text=shortened(text),
-        recorded_at=event.recorded_at,
-        source=getattr(event, "source", None),
-        conversation=getattr(event, "conversation", None),
-        speaker=message.get("name") or message.get("role"),
-        counts=position in now.counting or isinstance(event, Control),
-    )
-
-
-def query_row(logged: Logged[MemoryQuery]) -> Row:
-    position, query = logged
+def query_row(position: int, query: MemoryQuery, sought: Sought) -> Row:
     return Row(
         stream="query",
         position=position,
         id=query.id,
         type=query.operation,
-        label=_label(query.operation),
-        text=shortened(_question(query)),
+        label=label_of(query.operation),
+        text=sought.excerpt(question_of(query)),
         recorded_at=query.recorded_at,
         conversation=query.asked.get("conversation"),
         returned=query.count,
         duration_ms=query.duration_ms,
         error=query.error,
     )
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
-
-
-def in_words(fields: dict[str, object]) -> str:
-    return ", ".join(
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in fields.items()
-        if value not in (None, [], {})
-    )
-
-
-def described(name: str, properties: dict[str, object]) -> str:
-    return f"{name} ({said})" if (said := in_words(properties)) else name
-
-
-def _label(type: str) -> str:
-    return _LABELS.get(type) or type.rpartition(".")[2].replace("_", " ").capitalize()
-
-
-def _words(event: MemorySave) -> str:
-    match event:
-        case saves.RecordSaved():
-            return event.words
-        case derived.FactsExtracted():
-            return "; ".join(map(_claim, event.claims + event.doubtful)) or _mentions(
-                event.mentions
-            )
-        case derived.FactRetracted():
-            return f"Retracted a fact of {event.record}"
-        case derived.FactStated():
-            return _claim(event.claim)
-        case derived.StatementsFound() | derived.ChangeFound() | derived.RecordAnnotated():
-            return str(event)
-        case derived.SummaryMade():
-            return event.text
-        case saves.TaskCreated():
-            return event.task_type
-        case saves.TaskStatusUpdated(current_step=step):
-            return event.status if step is None else f"{event.status}: {step}"
-        case saves.SkillExecuted():
-            return in_words({event.skill: event.result}) or event.skill
-        case saves.ErrorRecorded():
-            return event.error
-        case saves.ContextSaved():
-            return in_words(event.context | event.preferences)
-        case saves.EntityCreated():
-            return described(event.entity_id, {"type": event.entity_type} | event.properties)
-        case saves.RelationshipCreated():
-            said = f"{event.from_id} {event.relationship_type} {event.to_id}"
-            return described(said, event.properties)
-        case saves.MemoryDeleted():
-            return f"Deleted {event.item}"
-        case saves.RolledBack():
-            return "Rolled back to an erased event" if event.to else "Rolled back to the start"
-        case saves.Reverted():
-            return f"Reverted {_events(len(event.events))}"
-        case saves.ForkBegun():
-            return "Began as a copy of another space"
-        case saves.ForkFinished():
-            return "Finished copying"
-        case saves.Erased():
-            return f"Erased {_events(len(event.removed))}"
-    return in_words(event.model_dump(mode="json", exclude=_STAMP))
-
-
-def _mentions(names: list[str]) -> str:
-    return f"Mentions {', '.join(names)}" if names else "None"
-
-
-def _events(count: int) -> str:
-    return f"{count:,} event{'s' * (count != 1)}"
-
-
-def _claim(claim: derived.Claim) -> str:
-    return str(claim.model_copy(update={"predicate": claim.predicate.replace("_", " ")}))
-
-
-def _question(query: MemoryQuery) -> str:
-    if query.erased:
-        return "(erased)"
-    return str(query.asked.get("query") or query.asked.get("message") or in_words(query.asked))

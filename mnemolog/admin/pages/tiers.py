@@ -4,23 +4,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
-from mnemolog.admin.pages.rows import Row, described, in_words, save_row, shortened, stream_of
+from mnemolog.admin.pages.points import latest_writes
+from mnemolog.admin.pages.sought import shortened
+from mnemolog.admin.pages.wording import described, in_words
 from mnemolog.events.derived import SummaryMade
-from mnemolog.events.names import is_item
+from mnemolog.events.names import conversation_name, is_item, items_of
 from mnemolog.events.saves import MessageAdded, text_of
 from mnemolog.events.survival import current_versions
 from mnemolog.history.changes import Change, Delta
-from mnemolog.history.journal import Journal, Standing
+from mnemolog.history.excerpt import journal_with
+from mnemolog.history.journal import Standing
 from mnemolog.history.strands import expiring
-from mnemolog.projections.base import Key, Projection, Scope, State
+from mnemolog.projections.base import Key, Projection, Scope, State, load
 from mnemolog.projections.semantic.fact_index import FactIndex
 from mnemolog.projections.semantic.facts import RecordClaims
 from mnemolog.projections.semantic.graph import Edge, Node
 from mnemolog.projections.semantic.store import GraphStore
 from mnemolog.projections.short_term.fold import Conversation, Slot
 from mnemolog.projections.working.fold import Task
+from mnemolog.reads.views import Opened, Past
 
 S = TypeVar("S", bound=State)
 States = Mapping[Key, State]
@@ -28,15 +32,8 @@ TierName = Literal["short_term", "working", "long_term", "semantic"]
 
 _ITEMS = 30
 _CHANGES = 100
-_STOPS = 1000
 # As in a read of the facts: one that was just saved by a clock that is ahead already holds.
 _SKEW = timedelta(minutes=1)
-
-
-class Stop(NamedTuple):
-    position: int
-    recorded_at: datetime
-    is_undo: bool
 
 
 @dataclass(frozen=True)
@@ -58,23 +55,16 @@ class Tier:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """`event` is the last one by then. `previous` and `next` pass over what was derived."""
-
-    event: Row | None
-    previous: int
-    next: int | None
-
-
-@dataclass(frozen=True)
 class Difference:
     """`totals` counts every change by tier. `changes` has the first of each tier."""
 
     totals: dict[str, int]
     changes: list[Change]
+    # For a preview: the space's last position, to pass as `if_at`.
+    position: int | None = None
 
     @classmethod
-    def of(cls, deltas: Iterable[Delta]) -> "Difference":
+    def of(cls, deltas: Iterable[Delta], position: int | None = None) -> "Difference":
         totals: Counter[str] = Counter()
         shown = []
         for delta in deltas:
@@ -82,31 +72,7 @@ class Difference:
             if totals[delta.tier] <= _CHANGES:
                 change = delta.described()
                 shown.append(replace(change, summary=shortened(change.summary)))
-        return cls(dict(totals), shown)
-
-
-def stops(journal: Journal) -> list[Stop]:
-    """Where the slider can stop: at every write, or at an even sample of very many.
-
-    The latest undos are among them in any case.
-    """
-    streams = [(stream_of(entry.event), entry) for entry in journal.entries]
-    writes = [entry for stream, entry in streams if stream != "derived"]
-    undos = dict([entry for stream, entry in streams if stream == "undo"][-_ITEMS:])
-    chosen = dict(writes[:: -(len(writes) // _STOPS + 1)]) | undos
-    return [Stop(at, chosen[at].recorded_at, at in undos) for at in sorted(chosen)]
-
-
-def moment_at(now: Standing, position: int | None) -> Moment:
-    journal = now.journal
-    end = len(journal.entries) if position is None else journal.count_upto(position)
-    later = (journal.entries[n] for n in range(end, len(journal.entries)))
-    last = journal.entries[end - 1] if end else None
-    return Moment(
-        event=save_row(now, last) if last else None,
-        previous=journal.last_write_before(last.position) if last else 0,
-        next=next((at for at, event in later if stream_of(event) != "derived"), None),
-    )
+        return cls(dict(totals), shown, position)
 
 
 async def tier_of(standing: Standing, projection: Projection, now: datetime) -> Tier:
@@ -127,7 +93,32 @@ async def tier_of(standing: Standing, projection: Projection, now: datetime) -> 
         taken *= 4
 
 
-async def stored_graph(store: GraphStore, scope: Scope) -> States:
+async def latest_of(view: Past, projection: Projection) -> Tier:
+    """A large space's tier without its whole history: the graph, or what the last writes are in."""
+    history, space, position = view.parts.history, view.space, await view.target()
+    writes = [] if projection.name == "semantic" else await latest_writes(history, space, position)
+    if projection.name == "long_term":  # From the log, as a store has only a recent past at hand.
+        items = {item for _, event in writes for item in items_of(event)}
+        journal = await journal_with(history, space, position, lambda each: each.read(items))
+        return replace(_long_term(journal.at(position)), more=True)
+    opened: Opened[Any] = await view.open(projection.name, position)
+    store, scope, *_ = opened
+    if projection.name == "semantic":
+        return semantic(await _stored_graph(store, scope), view.now())
+    names, states = expiring(writes, view.now()), dict[Key, State]()
+    if projection.name == "working":
+        tasks = await load(store, scope, Task, filter(is_item, names))
+        states |= {Task.key(id): task for id, task in tasks.items()}
+    else:
+        ids = (name.removeprefix(conversation_name("")) for name in names if not is_item(name))
+        chats = await load(store, scope, Conversation, ids)
+        last = await load(store, scope, Slot, (c.window[-1] for c in chats.values() if c.window))
+        states |= {Conversation.key(id): chat for id, chat in chats.items()}
+        states |= {Slot.key(id): slot for id, slot in last.items()}
+    return replace(_LISTINGS[projection.name](states, view.now()), more=True)
+
+
+async def _stored_graph(store: GraphStore, scope: Scope) -> States:
     """What `semantic` shows, from a store."""
     return {
         Key(cls.KIND, str(number)): state

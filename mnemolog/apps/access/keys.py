@@ -64,19 +64,26 @@ class Grant:
     rules: tuple[Rule, ...] = ()
 
     def covers(self, spaces: Collection[str]) -> bool:
-        return all(map(self._role_in, spaces))
+        return all(map(self.role_in, spaces))
 
     def require(self, role: Role, spaces: Collection[str] | None) -> None:
         """Raise Forbidden unless the role is held in all of `spaces`. None is the whole memory."""
         if spaces is None and self.spaces is not None:
             raise Forbidden("This concerns the whole memory, so it needs a key for all spaces.")
-        for held in [self._role_in(space) for space in spaces or ()] or [self.role]:
+        for held in [self.role_in(space) for space in spaces or ()] or [self.role]:
             if held is None:
                 raise Forbidden("This key does not cover that space.")
             if ROLES.index(held) < ROLES.index(role):
                 raise Forbidden(f"This needs a key with the role {role}, and this one has {held}.")
 
-    def _role_in(self, space: str) -> Role | None:
+    def may_write_beside(self, space: str) -> bool:
+        """Whether there is any other space that it may write to, as a fork needs."""
+        others = self.spaces is None or bool(set(self.spaces) - {space})
+        return (others and self.role != "read") or any(
+            rule.role != "read" and (rule.is_prefix or rule.space != space) for rule in self.rules
+        )
+
+    def role_in(self, space: str) -> Role | None:
         roles = [rule.role for rule in self.rules if rule.covers(space)]
         if self.spaces is None or space in self.spaces:
             roles.append(self.role)

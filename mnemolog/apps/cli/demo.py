@@ -72,8 +72,8 @@ def _serve(config: MemoryConfig, port: int, found: dict[str, Any]) -> None:
         if wants_json():
             print_json(found | {"url": url})
             return
-        page = f"{url}/#/timeline?space={SPACE}"
-        say(f'Your turn. A memory is still wrong: see what "{QUESTION}" recalled, and revert it.')
+        page = f"{url}/#/memories?space={SPACE}"
+        say(f'Your turn. A memory is still wrong: on the Timeline, see what "{QUESTION}" recalled.')
         say(f"The inspector is at {page} (Ctrl+C stops it)")
         if sys.stdout.isatty():
             # A launcher may wait for the page, which is served only once this returns.

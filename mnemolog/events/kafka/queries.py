@@ -110,6 +110,18 @@ class KafkaQueryLog:
                 yield Logged(position, decode_query(data))
             after = rows[-1][0]
 
+    async def latest(self, space: str, upto: int, limit: int) -> list[Logged[MemoryQuery]]:
+        await self._catch_up()
+        rows = await self._postgres.fetch(
+            TABLES,
+            "SELECT position, event FROM queries WHERE spaces && $1 AND position <= $2 "
+            "ORDER BY position DESC LIMIT $3",
+            [space],
+            upto,
+            limit,
+        )
+        return [Logged(position, decode_query(data)) for position, data in reversed(rows)]
+
     async def head(self) -> int:
         async with self._current_topic() as topic:
             return await self._kafka.head(topic, 0)

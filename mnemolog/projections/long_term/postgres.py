@@ -84,6 +84,15 @@ _NOTE_CHANGES = f""", noted AS (
 )
 """
 _OF_THE_SPACE = "FROM long_term_changes WHERE generation = $1 AND space = $2"
+_MESSAGES = "FROM long_term_states WHERE generation = $1 AND space = $2"
+_LAST_SAID = f"""
+WITH RECURSIVE found (chat) AS (
+    SELECT min(transcript) {_MESSAGES} AND transcript > $3
+    UNION ALL SELECT (SELECT min(transcript) {_MESSAGES} AND transcript > chat)
+    FROM found WHERE chat IS NOT NULL
+) SELECT chat, (SELECT at {_MESSAGES} AND transcript = chat ORDER BY position DESC LIMIT 1)
+FROM found WHERE chat IS NOT NULL LIMIT $4
+"""
 
 _MOST_LINKED, _KEPT_CHARACTERS = 200, 1_000_000
 _STATE = (
@@ -177,6 +186,10 @@ class PostgresRecordStore(PostgresStore, Browsing):
             None if kinds is None else list(kinds),
         )
         return [_record(data) for (data,) in rows]
+
+    async def last_said(self, scope: Scope, *, after: str, limit: int) -> dict[str, datetime]:
+        rows = await self.fetch(_LAST_SAID, *scope, after, limit)
+        return {row[0]: row[1] for row in rows}
 
     async def transcript(
         self,

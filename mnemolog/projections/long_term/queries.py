@@ -45,6 +45,12 @@ class RecordStore(Store, Protocol):
     async def tallies(self, scope: Scope, without: Collection[str] = ()) -> list[Tally]:
         """One for each conversation, in any order. The messages with these ids are left out."""
 
+    async def last_said(self, scope: Scope, *, after: str, limit: int) -> dict[str, datetime]:
+        """The conversations that follow one by name, in order, with each last message's time.
+
+        Unlike `tallies`, it reads one message of each, and loads no index.
+        """
+
     async def transcript(
         self,
         scope: Scope,

@@ -18,6 +18,15 @@ from mnemolog.projections.long_term.statements import Shelved
 from mnemolog.projections.sqlite import Columns, SqliteStore
 
 _OF_THE_SPACE = "FROM changes WHERE generation = ?1 AND space = ?2"
+_MESSAGES = "FROM states INDEXED BY by_conversation WHERE generation = ?1 AND space = ?2"
+_LAST_SAID = f"""
+WITH RECURSIVE found (chat) AS (
+    SELECT min(c) {_MESSAGES} AND c > ?3
+    UNION ALL SELECT (SELECT min(c) {_MESSAGES} AND c > chat) FROM found WHERE chat IS NOT NULL
+    LIMIT ?4
+) SELECT chat, (SELECT json_extract(state, '$.at') {_MESSAGES} AND c = chat ORDER BY a DESC LIMIT 1)
+FROM found WHERE chat IS NOT NULL
+"""
 
 
 class SqliteRecordStore(SqliteStore, Browsing):
@@ -109,6 +118,10 @@ class SqliteRecordStore(SqliteStore, Browsing):
             (*scope, after, None if kinds is None else json.dumps(list(kinds)), limit),
         )
         return [_record(data) for (data,) in rows]
+
+    async def last_said(self, scope: Scope, *, after: str, limit: int) -> dict[str, datetime]:
+        rows = self.db.read(_LAST_SAID, (*scope, after, limit))
+        return {chat: datetime.fromisoformat(at) for chat, at in rows}
 
     async def transcript(
         self,

@@ -54,6 +54,11 @@ class Fact:
     subject_ref: Ref
     object_ref: Ref
 
+    @property
+    def link(self) -> Link:
+        """The relationship that the graph has for it while it holds."""
+        return Link(self.subject_ref, self.predicate.upper(), self.object_ref)
+
     def holds_at(self, moment: datetime) -> bool:
         return self.valid_from <= moment and (self.valid_to is None or moment < self.valid_to)
 
@@ -151,16 +156,46 @@ class FactIndex:
         """For each source of a fact, its id and the `claim_key` of its words. Empty if unknown."""
         for line in self._lines.values():
             for fact in (fact for _, fact in line.facts if fact.id == fact_id):
-                link = Link(fact.subject_ref, fact.predicate.upper(), fact.object_ref)
                 sources = {source.id for source in fact.sources}
                 return sorted(
                     {
                         (said.record_claims.item, claim_key(said.claim))
                         for said in line.said
-                        if said.link == link and said.record_claims.item in sources
+                        if said.link == fact.link and said.record_claims.item in sources
                     }
                 )
         return []
+
+    def neighbours(self, fact: Fact) -> tuple[Fact | None, Fact | None]:
+        """The fact that it replaced, and the one that replaced it."""
+        for key in (fact.link[:2], fact.link, fact.link._replace(type="LIKES")):
+            facts = [each for _, each in self._lines[key].facts] if key in self._lines else []
+            for before, own, after in zip([None, *facts], facts, [*facts[1:], None], strict=False):
+                if own is fact:
+                    return (
+                        before if before and before.valid_to == fact.valid_from else None,
+                        after if after and after.valid_from == fact.valid_to else None,
+                    )
+        return None, None
+
+    def without(
+        self, sources: Collection[str], link: Link | None = None
+    ) -> tuple[list[Fact], list[Fact]]:
+        """The facts of the lines that these sources speak on: as they are, and as they would be.
+
+        Given a `link`, only their claims of that one are left out.
+        """
+        before, after = list[Fact](), list[Fact]()
+        for line in self._lines.values():
+            kept = [
+                said
+                for said in line.said
+                if said.record_claims.item not in sources or link not in (None, said.link)
+            ]
+            if len(kept) < len(line.said):
+                before += (fact for _, fact in line.facts)
+                after += _facts(kept)
+        return before, after
 
     def successor(self, fact: Fact, moment: datetime) -> Fact | None:
         """The value that has taken a fact's place at a moment, if it is another one."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
+from mnemolog.errors import NotFound
 from mnemolog.events.values import canonical
 from mnemolog.projections.base import Scope, load
 from mnemolog.projections.semantic import drawing
@@ -112,6 +113,21 @@ async def find(store: GraphStore, scope: Scope, ref: Ref) -> Node | None:
     if named is None or named.type not in (ref.type, UNTYPED):
         return None
     return (await nodes(store, scope, [named])).get(named)
+
+
+async def named(store: GraphStore, scope: Scope, name: str, entity_type: str | None) -> Ref:
+    """The entity with an id, name or alias. Raises NotFound."""
+    if entity_type is None:
+        # What a decision implies has an id, but is never taken for a name in a text.
+        types = ("Decision", "DecisionType", "Skill", "Metric")
+        implied = await nodes(store, scope, [Ref(type, name) for type in types])
+        ref = (await resolve(store, scope, [name])).get(name) or min(implied, default=None)
+    else:
+        node = await find(store, scope, Ref(entity_type, name))
+        ref = node.ref if node else None
+    if ref is None:
+        raise NotFound("No entity in this space has that id, name or alias.")
+    return ref
 
 
 async def named_in(store: GraphStore, scope: Scope, text: str) -> list[Node]:

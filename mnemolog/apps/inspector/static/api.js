@@ -10,19 +10,32 @@ export const apiKey = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
-export function get(path, params = {}, signal) {
-  return call(path, params, { signal });
+// The errors, beside an outage, after which the same call may yet succeed.
+const PASSING = ["TooManyRequests", "SpaceParked"];
+
+export async function get(path, params = {}, signal) {
+  return read(await call(path, params, { signal }), "json");
 }
 
-export function post(path, params, body) {
+export async function post(path, params, body, signal) {
   const headers = { "Content-Type": "application/json" };
-  return call(path, params, { method: "POST", body: JSON.stringify(body), headers });
+  return read(await call(path, params, { method: "POST", body: JSON.stringify(body), headers, signal }), "json");
 }
+
+export async function getFile(path, params) {
+  return read(await call(path, params, {}), "blob");
+}
+
+export async function getStream(path, params, signal) {
+  return (await call(path, params, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
+}
+
+export const pause = (delay) => new Promise((resolve) => setTimeout(resolve, delay));
 
 /** Runs `work` again and again while the tab is in view, until the signal aborts. */
 export async function poll(work, signal, delay = 2000) {
   while (true) {
-    await new Promise((resolve) => setTimeout(resolve, delay));
+    await pause(delay);
     if (signal.aborted) return;
     if (!document.hidden) await work();
   }
@@ -31,15 +44,17 @@ export async function poll(work, signal, delay = 2000) {
 async function call(path, params, options) {
   const headers = { ...options.headers };
   if (apiKey.get()) headers.Authorization = `Bearer ${apiKey.get()}`;
-  let response;
-  try {
-    response = await fetch(`v1/${path}${queryString(params)}`, { ...options, headers });
-  } catch (error) {
-    if (error.name === "AbortError") throw error;
-    throw new Error("The server does not answer. Is `mnemolog serve` still running?");
-  }
-  if (response.ok) return response.json();
-  const problem = await response.json().catch(() => ({}));
-  const error = new Error(problem.message ?? `The server answered ${response.status}.`);
-  throw Object.assign(error, { status: response.status });
+  const response = await fetch(`v1/${path}${queryString(params)}`, { ...options, headers }).catch(unanswered);
+  if (response.ok) return response;
+  const { status } = response;
+  const { error: name, message } = await response.json().catch(() => ({}));
+  const error = new Error(message ?? `The server answered ${status}.`);
+  throw Object.assign(error, { name, status, passing: status > 500 || PASSING.includes(name) });
+}
+
+const read = (response, as) => response[as]().catch(unanswered);
+
+function unanswered(error) {
+  if (error.name === "AbortError") throw error;
+  throw Object.assign(new Error("The server does not answer. Is `mnemolog serve` still running?"), { passing: true });
 }

@@ -1,7 +1,9 @@
 // The address holds the whole view, as #/VIEW?PARAMETERS, so any page can be shared.
 
 export function queryString(params) {
-  const given = Object.entries(params).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(params)
+    .flatMap(([name, value]) => [value].flat().map((each) => [name, each]))
+    .filter(([, value]) => value != null && value !== "");
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 

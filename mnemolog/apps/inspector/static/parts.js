@@ -3,6 +3,7 @@
 import { fill, h } from "./dom.js";
 import { json } from "./format.js";
 import { icon } from "./icons.js";
+import { whyNot } from "./rights.js";
 
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const note = (...text) => h("p.note", {}, text);
@@ -11,7 +12,8 @@ export const loading = (text = "Loading…") => h("p.loading", {}, text);
 export function heading(title, subtitle, ...actions) {
   return h("div.heading", {},
     h("div", {}, h("h1", {}, title), subtitle && h("p.muted", {}, subtitle)),
-    h("div.actions", {}, actions));
+    h("div.actions", {}, actions),
+    whyNot(actions));
 }
 
 export function card(title, aside, ...content) {
@@ -23,8 +25,15 @@ export function empty(picture, title, advice, example) {
   return h("div.empty", {}, h("span.chip", {}, icon(picture)), h("h2", {}, title), h("p", {}, advice), example && h("pre", {}, example));
 }
 
-export function failure(error) {
-  return h("p.alert", { role: "alert" }, error.message);
+export function failure(error, ...more) {
+  return h("p.alert", { role: "alert" }, error.message, more);
+}
+
+/** A text in which these phrases stand out. */
+export function marked(text, phrases = []) {
+  const sought = phrases.filter(Boolean).map((phrase) => phrase.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  if (!sought.length || !text) return text;
+  return text.split(new RegExp(`(${sought.join("|")})`, "iu")).map((part, index) => (index % 2 ? h("mark", {}, part) : part));
 }
 
 export function folded(title, value) {
@@ -40,21 +49,6 @@ export function table(columns, rows) {
   return h("div.scroll", { tabindex: 0 }, h("table", {},
     h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
     h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))));
-}
-
-/** Gives a function that loads new content into `element`. A later call overrules an earlier. */
-export function loader(element, signal) {
-  let current;
-  return async (load) => {
-    current?.abort();
-    const mine = (current = new AbortController());
-    const wanted = AbortSignal.any([signal, mine.signal]);
-    element.setAttribute("aria-busy", "true");
-    const content = await load(wanted).catch(failure);
-    if (wanted.aborted) return;
-    element.removeAttribute("aria-busy");
-    fill(element, content);
-  };
 }
 
 export function notify(text, action) {

@@ -7,8 +7,13 @@ import { showHelp } from "./keyboard.js";
 import { link, redraw } from "./links.js";
 
 const THEME = "mnemolog.theme";
-const TABS = { timeline: "Timeline", search: "Search", tiers: "Tiers", graph: "Graph", health: "Health" };
-const UNDER = { event: "timeline", query: "timeline", diff: "tiers" };
+const TABS = {
+  memories: "Memories", timeline: "Timeline", search: "Search", try: "Try", tiers: "Tiers", graph: "Graph", health: "Health",
+};
+const UNDER = {
+  memory: "memories", fact: "memories", entry: "memories", conversation: "memories", forks: "memories",
+  event: "timeline", query: "timeline", diff: "tiers",
+};
 
 export function drawShell(view, space) {
   const current = UNDER[view] ?? view;

@@ -1,68 +1,64 @@
-// Rollback and revert: always a preview first, and afterwards a way back.
+// Undo, revert and rollback: always a preview first, and afterwards a way back.
 
 import { get, post } from "./api.js";
 import { changeList } from "./changes.js";
-import { fill, h } from "./dom.js";
+import { ask } from "./dialog.js";
+import { h } from "./dom.js";
 import { count, shortId } from "./format.js";
 import { link, redraw } from "./links.js";
-import { failure, loading, notify } from "./parts.js";
+import { notify } from "./parts.js";
+import { action, lacks } from "./rights.js";
 
 /** `selection` has one of `ids`, `conversation` and `source`. */
-export function revertButton(space, label, selection, style = "button") {
+export function revertButton(space, label, selection, style) {
   const [name] = Object.values(selection).flat();
-  const what = selection.ids ? `“${shortId(name)}”` : `all from “${name}”`;
-  const onclick = () => preview(space, "revert", selection, {
+  const what = `${selection.ids ? "every write of" : "all from"} “${shortId(name)}”`;
+  return action(label, lacks("write"), () => preview(space, "revert", selection, {
     title: `Revert ${what}?`,
     advice: "These events stop counting in every tier. Everything else stays.",
     verb: "Revert",
     done: `Reverted ${what}`,
-  });
-  return h(style, { onclick }, label);
+  }), style);
 }
 
-export function rollBack(space, to) {
-  return preview(space, "rollback", { to }, {
-    title: `Roll back to ${to ? `position ${to}` : "the empty space"}?`,
-    advice: "The whole space returns to that point. Later events stay in the log.",
-    verb: "Roll back",
-    done: `Rolled back to position ${to}`,
-  });
+/** It takes back the writes at some positions, and nothing after them. */
+export function undoButton(space, label, position, style) {
+  const verb = label.split(" ")[0];
+  const what = position.length > 1 ? count(position.length, "write") : `event #${position[0]}`;
+  return action(label, lacks("write"), () => preview(space, "undo", { position }, {
+    title: `${verb} ${what}?`,
+    advice: "What it replaced or removed comes back. Everything that was saved since stays.",
+    verb,
+    done: `${verb === "Undo" ? "Undid" : "Reverted"} ${what}`,
+  }), style);
 }
 
-async function preview(space, route, body, { title, advice, verb, done }) {
-  const content = h("div.content", {}, loading("Working out what would change…"));
-  const confirm = h("button.danger", { disabled: true, onclick: apply }, verb);
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    h("header", {}, h("h2", {}, title), h("p.muted", {}, `${advice} You can undo this.`)),
-    content,
-    h("footer", {}, h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"), confirm));
-  document.body.append(dialog);
-  dialog.showModal();
-  try {
-    const { changes, totals } = await get("inspector/preview", { space, ...body });
-    fill(content, changeList(changes, totals));
-    confirm.disabled = false;
-  } catch (error) {
-    fill(content, failure(error));
-  }
+/** `where` gives the position. */
+export function rollbackButton(space, where, style) {
+  return action("Roll back to here", lacks("write"), () => {
+    const to = where();
+    preview(space, "rollback", { to }, {
+      title: `Roll back to ${to ? `position ${to}` : "the empty space"}?`,
+      advice: "The whole space returns to that point. Later events stay in the log.",
+      verb: "Roll back",
+      done: `Rolled back to position ${to}`,
+    });
+  }, style);
+}
 
-  async function apply() {
-    confirm.disabled = true;
-    fill(content, loading("Applying…"));
-    try {
-      announce(space, done, await post(route, { space }, body));
-      dialog.close();
+function preview(space, route, body, { title, advice, verb, done }) {
+  ask({
+    title, verb, advice: `${advice} You can undo this.`,
+    async preview() {
+      const { changes, totals, position } = await get("inspector/preview", { space, ...body });
+      return { content: changeList(changes, totals), position };
+    },
+    async apply(seen) {
+      const { changes, position } = await post(route, { space }, { ...body, if_at: seen.position });
+      notify(
+        h("a", { href: link("event", { space, at: position }) }, `${done}: ${count(changes.length, "change")}.`),
+        undoButton(space, "Undo", [position]));
       redraw();
-    } catch (error) {
-      fill(content, failure(error));
-      if (!dialog.open) notify(error.message);
-    }
-  }
-}
-
-function announce(space, done, { changes, undo, position }) {
-  notify(
-    h("a", { href: link("event", { space, at: position }) },
-      `${done}: ${count(changes.length, "change")}.`),
-    h("button", { onclick: () => rollBack(space, undo) }, "Undo"));
+    },
+  });
 }

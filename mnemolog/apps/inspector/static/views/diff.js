@@ -4,7 +4,8 @@ import { get } from "../api.js";
 import { changeList } from "../changes.js";
 import { h, settled } from "../dom.js";
 import { link, remember } from "../links.js";
-import { heading, loader, loading } from "../parts.js";
+import { loader } from "../loading.js";
+import { heading, loading } from "../parts.js";
 import { positionIn, slider } from "./slider.js";
 
 export async function diff(params, signal) {

@@ -9,6 +9,7 @@ const MARGIN = 85;
 const LINE = 16;
 // In a window narrower than this, the picture stands upright.
 const NARROW = 600;
+const MARKS = { ended: " (ended)", future: " (not yet)" };
 const PANS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const radius = (node) => 8 + Math.min(10, 2.4 * Math.sqrt(node.degree));
@@ -81,7 +82,7 @@ function dot(node, edges, colour, onclick) {
 }
 
 /** `earlier` is how many edges already join the same pair. Each bends further out. */
-function line({ from, to, label, past }, earlier) {
+function line({ from, to, label, past, fact }, earlier) {
   const length = Math.hypot(to.x - from.x, to.y - from.y) || 1;
   const [x, y] = [(to.x - from.x) / length, (to.y - from.y) / length];
   const bend = Math.ceil(earlier / 2) * (earlier % 2 ? 44 : -44) * (from.key < to.key ? 1 : -1);
@@ -95,7 +96,7 @@ function line({ from, to, label, past }, earlier) {
     place = { x: from.x, y: from.y - height * 0.85 };
   }
   return svg("g.edge", { class: past ? "past" : null },
-    svg("path", { d, "marker-end": "url(#arrow)" }), svg("text", place, shortened(label)));
+    svg("path", { d, "marker-end": "url(#arrow)" }), svg("text", place, shortened(label), past && MARKS[fact.validity]));
 }
 
 function movable(canvas, nodes) {

@@ -4,26 +4,27 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, moment } from "../format.js";
 import { link } from "../links.js";
-import { badge, card, fields, folded, heading } from "../parts.js";
-import { eventRow } from "../rows.js";
-import { revertButton, rollBack } from "../undo.js";
+import { eraseButton } from "../mend.js";
+import { card, fields, folded, heading } from "../parts.js";
+import { eventRow, fateOf, isVoid } from "../rows.js";
+import { revertButton, rollbackButton, undoButton } from "../undo.js";
 
 export async function event({ space, at, item }, signal) {
-  const { row, event, text, related, previous } = await get("inspector/event", { space, at, item }, signal);
+  const page = await get("inspector/event", { space, at, item }, signal);
+  const { row, event, text, related } = page;
   const to = (view, params, label) => h("a", { href: link(view, { space, ...params }) }, label);
   const filtered = (name) => row[name] && to("timeline", { [name]: row[name] }, row[name]);
-  const revertible = row.counts && row.stream === "save";
-  const undoable = row.stream === "undo" && !/^(events\.erased|fork\.)/.test(event.type);
+  const hasRecord = text !== null && row.counts && row.fate !== "deleted";
   return [
     heading(
-      [`${row.label} `, h("span.muted", {}, `#${row.position} `), !row.counts && badge("no longer counts", "warn")],
+      [`${row.label} `, h("span.muted", {}, `#${row.position} `), fateOf(row)],
       `Recorded ${moment(row.recorded_at)} as ${row.type}`,
-      row.stream !== "derived" && h("button", { onclick: () => rollBack(space, row.position) }, "Roll back to here"),
-      undoable && h("button.danger", { onclick: () => rollBack(space, previous) }, "Undo this"),
-      revertible && row.source && revertButton(space, "Revert its source", { source: row.source }),
-      revertible && revertButton(space, "Revert this memory", { ids: [row.item] }, "button.danger")),
+      hasRecord && h("a.button", { href: link("memory", { space, id: row.item }) }, "Open the memory"),
+      row.stream !== "derived" && rollbackButton(space, () => row.position),
+      row.counts && takingBack(space, page),
+      row.stream === "save" && eraseButton(space, { kind: "record", id: row.item })),
     h("section.card", { "aria-label": "Event" },
-      h("p.quote", { dir: "auto", class: row.counts ? null : "void" }, text || row.text || "(no text)"),
+      h("p.quote", { dir: "auto", tabindex: 0, class: isVoid(row) ? "void" : null }, text || row.text || "(no text)"),
       fields({
         "Memory id": filtered("item"),
         Source: filtered("source"),
@@ -41,5 +42,17 @@ export async function event({ space, at, item }, signal) {
       row.stream === "undo" ? "What it reverted" : "Other versions, and what was derived",
       count(related.length, "event"),
       h("div.rows", {}, related.map((other) => eventRow(space, other)))),
+  ];
+}
+
+function takingBack(space, { row, related, writes }) {
+  if (row.stream === "derived") return revertButton(space, "Revert this finding", { ids: [row.id] }, "button.danger");
+  if (/^(events\.erased|fork\.|notes\.expired)/.test(row.type)) return null;
+  if (row.stream === "undo" || /deleted|retracted|cleared/.test(row.type)) return undoButton(space, "Undo this", writes, "button.danger");
+  const hasOthers = related.some((other) => other.stream === "save" && other.counts && !writes.includes(other.position));
+  return [
+    row.source && revertButton(space, "Revert its source", { source: row.source }),
+    hasOthers && revertButton(space, "Revert every version", { ids: [row.item] }),
+    undoButton(space, "Revert this memory", writes, "button.danger"),
   ];
 }

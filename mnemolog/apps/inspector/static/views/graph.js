@@ -2,20 +2,21 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, day, words } from "../format.js";
+import { count, words } from "../format.js";
+import { period, validityBadge } from "../held.js";
 import { link, redraw, remember } from "../links.js";
 import { badge, card, empty, fields, heading, note } from "../parts.js";
 import { drawing } from "./drawing.js";
 
 const keyOf = (ref) => JSON.stringify(ref);
 
-export async function graph({ space, around, type, selected, past }, signal) {
-  const found = await get("inspector/graph", { space, around, type }, signal).catch((error) => {
+export async function graph({ space, around, type, selected, past, start }, signal) {
+  const found = await get("inspector/graph", { space, around, type, start, past: past !== "hide" }, signal).catch((error) => {
     if (error.status !== 404) throw error;
-    return { entities: [], relationships: [], facts: [], decisions: {} };
+    return { entities: [], relationships: [], facts: [] };
   });
-  const facts = found.facts.filter((fact) => past !== "hide" || !ended(fact)).reverse();
-  const { nodes, edges } = network(found, facts);
+  const { nodes, edges } = network(found);
+  const page = (start, label) => start != null && h("a.button", { href: link("graph", { space, around, type, past, start }) }, label);
 
   const box = h("input", { type: "search", value: around, placeholder: "Centre on an entity, by name", "aria-label": "Entity" });
   const onsubmit = (event) => {
@@ -23,15 +24,16 @@ export async function graph({ space, around, type, selected, past }, signal) {
     location.hash = link("graph", { space, around: box.value.trim(), past });
   };
   const onchange = (event) => {
-    remember({ past: event.target.checked ? null : "hide" });
+    remember({ past: event.target.checked ? null : "hide", start: null });
     redraw();
   };
   const top = [
     heading("Graph", [count(nodes.length, "entity"), count(edges.length, "relationship"),
-      found.truncated && "There are more: centre on one to see its neighbours"].filter(Boolean).join(" · "),
+      (found.next ?? found.previous) != null && `There are more: these are ${nodes[0].name} and the ${found.previous == null ? "" : "next "}nearest`].filter(Boolean).join(" · "),
+      page(found.previous, "Nearer entities"), page(found.next, "More entities"),
       around && h("a.button", { href: link("graph", { space, past }) }, "Whole graph")),
     h("form.toolbar", { onsubmit }, box,
-      h("label", {}, h("input", { type: "checkbox", checked: past !== "hide", onchange }), " Facts that no longer hold")),
+      h("label", {}, h("input", { type: "checkbox", checked: past !== "hide", onchange }), " Facts that do not hold now")),
   ];
   if (!nodes.length) {
     return [top, h("div.card", {}, around
@@ -53,29 +55,17 @@ export async function graph({ space, around, type, selected, past }, signal) {
   return [top, h("div.explorer", {}, picture.element, panel)];
 }
 
-const ended = (fact) => fact.valid_to !== null && new Date(fact.valid_to) <= new Date();
-
 /** Each fact is an edge, and so is each relationship that no fact accounts for. */
-function network({ entities, relationships, decisions }, facts) {
-  const nodes = new Map();
-  const node = (ref, properties) => {
-    const key = keyOf(ref);
-    const [type, id] = ref;
-    const name = type === "Decision" && Object.hasOwn(decisions, id) ? decisions[id] : id;
-    if (!nodes.has(key)) nodes.set(key, { key, type, id, name, properties, past: !properties });
-    return nodes.get(key);
+function network({ entities, relationships, facts }) {
+  const nodes = new Map(entities.map(({ ref, ...entity }) => [keyOf(ref), { key: keyOf(ref), type: ref[0], id: ref[1], ...entity }]));
+  const between = (start, end, name) => ({ from: nodes.get(keyOf(start)), to: nodes.get(keyOf(end)), label: words(name).toLowerCase() });
+  return {
+    nodes: [...nodes.values()],
+    edges: [
+      ...facts.map((fact) => ({ ...between(fact.subject_ref, fact.object_ref, fact.predicate), fact, past: fact.validity !== "holds" })),
+      ...relationships.map(({ start, end, type, properties }) => ({ ...between(start, end, type), properties })),
+    ],
   };
-  entities.forEach((entity) => node(entity.ref, entity.properties));
-  const edges = facts.map((fact) => ({
-    from: node(fact.subject_ref), to: node(fact.object_ref), label: words(fact.predicate), fact, past: ended(fact),
-  }));
-  const stated = new Set(facts.map((fact) => keyOf([fact.subject_ref, fact.predicate.toUpperCase(), fact.object_ref])));
-  for (const { start, type, end, properties } of relationships) {
-    if (!stated.has(keyOf([start, type, end]))) {
-      edges.push({ from: node(start), to: node(end), label: words(type).toLowerCase(), properties });
-    }
-  }
-  return { nodes: [...nodes.values()], edges };
 }
 
 function details(space, past, node, edges) {
@@ -87,16 +77,14 @@ function details(space, past, node, edges) {
     own.length ? h("ul.list", {}, own.map((edge) => statement(space, edge))) : note("Nothing is related to it yet."));
 }
 
-function statement(space, { from, to, label, fact, past, properties: values }) {
+function statement(space, { from, to, label, fact, properties: values }) {
   return h("li.fact", {},
-    h("div", { dir: "auto", class: past ? "void" : null }, h("b", {}, from.name), ` ${label} `, h("b", {}, to.name)),
-    fact && h("div.notes", {},
-      past ? badge("ended", "warn") : new Date(fact.valid_from) > new Date() ? badge("not yet") : badge("holds", "good"),
-      fact.valid_to ? `${day(fact.valid_from)} to ${day(fact.valid_to)}` : `from ${day(fact.valid_from)}`),
-    fact?.sources.slice(-3).map((source) =>
-      h("a.source", { href: link("event", { space, item: source.id }), "data-step": true },
+    h("div", { dir: "auto", class: fact?.validity === "ended" ? "void" : null }, h("b", {}, from.name), ` ${label} `, h("b", {}, to.name)),
+    fact && h("div.notes", {}, validityBadge(fact), period(fact)),
+    fact?.sources.slice(-1).map((source) =>
+      h("a.source", { href: link("fact", { space, id: fact.id }), "data-step": true },
         source.quote ? `“${source.quote}”` : "Stated directly", source.model && ` (read by ${source.model})`)),
-    fact?.sources.length > 3 && h("span.muted", {}, `And ${count(fact.sources.length - 3, "earlier source")}`),
+    fact?.times_said > 1 && h("span.muted", {}, `Said ${count(fact.times_said, "time")}`),
     properties(values));
 }
 

@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { TIERS, bytes, count, duration, number, percent, words } from "../format.js";
 import { link } from "../links.js";
 import { badge, card, empty, failure, fields, heading, note, notify, table } from "../parts.js";
+import { action, lacksEverywhere, whyNot } from "../rights.js";
 
 // The kinds of state that are worth counting. The rest are bookkeeping.
 const HOLDINGS = {
@@ -101,7 +102,8 @@ function parkedSpaces(parked) {
       (error) => error.message));
     target.disabled = false;
   }
-  return card("Parked spaces", h("button", { onclick }, "Try them again"),
+  const retry = action("Try them again", lacksEverywhere("admin"), onclick);
+  return card("Parked spaces", retry, whyNot([retry]),
     table(["Space", "Projection", "Stopped at", "Why"], parked.map(({ space, projection, position, reason }) => [
       space, projection, h("a", { href: link("event", { space, at: position }) }, `event #${position}`), reason,
     ])));

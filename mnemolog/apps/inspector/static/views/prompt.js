@@ -43,7 +43,8 @@ export function fitting(space, { returned, details }, writes, leftOut) {
     const index = returned.findIndex((found) => found.id === ref);
     return line(action, name(section, writes[index], returned[index]?.space), [reason, h("br"), `${count(tokens, "token")} left`]);
   });
-  const known = named.filter(([, ref]) => Object.hasOwn(leftOut, ref));
+  const isNearMiss = (ref) => details.near_misses?.some((miss) => miss.id === ref);
+  const known = named.filter(([, ref]) => Object.hasOwn(leftOut, ref) && !isNearMiss(ref));
   const gone = known.map(([section, ref, reason]) => line("dropped", name(section, leftOut[ref]), reason));
   const others = Object.entries(dropped).map(([reason, total]) => {
     const rest = total - known.filter(([, , why]) => why === reason).length;

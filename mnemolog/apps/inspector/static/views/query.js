@@ -1,33 +1,39 @@
-// A past read: what it returned and why, the prompt that it built, and what it gives today.
+// A past read: what it returned and why, the prompt that it built, and what has changed it since.
 
 import { get } from "../api.js";
-import { fill, h } from "../dom.js";
-import { count, duration, moment, shortId } from "../format.js";
-import { hitList, keywordsOnly } from "../hits.js";
+import { h } from "../dom.js";
+import { duration, moment, words } from "../format.js";
+import { keywordsOnly } from "../hits.js";
 import { link } from "../links.js";
-import { badge, card, failure, folded, heading, loading, note } from "../parts.js";
-import { fitting, messages, tokenBar } from "./prompt.js";
+import { later, loader } from "../loading.js";
+import { badge, card, failure, folded, heading, note } from "../parts.js";
+import { whyNot } from "../rights.js";
+import { undoButton } from "../undo.js";
+import { answer, context } from "./answer.js";
+import { messages } from "./prompt.js";
 
-const SHOWN = 100;
-const ICONS = { preferences: "message", task: "task", facts: "graph", knowledge: "graph", summaries: "derived" };
+const TONES = { gone: "bad", new: "good", rewritten: "warn" };
+const BLAMED = 50;
 
 export async function query({ space, id }, signal) {
-  const { query, writes, left_out } = await get("inspector/query", { id }, signal);
-  const question = query.asked.query ?? query.asked.message;
-  const isContext = "sections" in query.details;
-  const items = h("div", {}, answer(space, query, writes));
-  if (writes.includes(null)) {
-    get("inspector/query", { id, derived: true }, signal).then(
-      (traced) => fill(items, answer(space, query, traced.writes)),
-      (error) => items.append(failure(error)));
+  const page = await get("inspector/query", { id }, signal);
+  const { query } = page;
+  const { message, conversation, budget } = query.asked;
+  const question = query.asked.query ?? message;
+  const items = h("div", {}, answer(space, query, page.writes));
+  if (page.writes.includes(null)) {
+    const traced = (wanted) => get("inspector/query", { id, derived: true }, wanted);
+    loader(items, signal)(async (wanted) => answer(space, query, (await traced(wanted).catch(() => page)).writes), true);
   }
-  const later = (route, waiting, show) => {
-    const part = h("div", {}, loading(waiting));
-    get(`inspector/${route}`, { id }, signal).then(show, failure).then((content) => fill(part, content));
-    return part;
-  };
-  const today = () =>
-    card("The same read today", null, later("today", "Running it again…", shifts), folded("Its arguments", query.asked));
+  const part = (route, params, waiting, show) => later(async (wanted) => show(await get(route, params, wanted)), signal, waiting);
+  const blame = () => part("blame", { query_id: id }, "Looking for them…", blamed);
+  const offer = h("button.more", { onclick: () => offer.replaceWith(blame()) }, "Find them");
+  const since = () => [
+    card("The same read today", null, part("inspector/today", { id }, "Running it again…", shifts), folded("Its arguments", query.asked)),
+    card("Blame", "The writes that have changed its result since", page.is_large ? offer : blame()),
+  ];
+  const prompt = () =>
+    card("The prompt", "Exactly as it was built", part("inspector/prompt", { id }, "Putting it together again…", messages));
 
   const position = query.positions[space];
   return [
@@ -36,62 +42,41 @@ export async function query({ space, id }, signal) {
         badge(query.operation, "query"), query.degraded && keywordsOnly()],
       `${moment(query.recorded_at)} · ${duration(query.duration_ms)}`,
       position != null && h("a.button", { href: link("tiers", { space, at: position }) }, "The tiers then"),
-      question && h("a.button", { href: link("search", { space, q: question }) }, "Search this now")),
+      question && h("a.button", { href: link("search", { space, q: question }) }, "Search this now"),
+      message && h("a.button", { href: link("try", { space, message, conversation, budget }) }, "Try this now")),
     query.error && failure({ message: `The read failed with ${query.error}` }),
     query.erased && h("div.card", {}, note("An erasure has emptied this record. Only its time is left.")),
-    isContext && tokenBar(query),
-    isContext
-      ? h("div.halves", {},
-        h("div", {}, items, fitting(space, query, writes, left_out), today()),
-        card("The prompt", "Exactly as it was built", later("prompt", "Putting it together again…", messages)))
-      : !query.erased && [items, today()],
+    "sections" in query.details
+      ? context(space, page, { items, prompt: prompt(), more: since() })
+      : !query.erased && [items, since()],
   ];
-}
-
-function answer(space, query, writes) {
-  const { report } = query.details;
-  const sections = new Map(report?.map(([section, ref]) => [ref, section]));
-  const hits = query.returned
-    .map((found, index) => returned(found, writes[index], sections.get(found.id), query))
-    // A context returns its conversation too, which the prompt shows better.
-    .filter((hit) => hit.space !== space || sections.get(hit.id) !== "conversation");
-  if (report) hits.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
-  return card(report ? "Recalled" : "Returned", count(hits.length, "item"),
-    hits.length ? hitList(hits.slice(0, SHOWN)) : note("Nothing."),
-    hits.length > SHOWN && note(`And ${count(hits.length - SHOWN, "more item")}.`));
-}
-
-function returned(found, write, section, { asked }) {
-  const { space, id } = found;
-  const icon = ICONS[section];
-  if (!write && section === "preferences") {
-    const href = link("timeline", { space, conversation: asked.conversation, text: "context_saved" });
-    return { ...found, icon, href, text: `The conversation's ${id}`, notes: asked.conversation };
-  }
-  if (!write && section === "knowledge") {
-    return { ...found, icon, href: link("graph", { space, around: id }), text: id, notes: "An entity, with its relationships" };
-  }
-  if (!write) return { ...found, icon, text: shortId(id), notes: section ?? "No single event wrote this" };
-  return {
-    ...found,
-    icon,
-    text: write.text || found.id,
-    href: link("event", { space: found.space, at: write.position }),
-    notes: [
-      !write.counts && badge("no longer counts", "warn"),
-      write.source && badge(write.source),
-      [write.speaker, write.conversation, `event #${write.position}`].filter(Boolean).join(" · "),
-    ],
-  };
 }
 
 function shifts({ error, difference }) {
   if (error) return note(error);
   if (!difference.length) return note("It returns the same items, in the same order.");
-  const tones = { gone: "bad", new: "good", rewritten: "warn" };
   return h("ul.list", {}, difference.map((shift) =>
     h("li.inline", {},
-      badge(shift.change, tones[shift.change]),
+      badge(shift.change, TONES[shift.change]),
       h("a.text", { href: link("event", { space: shift.space, item: shift.id }) }, shift.text ?? shift.id),
       h("span.muted.mono", { title: "Its rank then, and now" }, `${shift.rank_then ?? "–"} → ${shift.rank_now ?? "–"}`))));
+}
+
+function blamed({ items }) {
+  if (!items.length) return note("No write has changed it.");
+  const buttons = items.slice(0, BLAMED).map(({ space, position }) => undoButton(space, "Undo this write", [position]));
+  return [
+    h("ul.list", {}, buttons.map((button, index) => {
+      const { space, position, type, text, source, recorded_at, effects } = items[index];
+      return h("li.blamed", {},
+        h("div", {},
+          h("a.text", { href: link("event", { space, at: position }), dir: "auto", "data-step": true }, text || words(type.replace(".", " "))),
+          h("div.notes", {},
+            [...new Set(effects.map((shift) => shift.change))].map((change) => badge(change, TONES[change])),
+            source && badge(source), `${moment(recorded_at)} · event #${position}`)),
+        button);
+    })),
+    items.length > BLAMED && note("These touched the highest places. `mnemolog blame` lists them all."),
+    whyNot(buttons),
+  ];
 }

@@ -5,10 +5,11 @@ import { h } from "../dom.js";
 import { count, day } from "../format.js";
 import { hitList, keywordsOnly } from "../hits.js";
 import { link, remember } from "../links.js";
-import { badge, card, empty, heading, loader } from "../parts.js";
+import { loader } from "../loading.js";
+import { badge, card, empty, heading, loading } from "../parts.js";
 
 export async function search({ space, q }, signal) {
-  const results = h("div");
+  const results = h("div", {}, loading());
   const load = loader(results, signal);
   const box = h("input", {
     type: "search", value: q, "aria-label": "Question", "data-focus": !q,
@@ -19,9 +20,7 @@ export async function search({ space, q }, signal) {
     remember({ q: box.value });
     load((wanted) => answer(space, box.value, wanted));
   };
-  // Also without a question, so that a missing key is noticed now.
-  if (!q) await get("spaces", { limit: 1 }, signal);
-  results.append(await answer(space, q ?? "", signal));
+  load((wanted) => answer(space, q ?? "", wanted));
   return [
     heading("Search", "The search that your agent runs. From here it leaves no record."),
     h("form.toolbar", { role: "search", onsubmit }, box, h("button.primary", {}, "Search")),

@@ -30,7 +30,7 @@ export async function spaces(_, signal) {
     const found = names.filter((name) => name.toLowerCase().includes(filter.value.toLowerCase()));
     fill(list,
       found.slice(0, SHOWN).map((space) =>
-        h("a.space-row.card", { href: link("timeline", { space }), "data-step": true },
+        h("a.space-row.card", { href: link("memories", { space }), "data-step": true },
           h("span.avatar", { class: colourOf(space), "aria-hidden": "true" }, [...space][0].toUpperCase()),
           h("span.clip", {}, space), icon("next"))),
       found.length > SHOWN && note(`And ${number(found.length - SHOWN)} more. Type to narrow them down.`),

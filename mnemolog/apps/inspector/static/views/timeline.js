@@ -4,7 +4,12 @@ import { get, poll } from "../api.js";
 import { fill, h, settled } from "../dom.js";
 import { count, day } from "../format.js";
 import { link, remember } from "../links.js";
-import { empty, failure, heading, loader } from "../parts.js";
+import { follow } from "../live.js";
+import { loader } from "../loading.js";
+import { linesFrom } from "../paging.js";
+import { empty, heading, loading } from "../parts.js";
+import { rememberScrolling } from "../place.js";
+import { whyNot } from "../rights.js";
 import { eventRow } from "../rows.js";
 import { revertButton } from "../undo.js";
 
@@ -15,78 +20,80 @@ const SHOWS = {
   undo: "Rollbacks, reverts, erasures",
   derived: "Derived by enrichers",
 };
-const FILTERS = { text: "Filter by text or type", source: "Source", conversation: "Conversation", item: "Memory id" };
+const FILTERS = { text: "Filter by text", source: "Source", conversation: "Conversation", item: "Memory id" };
+const PAGE = 50;
 
 export async function timeline(params, signal) {
   const { space } = params;
   let pulse;
-  // Once older pages are open, or a row has the focus, new events wait to be asked for.
-  let paged = false;
 
-  const size = h("span", {}, "Reading the log…");
-  const live = h("span.live", {}, "Live");
-  const newer = h("button.primary", { hidden: true, onclick: reload }, "Show new events");
-  const actions = h("span.actions");
-  const list = h("div.card.rows");
+  const size = h("span");
+  const newer = h("button.primary", { hidden: true, onclick: () => show() }, "Show new events");
+  const newest = h("button.more", { hidden: true, onclick: () => show() }, "Back to the newest");
+  const actions = h("div.toolbar");
+  const list = h("div.rows", {}, loading());
   const load = loader(list, signal);
-  const oninput = settled(reload, signal);
+  const oninput = settled(() => show(), signal);
   const inputs = [
     ...Object.entries(FILTERS).map(([name, label]) => h("input", {
-      name, type: name === "text" ? "search" : "text", value: params[name], oninput,
+      name, type: name === "text" ? "search" : "text", value: params[name], oninput, maxlength: 1000,
       placeholder: label, "aria-label": label,
     })),
-    h("select", { name: "show", "aria-label": "Show", onchange: reload },
+    h("select", { name: "show", "aria-label": "Show", onchange: () => show() },
       Object.entries(SHOWS).map(([value, label]) => h("option", { value, selected: value === params.show }, label))),
   ];
 
-  function reload() {
+  /** `place` has the `start` of a page and a `row` in it. By default it is the newest. */
+  function show(place = { start: null, row: null }, quiet = false) {
     const filters = Object.fromEntries(inputs.map((input) => [input.name, input.value]));
-    const { source, conversation } = filters;
-    remember(filters);
-    paged = false;
+    const { source, conversation, text } = filters;
+    remember({ ...filters, ...place });
     newer.hidden = true;
-    fill(actions,
+    newest.hidden = !place.start;
+    const buttons = [
       source && revertButton(space, "Revert this source", { source }),
-      conversation && revertButton(space, "Revert this conversation", { conversation }));
-    return load((wanted) => rows(filters, wanted));
+      conversation && revertButton(space, "Revert this conversation", { conversation }),
+    ];
+    if (!quiet) fill(actions, buttons, whyNot(buttons));
+    let lastDay;
+    const pages = {
+      size: PAGE,
+      more: "Older",
+      ask: (before, wanted) => get("inspector/timeline", { space, ...filters, before }, wanted),
+      draw(row) {
+        const earlier = lastDay;
+        lastDay = day(row.recorded_at);
+        return [lastDay !== earlier && h("h2.day", {}, lastDay), eventRow(space, row, [text])];
+      },
+      nothing: () => nothing(space, Object.values(filters).some(Boolean)),
+    };
+    return load((wanted) => linesFrom(pages, place.start, wanted), quiet);
   }
 
-  async function rows(filters, wanted, before, lastDay) {
-    const page = await get("inspector/timeline", { space, ...filters, before }, wanted);
-    if (!page.items.length && !before) return nothing(space, Object.values(filters).some(Boolean));
-    const lines = page.items.flatMap((row) => {
-      const earlier = lastDay;
-      lastDay = day(row.recorded_at);
-      return [lastDay !== earlier && h("h2.day", {}, lastDay), eventRow(space, row)];
-    });
-    const older = h("button.more", { "data-step": true, onclick: loadOlder }, "Older");
-    async function loadOlder() {
-      paged = older.disabled = true;
-      const more = await rows(filters, wanted, page.next, lastDay).catch((error) => [failure(error)]);
-      older.replaceWith(...more);
-      more.find((line) => line.matches("a"))?.focus({ preventScroll: true });
-    }
-    return [...lines, page.next && older].filter(Boolean);
-  }
+  // While someone is reading further down, new events wait to be asked for.
+  const isHeld = () => !newest.hidden || scrollY > 0 || list.contains(document.activeElement) || list.querySelector(".rest :is([data-row], .loading)");
 
-  async function follow() {
+  async function look() {
     const now = await get("inspector/pulse", { space }, signal).catch(() => null);
-    fill(live, now ? "Live" : "Not connected").classList.toggle("lost", !now);
-    if (!now || signal.aborted || JSON.stringify(now) === JSON.stringify(pulse)) return;
-    const first = !pulse;
+    if (!now || signal.aborted) return false;
+    const hasMoved = JSON.stringify(now) !== JSON.stringify(pulse);
     pulse = now;
-    fill(size, `${count(pulse.events, "event")} in the log`);
-    if (first && (paged || list.contains(document.activeElement))) return;
-    if (paged || list.contains(document.activeElement)) newer.hidden = false;
-    else await reload();
+    fill(size, `${now.more ? "Over " : ""}${count(now.events, "event")} in the log`);
+    return hasMoved;
+  }
+  async function catchUp() {
+    if (!(await look())) return;
+    if (isHeld()) newer.hidden = false;
+    else await show(undefined, true);
   }
 
-  // So that a missing key is noticed now.
-  await get("spaces", { limit: 1 }, signal);
-  await reload();
-  // The first pulse makes the server read the whole space, so the list does not wait for it.
-  follow().then(() => poll(follow, signal));
-  return [heading("Timeline", size, actions, newer, live), h("div.toolbar", {}, inputs), list];
+  const light = await follow(space, signal, catchUp);
+  await look();
+  show({ start: params.start, row: params.row });
+  // Queries are a stream of their own, which a watch does not give.
+  poll(catchUp, signal, 3000);
+  rememberScrolling(list, signal);
+  return [heading("Timeline", size, newer, light), h("div.toolbar", {}, inputs), actions, h("div.card", {}, newest, list)];
 }
 
 function nothing(space, filtered) {
