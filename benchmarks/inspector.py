@@ -1,28 +1,49 @@
-"""How long the inspector's views take on one large space.
+"""How long the inspector's views take in Chromium, in a space of 10,000 events and one of 100,000.
 
-python benchmarks/inspector.py [--events 100000] [--keep FOLDER] prints a Markdown table. It makes
-the requests that the page makes, in the order of a visit, to a server in this process. So the CPU
-time includes the work that they leave to the projectors.
+    python -m benchmarks.inspector FOLDER [--cluster]
+
+It prints a Markdown table. The spaces are made once and kept: in the folder or, with --cluster, in
+a namespace of their own on the servers of MNEMOLOG_CONFIG. It needs the dev extra, and chromium.
 """
 
 import argparse
+import json
+import os
 import random
 import shutil
-import tempfile
+import statistics
+import subprocess
+import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlencode
 
-from fastapi.testclient import TestClient
+from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.past_fill import served
 from mnemolog import Memory, MemoryConfig, Space
-from mnemolog.apps.http.app import create_app
+from mnemolog.client.deployment import Deployment
 
-SPACE, TURNS, NOTES = "user", 40, 10
+# The first is visited only to warm the server up.
+SIZES = (500, 10_000, 100_000)
+TURNS, NOTES = 40, 10
 QUESTION = "Who repaired the red kayak in Porto?"
+# The recorded reads are weeks old, and must still be there.
+RETENTION = "3650d"
+FIRST = "Memories, the first view"
+LOADED = "main .heading"
+# Playwright's own waits look ever less often, which would round the times up.
+SETTLED = """async (selector) => {
+  const end = performance.now() + 60_000;
+  while (!document.querySelector(selector) || document.querySelector(".loading, [aria-busy]")) {
+    if (performance.now() > end) throw new Error(`${selector} never settled`);
+    await new Promise(requestAnimationFrame);
+  }
+}"""
 PEOPLE = ("Ann", "my brother", "the landlord", "our team", "the dentist", "a neighbour")
 VERBS = ("booked", "cancelled", "recommended", "paid for", "asked about", "forgot", "repaired")
 THINGS = ("the ferry", "a red kayak", "the tax form", "two tickets", "the gate", "a standing desk")
@@ -50,106 +71,129 @@ def converse(user: Space, number: int) -> int:
     return user.save(f"I live in {pick(NAMES)}.", id=f"home-{number}").position
 
 
-def settings(folder: Path) -> MemoryConfig:
-    """The recorded reads are weeks old, and must still be there."""
-    return MemoryConfig(data=folder, embedder=None, query_retention="3650d")
+def settings(folder: Path, cluster: bool) -> MemoryConfig:
+    own = {"embedder": None, "query_retention": RETENTION, "timeout": 250}
+    if not cluster:
+        return MemoryConfig(data=folder / "memory", **own)
+    servers = MemoryConfig.load(os.environ["MNEMOLOG_CONFIG"]).cluster
+    config = MemoryConfig(cluster=servers.model_copy(update={"namespace": "inspector"}), **own)
+    Deployment(config).init()
+    return config
 
 
-def build(folder: Path, events: int) -> None:
-    """A conversation an hour. One search and one context are made nine tenths of the way in."""
+def build(config: MemoryConfig, events: int) -> dict[str, object]:
+    """A conversation an hour. One context is built nine tenths of the way in."""
     now = datetime.now(UTC) - timedelta(hours=events / (TURNS + NOTES))
-    with Memory(settings(folder), clock=lambda: now) as memory:
-        user, number, position = memory.space(SPACE), 0, 0
-        while position < events:
+    with Memory(config, clock=lambda: now) as memory:
+        user, number, query = memory.space(f"user-{events}"), 0, None
+        first = position = user.save("I am allergic to peanuts.").position
+        while position < first + events:
             now += timedelta(hours=1)
-            before, position, number = position, converse(user, number), number + 1
-            if before < 0.9 * events <= position:
+            position, number = converse(user, number), number + 1
+            if number % 20 == 0:  # What is derived belongs among its sources, and counts too.
                 memory.flush()
-                user.search(QUESTION)
-                user.build_context(f"chat-{number - 1}", message=QUESTION, budget=1000)
+            if query is None and position >= first + 0.9 * events:
+                query = user.build_context(f"chat-{number - 1}", message=QUESTION, budget=1000)
         memory.flush()
+        return {"query": query.query_id, "first": first, "last": user.position()}
 
 
 @contextmanager
-def timed(what: str) -> Iterator[None]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"| {what} | {wall:.2f} | {cpu:.2f} |", flush=True)
+def serving(config: MemoryConfig) -> Iterator[str]:
+    variables = {"MNEMOLOG_EMBEDDER": "none", "MNEMOLOG_QUERY_RETENTION": RETENTION}
+    where = [] if config.cluster else ["--data", str(config.data)]
+    if config.cluster:
+        variables["MNEMOLOG_CLUSTER__NAMESPACE"] = config.cluster.namespace
+    line = [sys.executable, "-m", "mnemolog", "serve", *where, "--port", "0", "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, env=os.environ | variables) as process:
+        try:
+            yield json.loads(process.stdout.readline())["url"]
+        finally:
+            process.terminate()
 
 
-def visit(memory: Memory, api: TestClient) -> None:
-    def get(path: str, **params: Any) -> Any:
-        params |= {} if "id" in params else {"space": SPACE}
-        return api.get(f"/v1/{path}", params=params).raise_for_status().json()
+def visit(page: Page, url: str, size: int, made: dict) -> Iterator[tuple[str, float]]:
+    """Each step, with the seconds until nothing in the page is loading. Nothing is changed."""
+    last, span = made["last"], made["last"] - made["first"]
 
-    def tiers(**at: int) -> None:
-        for name in ("short_term", "working", "long_term"):
-            get("inspector/tier", name=name, **at)
-        get("inspector/moment", **at)
+    def settled(selector: str) -> None:
+        page.evaluate(SETTLED, selector)
+        assert not page.locator(".alert").all_inner_texts()
 
-    def undo(what: str, route: str, **body: Any) -> None:
-        with timed(f"Preview {what}"):
-            assert get("inspector/preview", **body)["changes"]
-        with timed("Apply it, and search once every tier has followed"):
-            api.post(f"/v1/{route}", params={"space": SPACE}, json=body).raise_for_status()
-            memory.flush()
-            assert get("inspector/search", query=QUESTION)["hits"]
+    def view(name: str, shows: str = LOADED, **params: object) -> float:
+        page.goto("about:blank")
+        began = time.perf_counter()
+        page.goto(f"{url}/#/{name}?{urlencode({'space': f'user-{size}'} | params)}")
+        settled(shows)
+        return time.perf_counter() - began
 
-    search, context = (query.id for _, query in memory.queries(SPACE))
-    with timed("Timeline, the first view of the space"):
-        assert get("inspector/timeline")["items"]
-    with timed("The server reads the whole space, behind that view"):
-        last = get("inspector/pulse")["last_save"]
-    with timed("Timeline, filtered by a text that is not there"):
-        get("inspector/timeline", text="zeppelin")
-    with timed("Search, the first"):
-        assert get("inspector/search", query=QUESTION)["hits"]
-    with timed("A past search, with its hits and scores"):
-        assert all(get("inspector/query", id=search)["writes"])
-    with timed("A past context, with its prompt"):
-        get("inspector/query", id=context)
-        assert not get("inspector/prompt", id=context)["erased"]
-    with timed("The same context today"):
-        assert not get("inspector/today", id=context)["error"]
-    with timed("An event"):
-        get("inspector/event", item="note-7-0")
-    with timed("Tiers, the first view"):
-        stops = [position for position, *_ in get("inspector/stops")]
-        tiers()
-        get("inspector/tier", name="semantic")
-    with timed("The slider moved a tenth back: three tiers"):
-        tiers(at=last - last // 10)
-    with timed("The semantic tier there, the first fold of the graph"):
-        get("inspector/tier", name="semantic", at=last - last // 10)
-    with timed("The slider moved half way back: all four"):
-        tiers(at=last // 2)
-        get("inspector/tier", name="semantic", at=last // 2)
-    with timed("Compare, across a hundredth of the log"):
-        assert get("inspector/diff", start=last - last // 100)["changes"]
-    with timed("Graph"):
-        assert get("inspector/graph")["facts"]
-    with timed("Health"):
-        api.get("/v1/status").raise_for_status()
-    undo("the revert of a note", "revert", ids=["note-7-0"])
-    undo("the revert of an early conversation with facts", "revert", conversation="chat-9")
-    undo("a rollback of a hundredth of the log", "rollback", to=stops[-len(stops) // 100])
+    def preview(button: str) -> float:
+        began = time.perf_counter()
+        page.get_by_role("button", name=button, exact=True).click()
+        settled("dialog .changes")
+        return time.perf_counter() - began
+
+    yield FIRST, view("memories", ".entry")
+    assert "peanuts" in page.locator(".entry").first.inner_text()
+    yield "Memories, again", view("memories")
+    yield "Memories, a search that finds much", view("memories", q="red kayak")
+    yield "A conversation", view("conversation", id="chat-3")
+    yield "A memory", view("memory", id="home-3")
+    yield "The preview of its delete", preview("Delete")
+    yield "Timeline", view("timeline", ".row")
+    yield "An old event", view("event", item="note-3-0")
+    yield "The preview of its revert", preview("Revert this memory")
+    yield "Graph", view("graph", ".node")
+    yield "Tiers", view("tiers")
+    yield "Tiers, 1,000 events back", view("tiers", at=last - 1000)
+    yield "Compare, across those", view("diff", ".change", start=last - 1000)
+    yield "Search, the first", view("search", ".hit", q=QUESTION)
+    yield "Try a message", view("try", ".messages", message=QUESTION)
+    yield "An old context, with its prompt", view("query", ".messages", id=made["query"])
+    yield "Memories, a search that finds nothing", view("memories", q="zeppelin")
+    yield "Timeline, likewise", view("timeline", ".empty", text="zeppelin")
+    yield "Tiers, half way back, with the graph", view("tiers", at=last - span // 2)
+
+
+def measure(config: MemoryConfig, made: dict, rounds: int) -> dict[str, dict[int, list[float]]]:
+    """Each visit has a new server. Later rounds take only the first view."""
+    times: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = browser.new_page()
+        for round in range(rounds):
+            for size in SIZES[1:]:
+                with serving(config) as url:
+                    next(visit(page, url, SIZES[0], made[str(SIZES[0])]))
+                    for step, seconds in visit(page, url, size, made[str(size)]):
+                        times[step][size].append(seconds)
+                        print(f"{size:,}: {step}, {seconds:.2f}", file=sys.stderr)
+                        if round:
+                            break
+                    page.goto("about:blank")
+    return times
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=100_000)
-    parser.add_argument("--keep", type=Path, help="build the space here once, and use a copy")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        built = options.keep or Path(scratch, "built")
-        if not built.exists():
-            build(built, options.events)
-        folder = shutil.copytree(built, Path(scratch, "copy"))
-        with Memory(settings(folder)) as memory:
-            print("| Request | Wall, s | CPU, s |\n|---|---|---|")
-            with TestClient(create_app(memory.aio), base_url="http://127.0.0.1") as api:
-                visit(memory, api)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cluster", action="store_true")
+    parser.add_argument("--rounds", type=int, default=7)
+    given = parser.parse_args()
+    given.folder.mkdir(parents=True, exist_ok=True)
+    config = settings(given.folder, given.cluster)
+    mark = given.folder / ("cluster.json" if given.cluster else "embedded.json")
+    with served(config):
+        if not mark.exists():
+            mark.write_text(json.dumps({size: build(config, size) for size in SIZES}))
+        times = measure(config, json.loads(mark.read_text()), given.rounds)
+    print(
+        "| Seconds |", " | ".join(f"{size:,}" for size in SIZES[1:]), "| Ratio |\n|---|---|---|---|"
+    )
+    for step, by_size in times.items():
+        small, large = map(statistics.median, by_size.values())
+        print(f"| {step} | {small:.2f} | {large:.2f} | {large / small:.1f} |")
 
 
 if __name__ == "__main__":

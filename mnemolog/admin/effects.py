@@ -90,7 +90,8 @@ async def _in_part(
             found += await _in_shared(parts, projection, excerpt, changed, start, end)
             continue
         if projection.by_item:
-            positions = await excerpt.strands(changed, projection.ties)
+            links = projection.wording is None or projection.wording.shows_links
+            positions = await excerpt.strands(changed, projection.ties, links=links)
             journal = await excerpt.journal()
             sides = [journal.at(position).events(positions) for position in (start, end)]
             old, new = [await Snapshot({}).then(projection, events) for events in sides]

@@ -114,15 +114,20 @@ class Excerpt:
             found += await self._switched([start, *points])
         return self._at({at for at, event in found if not isinstance(event, Control)})
 
-    async def strands(self, changed: Sequence[Entry], ties: Ties) -> set[int]:
+    async def strands(
+        self, changed: Sequence[Entry], ties: Ties, *, links: bool = True
+    ) -> set[int]:
         """The positions to fold, for every state that these events can affect to be whole.
 
         A record that is only linked to one of those comes without its own strand. Its states are
-        then not whole, but they are the same whether or not these events count.
+        then not whole, but they are the same whether or not these events count. Without `links`,
+        it does not come at all.
         """
 
         def tied(event: MemorySave) -> list[str]:
             if isinstance(event, ChangeFound | SummaryMade) and not ties.several_origins:
+                return []
+            if isinstance(event, ChangeFound) and not links:
                 return []
             conversation = vars(event).get("conversation") if ties.conversation else None
             return owners_of(event) + ([conversation_name(conversation)] if conversation else [])
@@ -135,8 +140,8 @@ class Excerpt:
         while names != reached:
             found, reached = await self.read(names), set(names)
             names.update(n for _, e in found if not isinstance(e, Derived) for n in tied(e))
-        links = (event for _, event in found if isinstance(event, ChangeFound))
-        linked = await self.read(name for event in links for name in tied(event))
+        changes = (event for _, event in found if isinstance(event, ChangeFound))
+        linked = await self.read(name for event in changes for name in tied(event))
         return {position for position, _ in (*found, *linked)}
 
     async def _switched(self, points: Sequence[int]) -> list[Entry]:
@@ -222,3 +227,10 @@ async def writers_at(
     """For each id, the write that gave it the content that it had at a position."""
     journal = await journal_with(history, space, position, lambda excerpt: excerpt.read(ids))
     return journal.at(position).writers(ids)
+
+
+async def with_ids(history: History, space: str, ids: Collection[str]) -> list[Entry]:
+    """The events that have these ids, whether or not they count."""
+    last, wanted = await history.last_position(space), set(ids)
+    journal = await journal_with(history, space, last, lambda each: each.read(map(event_name, ids)))
+    return [entry for entry in journal.entries if entry.event.id in wanted]

@@ -146,6 +146,8 @@ class Wording:
 
     # Where its changes stand among those of other projections.
     order = 2
+    # Whether a link between two records can bear on anything that it shows.
+    shows_links = True
 
     def shows(self, state: State, states: Mapping[Key, State | None], at: datetime) -> bool:
         return not state.KIND.startswith(BOOKKEEPING)

@@ -47,6 +47,16 @@ async def test_a_scan_keeps_to_its_spaces_and_resumes_after_a_position(backend):
     assert await scanned(queries, after=position) == [both]
 
 
+async def test_the_latest_records_of_a_space_come_a_page_at_a_time(backend):
+    queries = (await backend.open()).queries
+    own = [query("a"), query("a"), query("b", positions={"a": 1, "b": 1})]
+    await queries.append([*own[:2], query("ab"), own[2], query("c")])
+    page = await queries.latest("a", 2**63 - 1, 2)
+    assert [found for _, found in page] == own[1:]
+    assert [found for _, found in await queries.latest("a", page[0].position - 1, 2)] == own[:1]
+    assert await queries.latest("d", 2**63 - 1, 2) == []
+
+
 async def test_a_known_id_replaces_the_record_in_its_place(backend):
     queries = (await backend.open()).queries
     early, late, kept = (query(asked={"query": "secret"}) for _ in range(3))

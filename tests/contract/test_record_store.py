@@ -70,6 +70,18 @@ async def test_transcript_is_the_last_messages_of_one_conversation(store):
     assert ids(await store.transcript(USER, "chat", after=0, limit=9)) == ["m1", "m2"]
 
 
+async def test_last_said_pages_through_the_conversations_with_each_last_time(store):
+    times = [datetime(2026, 3, day, tzinfo=timezone(timedelta(hours=2))) for day in (9, 5, 7, 1)]
+    said = [message(f"m{n}", n + 1, chat) for n, chat in enumerate(["a", "a", "b", "c"])]
+    await put(store, *(m.model_copy(update={"at": at}) for m, at in zip(said, times, strict=True)))
+    await put(store, record("decision", "x", position=9, kind="decision", conversation="d"))
+    await put(store, message("theirs", 14, "bb"), space="other")
+    first = await store.last_said(USER, after="", limit=2)
+    assert list(first.items()) == [("a", times[1]), ("b", times[2])]
+    assert await store.last_said(USER, after="b", limit=2) == {"c": times[3]}
+    assert await store.last_said(USER, after="c", limit=2) == {}
+
+
 async def test_any_time_that_an_event_may_hold_comes_back_with_its_offset(store):
     zone = timezone(timedelta(hours=23, minutes=59))
     times = [datetime(2, 1, 1, tzinfo=zone), datetime(9000, 12, 31, 1, 2, 3, 4, tzinfo=zone)]

@@ -23,11 +23,14 @@ def client(url, key=None):
 
 
 @contextmanager
-def running(app):
+def running(app, port=0):
     """Gives the URL. The socket listens from the start, so there is nothing to wait for."""
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    if hasattr(app, "state"):
+        app.state.is_stopping = lambda: server.should_exit
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
-        listener.bind(("127.0.0.1", 0))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(("127.0.0.1", port))
         listener.listen()
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -19,7 +19,7 @@ Validity = Literal["holds", "future", "ended"]
 # Health, home, name and work, in the spellings of the rules, a model or a caller.
 _VITAL = [
     re.compile(pattern)
-    for pattern in ("allerg", "condition", "^lives|address", "^is_called$|^name", "^works_")
+    for pattern in ("allerg", "condition|^is ", "^lives|address", "^is_called$|^name", "^works_")
 ]
 _SOURCES = 3
 
@@ -67,11 +67,11 @@ def ranked(facts: list[Fact], space: str, now: datetime) -> list[Fact]:
     allergies do not hide a home.
     """
     person = person_among(Counter(fact.subject_ref for fact in facts), space)
-    kinds = {predicate: _vital_kind(predicate) for predicate in {f.predicate for f in facts}}
+    kinds = {sort: _vital_kind(sort) for sort in set(map(_sort_of, facts))}
     by_validity: dict[Validity, list[Fact]] = {"holds": [], "future": [], "ended": []}
     turns, vital = Counter[int](), {}
     for fact in reversed(facts):
-        validity, kind = validity_of(fact, now), kinds[fact.predicate]
+        validity, kind = validity_of(fact, now), kinds[_sort_of(fact)]
         if validity == "holds" and fact.subject_ref == person and kind is not None:
             turns[kind] += 1
             vital[turns[kind], kind] = fact
@@ -116,5 +116,10 @@ def fact_row(known: Known, fact: Fact, sought: Sought = ANYTHING) -> FactRow:
     )
 
 
-def _vital_kind(predicate: str) -> int | None:
-    return next((kind for kind, pattern in enumerate(_VITAL) if pattern.search(predicate)), None)
+def _sort_of(fact: Fact) -> str:
+    """The rules give a bare "is" for a state of health, as in "is allergic to nuts"."""
+    return f"is {fact.object}" if fact.predicate == "is" else fact.predicate
+
+
+def _vital_kind(sort: str) -> int | None:
+    return next((kind for kind, pattern in enumerate(_VITAL) if pattern.search(sort)), None)

@@ -10,9 +10,9 @@ from mnemolog.errors import NotFound
 from mnemolog.events.base import Derived, Entry
 from mnemolog.events.derived import SummaryMade
 from mnemolog.events.log import History
-from mnemolog.events.names import event_name, items_of
+from mnemolog.events.names import items_of
 from mnemolog.events.saves import RecordSaved, Reverted
-from mnemolog.history.excerpt import journal_with, writers_at
+from mnemolog.history.excerpt import with_ids, writers_at
 from mnemolog.projections.semantic.fact_index import Fact
 
 _RELATED = 50
@@ -39,7 +39,7 @@ async def writers(
 
 
 async def summaries(history: History, space: str, ids: Collection[str]) -> dict[str, Row]:
-    found = await _with_ids(history, space, ids)
+    found = await with_ids(history, space, ids)
     return await _rows(
         history, space, {e.event.id: e for e in found if type(e.event) is SummaryMade}
     )
@@ -67,7 +67,7 @@ async def event_page(
         raise NotFound("This space has no such event. It may have been erased.")
     event = entry.event
     if isinstance(event, Reverted):
-        beside = await _with_ids(history, space, event.events[-_RELATED:])
+        beside = await with_ids(history, space, event.events[-_RELATED:])
     else:
         beside = await events_of(history, space, items_of(event))
     related = [other for other in reversed(beside) if other.position != entry.position][:_RELATED]
@@ -91,12 +91,6 @@ async def _find(
     then = await writers_at(history, space, min(position or last, last), [item])
     about = reversed(await events_of(history, space, [item]))
     return then.get(item) or next((e for e in about if not isinstance(e.event, Derived)), None)
-
-
-async def _with_ids(history: History, space: str, ids: Collection[str]) -> list[Entry]:
-    last, wanted = await history.last_position(space), set(ids)
-    journal = await journal_with(history, space, last, lambda each: each.read(map(event_name, ids)))
-    return [entry for entry in journal.entries if entry.event.id in wanted]
 
 
 async def _rows(history: History, space: str, found: Mapping[str, Entry]) -> dict[str, Row]:

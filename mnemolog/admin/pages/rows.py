@@ -56,8 +56,8 @@ class Rows:
     async def about(cls, history: History, space: str, entries: Sequence[Entry]) -> Self:
         async def read(excerpt: Excerpt) -> None:
             excerpt.add(entries)
-            beside = await excerpt.read(item for _, event in entries for item in items_of(event))
-            links = (event for _, event in beside if isinstance(event, ChangeFound))
+            items = {item for _, event in entries for item in items_of(event)}
+            links = (e for _, e in await excerpt.read(items) if _replaced_by_it(e) in items)
             await excerpt.read(item for link in links for item in items_of(link))
 
         return cls(await journal_with(history, space, await history.last_position(space), read))
@@ -112,8 +112,7 @@ class Rows:
         later = [other for at, other in self._versions(event) if at > position]
         if any(other.fingerprint() != event.fingerprint() for other in later):
             return "replaced" if isinstance(later[-1], RecordSaved | FactStated) else "deleted"
-        links = (e for _, e in self._beside(event) if isinstance(e, ChangeFound))
-        if any(e.effect == "replaces" and e.origins[0].item == event.item for e in links):
+        if any(_replaced_by_it(other) == event.item for _, other in self._beside(event)):
             return "changed"
         return None
 
@@ -125,6 +124,12 @@ class Rows:
 
     def _beside(self, event: Write) -> list[Entry]:
         return self._now.events(self._journal.strands.naming([event.item]))
+
+
+def _replaced_by_it(event: MemorySave) -> str | None:
+    """The record that the event finds to be out of date, if it is such a finding."""
+    is_finding = type(event) is ChangeFound and event.effect == "replaces"
+    return items_of(event)[0] if is_finding else None
 
 
 def stream_of(event: MemorySave) -> Stream:

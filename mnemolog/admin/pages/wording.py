@@ -31,7 +31,7 @@ _LABELS = {
     "fact.stated": "Fact",
     "fact.retracted": "Fact retracted",
     "facts.extracted": "Facts found",
-    "statements.found": "Statements found",
+    "statements.found": "Statements",
     "change.found": "Change found",
     "space.rolled_back": "Rollback",
     "events.reverted": "Revert",

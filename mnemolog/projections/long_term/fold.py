@@ -199,6 +199,7 @@ def _retract_derived(states: States, record: Record | None) -> None:
 
 class _Wording(TierWording):
     order = 0
+    shows_links = False
 
     def label(self, key: Key, state: State) -> tuple[str, str, str]:
         assert isinstance(state, Record | Summary)

@@ -6,7 +6,7 @@ from mnemolog.caches import memoized
 from mnemolog.context.recalled import Recalled
 from mnemolog.context.recording import Key
 from mnemolog.events.derived import USER, SummaryMade
-from mnemolog.history.journal import read_journal
+from mnemolog.history.excerpt import with_ids
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.fold import Cleared
 from mnemolog.projections.long_term.summaries import Summary, covering
@@ -94,8 +94,8 @@ class Summaries(Source):
 
     async def again(self, turn: Turn, keys: Sequence[Key]) -> list[Recalled]:
         # One that the read waited for is later in the log than the position that it recorded.
-        history = (await read_journal(turn.view.parts.history, turn.view.space)).entries
-        return [self._item(turn, e.id, e.text) for _, e in history if isinstance(e, SummaryMade)]
+        made = await with_ids(turn.view.parts.history, turn.view.space, [key.id for key in keys])
+        return [self._item(turn, e.id, e.text) for _, e in made if isinstance(e, SummaryMade)]
 
     def _item(self, turn: Turn, id: str, text: str) -> Recalled:
         label = "summary of earlier messages"

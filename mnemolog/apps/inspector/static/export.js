@@ -11,7 +11,7 @@ export function exportButton(space) {
     const [history, queries] = [0, 1].map(() => h("input", { type: "checkbox" }));
     ask({
       title: `Export “${space}”`,
-      advice: "Every note, conversation, fact and profile entry, as JSON Lines. `mnemolog import` reads it back.",
+      advice: "Every note, conversation, fact and profile entry, as JSON Lines.",
       verb: "Download",
       style: "button.primary",
       inputs: [

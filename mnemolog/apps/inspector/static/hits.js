@@ -19,6 +19,11 @@ const MEANINGS = {
   echo: "It adds little to the turns before it",
   length: "A long turn touches on much in passing",
   chance: "What luck alone would score in this space",
+  lasting: "It holds a lasting statement",
+  change: "It tells of a change",
+  thread: "The best match in its conversation is far below the best of all",
+  cost: "It takes more or fewer tokens than usual",
+  alike: "A better one differs from it only in its numbers",
   reranker: "The reranker's verdict",
 };
 

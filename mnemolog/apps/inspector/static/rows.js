@@ -11,7 +11,7 @@ const ICONS = [
   [/deleted|cleared|erased|retracted|expired/, "remove"],
   [/rolled_back|reverted|taken_back/, "undo"],
   [/^fork\./, "fork"],
-  [/extracted|summarised/, "derived"],
+  [/extracted|summarised|found|annotated/, "derived"],
   [/^(message|conversation)\./, "message"],
   [/^task\./, "task"],
   [/^decision\./, "decision"],

@@ -16,7 +16,7 @@ export function context(space, { query, writes, near_misses, left_out }, { promp
   return [
     tokenBar(query),
     h("div.halves.context", {},
-      h("div", {}, items ?? answer(space, query, writes), nearMisses(query, near_misses), fitting(space, query, writes, left_out), more),
+      h("div", {}, items ?? answer(space, query, writes), nearMisses(query, near_misses), more, fitting(space, query, writes, left_out)),
       prompt),
   ];
 }

@@ -19,7 +19,7 @@ const BRIEF = 10;
 const PAGE = 50;
 const LISTS = {
   profile: {
-    title: "Profile", route: "profile", draw: entryLine, about: "What every prompt is told",
+    title: "Profile", route: "profile", draw: entryLine, about: "What a prompt has, whatever is asked",
     none: "Nothing yet. Pins, standing instructions and what lasts of the user's own words appear here.",
   },
   facts: { title: "Facts", route: "facts", draw: factLine, none: "No fact is known." },

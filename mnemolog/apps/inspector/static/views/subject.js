@@ -63,7 +63,7 @@ export async function fact({ space, id }, signal) {
 export async function entry({ space, id }, signal) {
   const { page, buttons } = await open(space, "entry", id, signal);
   return [
-    heading(["Profile entry ", topicBadge(page.topic)], "Every prompt has it, in these words.", buttons),
+    heading(["Profile entry ", topicBadge(page.topic)], "A prompt has it in these words, whatever is asked.", buttons),
     h("section.card", { "aria-label": "Profile entry" }, quote(page.text)),
     sources(space, page),
   ];
