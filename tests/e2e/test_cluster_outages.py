@@ -13,11 +13,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
+from mnemolog.apps.http.app import create_app
 from mnemolog.errors import CorruptData, SaveUncertain, StoreUnavailable, Unavailable
 from mnemolog.events.kafka.witness import check_continuity
+from tests.support.browsing import chromium, go, press, region, visiting
 from tests.support.cli import run
 from tests.support.cluster import ClusterTestBackend
+from tests.support.serving import running
 from tests.support.workers import WorkerProcess, status_of, until
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600), pytest.mark.xdist_group("outages")]
@@ -142,6 +146,32 @@ def test_a_store_that_is_down_is_named_and_stops_no_other_tier(
     until(lambda: succeeds(patient.flush))
     assert user.get(saved.id).text == f"hello without {name}"
     assert patient.verify().ok
+
+
+@pytest.mark.browser
+def test_the_inspector_shows_what_it_can_without_a_store_and_the_rest_once_that_is_back(
+    servers, cluster, patient
+):
+    user = patient.space("visited")
+    user.short_term.add_message("chat", "user", "I live in Porto", id="home")
+    patient.flush()
+    app = create_app(cluster.open(workers=False, timeout=TIMEOUT).aio)
+    with chromium() as browser, running(app) as url, visiting(browser, url) as page:
+        with servers.without("neo4j", "pause"):
+            go(page, user, "tiers")
+            expect(region(page, "Semantic")).to_contain_text("user lives in Porto")
+            go(page, user, "memory", id="home")
+            press(page, "Delete")
+            expect(page.get_by_role("dialog")).to_contain_text("the facts cannot be read now")
+            go(page, user, "memories")
+            expect(region(page, "Profile")).to_contain_text("I live in Porto")
+            expect(region(page, "Facts").get_by_role("alert")).to_contain_text("Neo4j")
+        expect(region(page, "Facts")).to_contain_text("user lives in Porto")
+
+        with servers.without("postgres", "stop"):
+            go(page, user, "timeline")
+            expect(page.get_by_role("alert")).to_contain_text("keeps trying")
+        expect(page.locator(".row")).to_contain_text("I live in Porto")
 
 
 # For each server: what a context lacks without it, and the words that only it can supply.

@@ -2,46 +2,78 @@
 
 import re
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+import pytest
+
+from mnemolog.admin.pages import memories, points, timeline
 from mnemolog.apps.http.routes import inspector as routes
 from mnemolog.apps.inspector import pages
-from mnemolog.history import folding
+from mnemolog.history import folding, journal
 from tests.support.serving import SpaceApi, api_of, bearer, new_key, ok, refused
 
 OF_A_QUERY = {f"/v1/inspector/{name}" for name in ("query", "prompt", "today")}
+LISTS = ("timeline", "graph", "profile", "facts", "records")
 ARGUMENTS = {
     "preview": {"to": 0},
     "event": {"item": "note"},
     "tier": {"name": "long_term"},
     "diff": {"start": 0},
     "search": {"query": "lives"},
+    "transcript": {"id": "chat"},
+    "subject": {"kind": "record", "id": "note"},
+    "plan": {"action": "edit", "kind": "record", "id": "note"},
+    "mend": {"action": "edit", "kind": "record", "id": "note"},
 }
 
 
-def whole_timeline(space, **filters):
-    page = space.get("inspector/timeline", **filters)
+def whole_list(space, route, cursor, **filters):
+    page = space.get(f"inspector/{route}", **filters)
     rows = page["items"]
     while page["next"]:
-        page = space.get("inspector/timeline", before=page["next"], **filters)
+        page = space.get(f"inspector/{route}", **filters, **{cursor: page["next"]})
         rows += page["items"]
     return rows
+
+
+def whole_timeline(space, **filters):
+    return whole_list(space, "timeline", "before", **filters)
+
+
+def mend(space, action, kind, id, text=None):
+    """Plan it, and carry that out."""
+    asked = {"action": action, "kind": kind, "id": id}
+    version = space.get("inspector/plan", **asked)["version"]
+    return space.post("inspector/mend", asked, version=version, text=text)
 
 
 def test_every_route_needs_a_key_for_its_space(embedded):
     memory = embedded.open()
     memory.space("ours").save("I live in Lisbon", id="note")
+    memory.space("ours").short_term.add_message("chat", "user", "Hello")
+    memory.space("ours").fork("Zanzibar")
     memory.space("theirs").save("I live in Zanzibar", id="note")
     own = memory.space("ours").build_context("chat", message="Where do I live?").query_id
     joint = memory.spaces(["ours", "theirs"]).search("Zanzibar").query_id
-    key = bearer(new_key(memory.config, "write", "ours"))
+    key, reader = (bearer(new_key(memory.config, role, "ours")) for role in ("write", "read"))
     with api_of(memory) as api:
+        edit = ARGUMENTS["plan"] | {"space": "ours"}
+        plan = ok(api.get("/v1/inspector/plan", params=edit, headers=key))
+        bodies = {"trial": {"message": "lives"}, "mend": {"version": plan["version"], "text": "a"}}
         for path in {route.path for route in routes.router.routes} - OF_A_QUERY:
-            arguments = ARGUMENTS.get(path.rpartition("/")[2], {})
-            ours, theirs = (arguments | {"space": space} for space in ("ours", "theirs"))
-            refused(api.get(path, params=ours), 401, "Unauthorized")
-            refused(api.get(path, params=theirs, headers=key), 403, "Forbidden")
-            assert "Zanzibar" not in str(ok(api.get(path, params=ours, headers=key)))
+            name = path.rpartition("/")[2]
+            call = partial(
+                api.request, "POST" if name in bodies else "GET", path, json=bodies.get(name)
+            )
+            ours, theirs = (ARGUMENTS.get(name, {}) | {"space": s} for s in ("ours", "theirs"))
+            refused(call(params=ours), 401, "Unauthorized")
+            refused(call(params=theirs, headers=key), 403, "Forbidden")
+            if name in ("plan", "mend", "preview"):
+                refused(call(params=ours, headers=reader), 403, "Forbidden")
+            if name in ("plan", "mend"):
+                refused(call(params=ours | {"action": "erase"}, headers=key), 403, "Forbidden")
+            assert "Zanzibar" not in str(ok(call(params=ours, headers=key)))
 
         for path in OF_A_QUERY:
             refused(api.get(path, params={"id": own}), 401, "Unauthorized")
@@ -62,7 +94,10 @@ def test_the_files_need_no_key_and_name_no_other_host(embedded):
     assert len(pages.PATHS) == len(list(Path(pages.__file__).parent.glob("static/**/*.*")))
 
 
-def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(backend):
+def test_the_timeline_has_each_save_and_query_once_and_looking_adds_none(backend, monkeypatch):
+    # So that a request stops before its page is full, now in one stream and now in the other.
+    monkeypatch.setattr(timeline, "_STEP", 7)
+    monkeypatch.setattr(timeline, "_STEPS", 5)
     memory = backend.open()
     user = memory.space("user")
     for batch in range(3):
@@ -131,7 +166,7 @@ def test_what_is_erased_is_shown_no_more(embedded):
         space = SpaceApi(api, "user")
 
         def shown():
-            pages = [space.get(f"inspector/{path}") for path in ("timeline", "graph")]
+            pages = [space.get(f"inspector/{path}") for path in LISTS]
             pages += [space.get("inspector/tier", name=name) for name in ("long_term", "semantic")]
             return list(map(str, pages))
 
@@ -154,3 +189,135 @@ def test_the_slider_has_the_facts_that_as_of_has(embedded):
             facts = user.as_of(saved.position).semantic.facts()
             assert [item["text"] for item in tier["items"]] == [f"user lives in {city}"]
             assert list(map(str, facts)) == [f"user lives in {city}"]
+
+
+def test_no_view_of_a_large_space_reads_its_whole_history(backend, as_if_large, monkeypatch):
+    memory = backend.open()
+    user = memory.space("user")
+    for n, city in enumerate(("Porto", "Faro", "Lisbon")):
+        user.short_term.add_message(f"chat-{n}", "user", f"I live in {city}", id=city)
+        user.working.create_task(f"errand-{n}")
+        memory.flush()
+        early = user.save(f"Parcel {n}", id="parcel")
+    user.revert(ids=["Faro"])
+    user.rollback(to=user.save("Likes tea").position)
+    asked = user.build_context("chat-0", message="Where do I live?").query_id
+    user.delete("parcel")
+    memory.flush()
+    views = [(name, {}) for name in (*LISTS, "conversations", "pulse", "family", "moment")]
+    views += [("event", {"at": position}) for position, _ in memory.events("user")]
+    views += [("subject", {"kind": "record", "id": "Porto"}), ("transcript", {"id": "chat-0"})]
+    views += [("preview", {"position": early.position}), ("diff", {"start": early.position})]
+    for name in ("short_term", "working", "long_term", "semantic"):
+        views += [("tier", {"name": name}), ("tier", {"name": name, "at": early.position})]
+
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+
+        def shown():
+            pages = [space.get(f"inspector/{name}", **params) for name, params in views]
+            pages += [ok(api.get(path, params={"id": asked})) for path in sorted(OF_A_QUERY)]
+            for page in pages:
+                page.update(
+                    more=None, is_large=None, changes=sorted(map(str, page.get("changes", ())))
+                )
+            return pages, {position for position, *_ in space.get("inspector/stops")}
+
+        pages, stops = shown()
+        monkeypatch.setattr(points, "_SMALL", 1)
+        monkeypatch.setattr(journal, "_read_on", lambda *_: pytest.fail("It read the whole space."))
+        large_pages, large_stops = shown()
+    assert large_pages == pages
+    assert large_stops >= stops
+
+
+def test_a_search_that_stops_short_goes_on_to_every_match(embedded, monkeypatch):
+    monkeypatch.setattr(memories, "_STEP", 3)
+    monkeypatch.setattr(memories, "_STEPS", 2)
+    monkeypatch.setattr(memories, "_CONVERSATIONS_AT_ONCE", 2)
+    memory = embedded.open()
+    user = memory.space("user")
+    user.save_many(
+        {"text": f"{'Crème (a+b)' if n in (0, 1, 2, 19) else 'Tea'} {n}"} for n in range(30)
+    )
+    for day in (3, 9, 1, 7, 5):
+        user.short_term.add_message(f"chat-{day}", "user", "Hello", at=f"2026-01-0{day}")
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+        found = whole_list(space, "records", "start", q="(A+B) CRÈME", limit=2)
+        assert [row["text"].split()[-1] for row in found] == ["19", "2", "1", "0"]
+        chats = whole_list(space, "conversations", "start", limit=2)
+        assert [row["id"] for row in chats] == [each.id for each in user.conversations()]
+
+
+def test_stated_facts_about_the_person_come_before_any_number_of_others(embedded):
+    memory = embedded.open()
+    state = memory.space("ines").semantic.state_fact
+    state("Ines", "lives_in", "Porto")
+    for n in range(12):
+        state("Ines", "allergic_to", f"nut {n}")
+        state(f"Friend {n}", "lives_in", f"Town {n}")
+        state("Ines", "likes", f"band {n}")
+    with api_of(memory) as api:
+        first = SpaceApi(api, "ines").get("inspector/facts", limit=2)
+    assert ([fact["object"] for fact in first["items"]], first["total"]) == (
+        ["nut 11", "Porto"],
+        37,
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "reworded"),
+    [
+        ("I live in Prto, near the Prtos.", "Porto", "I live in Porto, near the Prtos."),
+        ("I live in Prto", r"flat \1, no. 4", r"I live in flat \1, no. 4"),
+        (None, "Porto", None),
+    ],
+)
+def test_a_corrected_fact_holds_from_its_own_time_whatever_the_rules_make_of_it(
+    embedded, said, value, reworded
+):
+    memory = embedded.open()
+    user = memory.space("user")
+    if said:
+        user.save(said, at="2024-01-05")
+    else:
+        user.semantic.state_fact("user", "lives_in", "Prto", at="2024-01-05")
+    [wrong] = user.semantic.facts()
+    with api_of(memory) as api:
+        made = mend(SpaceApi(api, "user"), "edit", "fact", wrong.id, value)
+    assert [(f.object, f.valid_from) for f in user.semantic.facts()] == [(value, wrong.valid_from)]
+    assert [record.text for record in user.list()] == ([reworded] if said else [])
+    user.undo(made["positions"])
+    assert user.semantic.facts() == [wrong]
+
+
+def test_a_pin_outdates_nothing_speaks_for_no_one_else_and_goes_with_its_conversation(embedded):
+    memory = embedded.open()
+    user = memory.space("user")
+    user.short_term.add_message("old", "user", "I live in Porto", id="own", at="2024-01-05")
+    user.short_term.add_message("old", "assistant", "I work at Acme", id="reply", at="2024-01-05")
+    user.short_term.add_message("new", "user", "I live in Faro", at="2025-01-05")
+    with api_of(memory) as api:
+        space = SpaceApi(api, "user")
+        for id in ("own", "reply"):
+            mend(space, "pin", "record", id)
+        pins = [entry.text for entry in user.profile() if entry.kind == "pin"]
+        assert pins == ["I live in Porto", 'assistant: "I work at Acme"']
+        assert list(map(str, user.semantic.facts())) == ["user lives in Faro"]
+        mend(space, "edit", "record", "own", "I live in Braga")
+        assert "Porto" not in str(user.profile())
+        mend(space, "erase", "conversation", "old")
+    assert [each.text for each in user.history() if each.text] == ["I live in Faro"]
+
+
+def test_a_trial_does_not_keep_a_conversation_alive(embedded, clock):
+    memory = embedded.open(clock=clock)
+    user = memory.space("user")
+    user.short_term.add_message("chat", "user", "Hello")
+    clock.advance(minutes=20)
+    with api_of(memory) as api:
+        tried = SpaceApi(api, "user").post("inspector/trial", message="Hi", conversation="chat")
+    assert [message["content"] for message in tried["prompt"]["messages"]] == ["Hello", "Hi"]
+    clock.advance(minutes=20)
+    assert user.short_term.get_context("chat") is None
