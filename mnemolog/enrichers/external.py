@@ -9,7 +9,7 @@ from mnemolog.enrichers.base import EnricherWorker, Host
 from mnemolog.enrichers.sentences import holds_a_context
 from mnemolog.errors import ModelUnavailable
 from mnemolog.events.base import Control, Entry, Logged
-from mnemolog.events.derived import bears_facts
+from mnemolog.events.derived import is_read_for_facts
 from mnemolog.events.log import Batch
 from mnemolog.events.saves import Erased
 from mnemolog.events.survival import current_versions, surviving
@@ -45,7 +45,9 @@ class ExternalEnricher(EnricherWorker):
         erased = [r.event for _, e in entries if isinstance(e, Erased) for r in e.removed]
         if revisit:
             entries = await self._unsent(space, entries)
-        texts = [(at, e) for at, e in entries if bears_facts(e) and not holds_a_context(e.words)]
+        texts = [
+            (at, e) for at, e in entries if is_read_for_facts(e) and not holds_a_context(e.words)
+        ]
         if not (texts or erased):
             return
         async with self.locked(space):

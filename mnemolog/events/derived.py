@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeGuard
 from pydantic import AfterValidator, Field
 
 from mnemolog.events.base import Derived, MemorySave, Origin, Value, Write
-from mnemolog.events.saves import MemorySaved, MessageAdded
+from mnemolog.events.saves import MemorySaved, MessageAdded, is_pinned
 from mnemolog.events.usage import UsageMetrics
 from mnemolog.events.values import JsonObject, Name, Text
 
@@ -25,6 +25,8 @@ BY_A_MODEL = ("mcp", "langgraph", "crewai", "mem0")
 ORIGINAL_SOURCE = "original_source"
 # The key of the metadata by which a sync of a folder knows its sections.
 SYNC_MARK = "mnemolog_sync"
+# The key of the metadata of a note that only pins another record's words: the id of that record.
+PINNED_FROM = "pinned_from"
 
 # Why a chat model's reply was not used.
 Problem = Literal["refused", "truncated", "malformed", "too_long"]
@@ -189,6 +191,11 @@ def bears_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
     if isinstance(event, MessageAdded):
         return bool(event.message["role"] == "user")
     return isinstance(event, MemorySaved)
+
+
+def is_read_for_facts(event: MemorySave) -> TypeGuard[MemorySaved | MessageAdded]:
+    """A pinned copy is not. It would say again what was retracted, or was never the user's."""
+    return bears_facts(event) and not (is_pinned(event) and PINNED_FROM in event.metadata)
 
 
 def author_of(source: str | None, metadata: Mapping[str, object]) -> str | None:

@@ -102,6 +102,8 @@ def test_a_wrong_address_is_corrected_in_every_place_and_that_can_be_undone(
     press(page, "Edit")
     expect(region(page, "These words change")).to_contain_text(SAID)
     page.get_by_role("dialog").get_by_role("textbox").fill(typed)
+    if title == "Facts":
+        expect(region(page, "They become")).to_contain_text("I live in Porto. The view")
     confirm(page, "Save")
     expect(region(page, "Facts").locator(".held")).to_have_text([re.compile("in Porto.*2024")])
     assert texts(user) == ["I live in Porto. The view is grand."]
@@ -115,8 +117,11 @@ def test_a_wrong_address_is_corrected_in_every_place_and_that_can_be_undone(
 def test_an_edit_does_not_overwrite_a_change_that_was_not_seen(page, user):
     user.save("Seat 4", id="seat")
     open_line(page, user, "Notes", "Seat 4")
+    expect(page.locator(".quote")).to_have_text("Seat 4")
+    user.update("seat", text="Seat 4a")
+    expect(page.locator(".quote")).to_have_text("Seat 4a")
     press(page, "Edit")
-    expect(region(page, "These words change")).to_contain_text("Seat 4")
+    expect(region(page, "These words change")).to_contain_text("Seat 4a")
     page.get_by_label("Text").fill("Seat 6")
     user.update("seat", text="Seat 5")
     press(page, "Save")

@@ -1,5 +1,7 @@
 """The timeline, an event's page, and the buttons that take writes back."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -86,9 +88,11 @@ def test_back_and_a_shared_link_return_to_the_same_place(page, user):
     expect(row).to_be_focused()
     expect(row).to_be_in_viewport()
 
-    further, opened = page.get_by_role("link").filter(has_text="Parcel 60."), page.url
+    further = page.get_by_role("link").filter(has_text="Parcel 55.")
+    near = page.locator(".row", has_text=re.compile(r"Parcel 5[3-7]\."))
     further.evaluate("row => row.scrollIntoView({block: 'center'})")
-    page.wait_for_url(lambda url: url != opened)
+    names = "|".join(each.get_attribute("data-row") for each in near.all())
+    expect(page).to_have_url(re.compile(rf"row=({names})\b"))
     shared = page.url
     user.save_many({"text": f"Letter {n}."} for n in range(60))
     page.goto("about:blank")
@@ -135,7 +139,7 @@ def test_the_timeline_is_fed_by_a_watch_and_works_by_keyboard(page, user):
         page.keyboard.press(key)
     expect(page.locator(".quote")).to_have_text("Likes tea")
     page.keyboard.press("7")
-    expect(page.get_by_role("row", name="long_term")).to_contain_text("up to date")
+    expect(page.get_by_role("row", name="long_term").first).to_contain_text("up to date")
 
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
     press(page, "Switch theme")

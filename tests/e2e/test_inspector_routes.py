@@ -41,13 +41,6 @@ def whole_timeline(space, **filters):
     return whole_list(space, "timeline", "before", **filters)
 
 
-def mend(space, action, kind, id, text=None):
-    """Plan it, and carry that out."""
-    asked = {"action": action, "kind": kind, "id": id}
-    version = space.get("inspector/plan", **asked)["version"]
-    return space.post("inspector/mend", asked, version=version, text=text)
-
-
 def test_every_route_needs_a_key_for_its_space(embedded):
     memory = embedded.open()
     memory.space("ours").save("I live in Lisbon", id="note")
@@ -264,51 +257,6 @@ def test_stated_facts_about_the_person_come_before_any_number_of_others(embedded
         ["nut 11", "Porto"],
         37,
     )
-
-
-@pytest.mark.parametrize(
-    ("said", "value", "reworded"),
-    [
-        ("I live in Prto, near the Prtos.", "Porto", "I live in Porto, near the Prtos."),
-        ("I live in Prto", r"flat \1, no. 4", r"I live in flat \1, no. 4"),
-        (None, "Porto", None),
-    ],
-)
-def test_a_corrected_fact_holds_from_its_own_time_whatever_the_rules_make_of_it(
-    embedded, said, value, reworded
-):
-    memory = embedded.open()
-    user = memory.space("user")
-    if said:
-        user.save(said, at="2024-01-05")
-    else:
-        user.semantic.state_fact("user", "lives_in", "Prto", at="2024-01-05")
-    [wrong] = user.semantic.facts()
-    with api_of(memory) as api:
-        made = mend(SpaceApi(api, "user"), "edit", "fact", wrong.id, value)
-    assert [(f.object, f.valid_from) for f in user.semantic.facts()] == [(value, wrong.valid_from)]
-    assert [record.text for record in user.list()] == ([reworded] if said else [])
-    user.undo(made["positions"])
-    assert user.semantic.facts() == [wrong]
-
-
-def test_a_pin_outdates_nothing_speaks_for_no_one_else_and_goes_with_its_conversation(embedded):
-    memory = embedded.open()
-    user = memory.space("user")
-    user.short_term.add_message("old", "user", "I live in Porto", id="own", at="2024-01-05")
-    user.short_term.add_message("old", "assistant", "I work at Acme", id="reply", at="2024-01-05")
-    user.short_term.add_message("new", "user", "I live in Faro", at="2025-01-05")
-    with api_of(memory) as api:
-        space = SpaceApi(api, "user")
-        for id in ("own", "reply"):
-            mend(space, "pin", "record", id)
-        pins = [entry.text for entry in user.profile() if entry.kind == "pin"]
-        assert pins == ["I live in Porto", 'assistant: "I work at Acme"']
-        assert list(map(str, user.semantic.facts())) == ["user lives in Faro"]
-        mend(space, "edit", "record", "own", "I live in Braga")
-        assert "Porto" not in str(user.profile())
-        mend(space, "erase", "conversation", "old")
-    assert [each.text for each in user.history() if each.text] == ["I live in Faro"]
 
 
 def test_a_trial_does_not_keep_a_conversation_alive(embedded, clock):

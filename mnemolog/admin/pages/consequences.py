@@ -14,7 +14,7 @@ from mnemolog.projections.long_term.statements import Annotation
 from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.reads.profile import ProfileEntry
 
-Outcome = Literal["goes", "returns", "reworded", "reread", "pinned", "unpinned", "stays"]
+Outcome = Literal["goes", "returns", "reworded", "becomes", "reread", "pinned", "unpinned", "stays"]
 
 _SHOWN = 20
 _PATIENCE = 5.0

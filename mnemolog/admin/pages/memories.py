@@ -104,7 +104,7 @@ async def record_page(
     step, found, before = _STEP if sought else limit + 1, list[Record](), before or LAST_POSITION
     for _ in range(_STEPS):
         page = await store.page(scope, kinds=kinds, after=before, limit=step, newest_first=True)
-        found += (r for r in page if sought.is_in(r.name, _words(r), r.source, r.conversation))
+        found += (r for r in page if not sought or _is_found(r, sought))
         if len(found) > limit or len(page) < step:
             following = str(found[limit - 1].position) if len(found) > limit else None
             return Listing(await record_rows(opened, found[:limit], sought), following)
@@ -123,7 +123,7 @@ async def record_rows(
         RecordRow(
             id=each.id,
             kind=each.kind,
-            text=shortened(_words(each), most) if most else sought.excerpt(_words(each)),
+            text=shortened(_words(each), most) if most else _excerpt(each, sought),
             at=each.at,
             position=each.position,
             source=each.source,
@@ -182,7 +182,26 @@ async def transcript(
 
 
 def _words(record: Record) -> str:
-    return record.text or in_words({"tool_calls": (record.envelope or {}).get("tool_calls")})
+    """With what else a prompt may quote of it."""
+    if record.kind == "decision":
+        more = record.model_dump(include={"context", "result", "feedback", "outcome"})
+    elif calls := record.envelope and record.envelope.get("tool_calls"):
+        more = {"tool_calls": calls}
+    else:
+        return record.text
+    return "\n".join(filter(None, [record.text, in_words(more)]))
+
+
+def _is_found(record: Record, sought: Sought) -> bool:
+    shown = record.name, _words(record), record.source, record.conversation
+    return sought.is_in(*shown, in_words(record.metadata))
+
+
+def _excerpt(record: Record, sought: Sought) -> str:
+    words = _words(record)
+    if not sought.is_in(record.name, words, record.source, record.conversation):
+        words += f"\n{in_words(record.metadata)}"
+    return sought.excerpt(words)
 
 
 def _as_an_opening(message: Record) -> tuple[bool, bool]:

@@ -1,5 +1,6 @@
 """What a page can open and put right: a record, a fact or a profile entry, with its sources."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,9 +9,10 @@ from mnemolog.admin.pages.facts import FactRow, fact_row
 from mnemolog.admin.pages.memories import RecordRow, entry_id, record_rows
 from mnemolog.admin.pages.present import Stores
 from mnemolog.errors import NotFound
-from mnemolog.events.derived import author_of, may_be_pinned
+from mnemolog.events.derived import DOCUMENT, PINNED_FROM, author_of, may_be_pinned
 from mnemolog.events.names import source_name
 from mnemolog.events.saves import MemorySaved
+from mnemolog.events.values import digest
 from mnemolog.history.excerpt import journal_with
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.record import Record
@@ -20,8 +22,6 @@ SubjectKind = Literal["record", "fact", "entry"]
 
 # The source of what the inspector writes.
 SOURCE = "inspector"
-# In the metadata of a note that pins the words of another record: the id of that one.
-PINNED_FROM = "pinned_from"
 
 _GONE = {
     "record": "No memory has that id. It may have been deleted, undone or erased.",
@@ -31,6 +31,7 @@ _GONE = {
 _SOURCES = 50
 # A note as short as this is pinned whole for any of its words.
 _BRIEF = 240
+_ATTRIBUTED = re.compile(r'[^"]+: "(.*)"', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ class Subject:
     copies: dict[str, Record] = field(default_factory=dict)
     fact: Fact | None = None
     topic: str | None = None
+    # As `quotes`, for the records that ended the fact. They are among `records` too.
+    endings: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def version(self) -> str:
+        held = (self.records | self.copies).values()
+        return digest(self.text, list(self.quotes), sorted(each.event_id for each in held))
+
+    @staticmethod
+    def origin_of(note: Record | MemorySaved) -> str | None:
+        """The id of the record whose words it is a pinned copy of, if it is one."""
+        origin = note.metadata.get(PINNED_FROM)
+        return origin if note.source == SOURCE and isinstance(origin, str) else None
 
     @property
     def editable(self) -> str:
@@ -78,7 +92,8 @@ class Subject:
         record = self.records.get(id)
         if not (quote and record):
             return self.text
-        who = record.name or record.role
+        is_document = author_of(record.source, record.metadata) == DOCUMENT
+        who = DOCUMENT if is_document else record.name or record.role
         return quote if who in (None, "user", record.space) else f'{who}: "{quote}"'
 
 
@@ -95,6 +110,7 @@ class Said:
 class SubjectPage:
     text: str
     editable: str
+    version: str
     pinned: bool
     # The latest of them first, and how many there are.
     sources: list[Said]
@@ -105,23 +121,36 @@ class SubjectPage:
 
 
 async def find(stores: Stores, kind: SubjectKind, id: str) -> Subject:
-    quotes: dict[str, str | None] = {}
+    quotes, endings = dict[str, str | None](), dict[str, str | None]()
     text, fact, topic = "", None, None
-    for each in (await stores.facts()).book.facts if kind == "fact" else ():
-        if each.id == id:
-            fact, text, quotes = each, str(each), {s.id: s.quote for s in each.sources}
+    if kind == "fact":
+        book = (await stores.facts()).book
+        for fact in (each for each in book.facts if each.id == id):
+            text, endings = str(fact), book.endings(fact)
+            quotes = {source.id: source.quote for source in fact.sources}
     for entry in await stores.profile() if kind == "entry" else ():
         if entry_id(entry) == id:
             text, topic = entry.text, entry.kind
             quotes = {source.id: source.quote for source in entry.sources}
     store, scope, *_ = await stores.records()
-    records = await load(store, scope, Record, [id] if kind == "record" else quotes)
+    records = await load(store, scope, Record, [id] if kind == "record" else quotes | endings)
     if kind == "record" and records:
         text = quotes[id] = records[id].text
+    # An entry that a pinned copy gives stands for the original's words.
+    for copy in [each for each in records.values() if kind == "entry" and Subject.origin_of(each)]:
+        for original in (await load(store, scope, Record, [copy.metadata[PINNED_FROM]])).values():
+            if (words := pinned_words(copy)) in original.text:
+                del quotes[copy.id], records[copy.id]
+                text, quotes[original.id], records[original.id] = words, words, original
     if not quotes:
         raise NotFound(_GONE[kind])
     copies = await load(store, scope, Record, await copies_of(stores, quotes))
-    return Subject(kind, id, text, quotes, records, copies, fact, topic)
+    return Subject(kind, id, text, quotes, records, copies, fact, topic, endings)
+
+
+def pinned_words(copy: Record) -> str:
+    """Without the name of whoever said them."""
+    return match[1] if (match := _ATTRIBUTED.fullmatch(copy.text)) else copy.text
 
 
 async def copies_of(stores: Stores, ids: Collection[str]) -> list[str]:
@@ -129,13 +158,8 @@ async def copies_of(stores: Stores, ids: Collection[str]) -> list[str]:
     history, space, name = stores.parts.history, stores.space, source_name(SOURCE)
     last = await history.last_position(space)
     journal = await journal_with(history, space, last, lambda excerpt: excerpt.read([name]))
-    notes = (e for _, e in journal.entries if isinstance(e, MemorySaved) and e.source == SOURCE)
-    return list({note.item: None for note in notes if _origin(note) in ids})
-
-
-def _origin(note: MemorySaved) -> str | None:
-    origin = note.metadata.get(PINNED_FROM)
-    return origin if isinstance(origin, str) else None
+    notes = (e for _, e in journal.entries if isinstance(e, MemorySaved))
+    return list({note.item: None for note in notes if Subject.origin_of(note) in ids})
 
 
 async def subject_page(stores: Stores, kind: SubjectKind, id: str) -> SubjectPage:
@@ -147,6 +171,7 @@ async def subject_page(stores: Stores, kind: SubjectKind, id: str) -> SubjectPag
     return SubjectPage(
         text=subject.text,
         editable=subject.editable,
+        version=subject.version,
         pinned=bool(subject.pins),
         sources=[Said(each, subject.quotes[each], rows.get(each)) for each in latest],
         times_said=len(subject.quotes),

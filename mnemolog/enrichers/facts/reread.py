@@ -12,7 +12,7 @@ from mnemolog.enrichers.facts.passages import is_worth_a_call, tokens_for
 from mnemolog.enrichers.facts.texts import Findings, Text
 from mnemolog.errors import ModelUnavailable
 from mnemolog.events.base import Derived
-from mnemolog.events.derived import FactsExtracted, bears_facts
+from mnemolog.events.derived import FactsExtracted, is_read_for_facts
 from mnemolog.events.survival import current_versions
 from mnemolog.events.values import new_id
 from mnemolog.history.journal import read_journal
@@ -42,7 +42,7 @@ async def reread(
     await reader.tier.log.open()
     counting = (await read_journal(reader.tier.history, space)).at().counting.values()
     current = {event.id for event in current_versions(counting).values()}
-    found = {e.id: Text(at, e) for at, e in reversed(counting) if bears_facts(e)}
+    found = {e.id: Text(at, e) for at, e in reversed(counting) if is_read_for_facts(e)}
     texts = [
         text
         for id, text in reversed(found.items())

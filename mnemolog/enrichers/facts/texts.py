@@ -7,7 +7,7 @@ from mnemolog.enrichers import rules
 from mnemolog.enrichers.sentences import holds_a_context, without_code
 from mnemolog.enrichers.speakers import is_anothers, speaker_of
 from mnemolog.events.base import Entry, Origin
-from mnemolog.events.derived import Claim, FactsExtracted, bears_facts
+from mnemolog.events.derived import Claim, FactsExtracted, is_read_for_facts
 from mnemolog.events.saves import MemorySaved, MessageAdded
 from mnemolog.events.values import MAX_NAME_BYTES
 from mnemolog.projections.semantic.names import capitalised, fold_name
@@ -72,4 +72,6 @@ def texts_in(entries: Sequence[Entry], *, by_model: bool) -> list[Text]:
         for _, event in entries
         if isinstance(event, FactsExtracted) and (bool(event.model) == by_model or event.alone)
     }
-    return [Text(at, e) for at, e in entries if bears_facts(e) and (e.space, e.id) not in made]
+    return [
+        Text(at, e) for at, e in entries if is_read_for_facts(e) and (e.space, e.id) not in made
+    ]

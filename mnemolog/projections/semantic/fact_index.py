@@ -178,6 +178,15 @@ class FactIndex:
                     )
         return None, None
 
+    def endings(self, fact: Fact) -> dict[str, str | None]:
+        """By its id, the words of each record that ended a fact by name."""
+        return {
+            said.record_claims.item: said.claim.quote
+            for line in self._lines.values()
+            for said in line.said
+            if said.claim.ended and (said.link, said.record_claims.at) == (fact.link, fact.valid_to)
+        }
+
     def without(
         self, sources: Collection[str], link: Link | None = None
     ) -> tuple[list[Fact], list[Fact]]:

@@ -149,8 +149,8 @@ async def subject(
 
 
 @router.get("/plan")
-async def plan(reader: Reads, asked: Asking) -> inspection.Plan:
-    return await reader.plan(asked)
+async def plan(reader: Reads, asked: Asking, text: str | None = None) -> inspection.Plan:
+    return await reader.plan(asked, text)
 
 
 @router.post("/mend")

@@ -5,14 +5,14 @@ import { failure, loading, notify } from "./parts.js";
 
 /**
  * `preview()` gives the `content` to show, and whatever else `apply` should be passed. It is made
- * again if the space has moved meanwhile, and when a checkbox among the `inputs` changes.
+ * again if the space has moved meanwhile, and when one of the `inputs` that is `data-previewed` changes.
  */
 export function ask({ title, advice, verb, style = "button.danger", inputs, preview, apply }) {
   const trouble = h("div");
-  const content = h("div");
+  const content = h("div", {}, preview && loading("Working out what would change…"));
   const confirm = h(style, { type: "submit" }, verb);
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    h("form", { onsubmit, onchange: ({ target }) => target.type === "checkbox" && look() },
+    h("form", { onsubmit, oninput: ({ target }) => "previewed" in target.dataset && look(target.type !== "checkbox") },
       h("header", {}, h("h2", {}, title), h("p.muted", {}, advice)),
       h("div.content", {}, inputs && h("div.inputs", {}, inputs), trouble, content),
       h("footer", {}, h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Cancel"), confirm)));
@@ -21,14 +21,15 @@ export function ask({ title, advice, verb, style = "button.danger", inputs, prev
   let seen, latest;
   look();
 
-  async function look() {
+  async function look(isTyping = false) {
     if (!preview) return;
-    confirm.disabled = true;
-    fill(content, loading("Working out what would change…"));
+    confirm.disabled = !isTyping;
+    content.setAttribute("aria-busy", "true");
     const mine = (latest = preview().catch((error) => ({ content: failure(error), failed: true })));
     const found = await mine;
     if (mine !== latest) return;
     seen = found;
+    content.removeAttribute("aria-busy");
     fill(content, seen.content);
     confirm.disabled = Boolean(seen.failed);
   }

@@ -2,6 +2,7 @@
 
 import { getStream, pause } from "./api.js";
 import { fill, h } from "./dom.js";
+import { redraw } from "./links.js";
 import { RETRY_MS } from "./loading.js";
 
 // A burst of events makes one change.
@@ -49,6 +50,19 @@ export async function follow(space, signal, onchange) {
   });
   isLate = true;
   return light;
+}
+
+/** For a view that is one answer: gives that `page` and the `light`, and draws it again if it changes. */
+export async function followed(space, signal, load) {
+  let shown;
+  const light = await follow(space, signal, async () => {
+    const dialog = document.querySelector("dialog");
+    if (dialog) await new Promise((resolve) => dialog.addEventListener("close", resolve));
+    const now = await load().catch((error) => (error.status === 404 ? null : shown));
+    if (!signal.aborted && !document.querySelector("dialog") && JSON.stringify(now) !== JSON.stringify(shown)) redraw();
+  });
+  shown = await load();
+  return { page: shown, light };
 }
 
 /** Gives a function that has `work` run once more, after any run that is under way. */

@@ -30,7 +30,7 @@ const VIEWS = {
 };
 
 const main = document.getElementById("view");
-let leaving;
+let leaving, space;
 
 function draw() {
   const { view, params } = here();
@@ -38,7 +38,10 @@ function draw() {
   const name = params.space || known === "health" ? known : "spaces";
   document.title = [name[0].toUpperCase() + name.slice(1), params.space, "mnemolog"].filter(Boolean).join(" · ");
   document.querySelector("dialog")?.close();
-  drawShell(name, params.space);
+  // Its Undo would change a space that is out of sight.
+  if (space !== params.space) fill(document.getElementById("notices"));
+  ({ space } = params);
+  drawShell(name, space);
   fill(main, loading());
   scrollTo(0, 0);
   expectRow(params.row);

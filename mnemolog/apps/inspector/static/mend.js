@@ -4,15 +4,17 @@ import { get, post } from "./api.js";
 import { ask, labelled } from "./dialog.js";
 import { h } from "./dom.js";
 import { count, number } from "./format.js";
-import { here, link, redraw } from "./links.js";
+import { here, redraw } from "./links.js";
 import { note, notify } from "./parts.js";
+import { lastList } from "./place.js";
 import { action, lacks } from "./rights.js";
 import { undoButton } from "./undo.js";
 
 const NOUNS = { record: "memory", fact: "fact", entry: "profile entry", conversation: "conversation" };
 const OUTCOMES = {
   reworded: "These words change",
-  reread: "These are found again in the new words",
+  becomes: "They become",
+  reread: "These are worked out again from the new words, and may change or go",
   pinned: "This will be in every prompt",
   unpinned: "This stays, without its pin",
   goes: "These go",
@@ -51,9 +53,9 @@ export function eraseButton(space, target, label = "Erase") {
   }), "button.danger");
 }
 
-function edit(space, target, { editable, fact }) {
+function edit(space, target, { editable, fact, version }) {
   const box = fact
-    ? h("input", { value: editable, required: true, autofocus: true, dir: "auto" })
+    ? h("input", { value: editable, required: true, autofocus: true, dir: "auto", "data-previewed": true })
     : h("textarea", { required: true, autofocus: true, rows: 4, dir: "auto" }, editable);
   // A text box turns every kind of line ending into one.
   const text = () => (editable.includes("\r\n") ? box.value.replaceAll("\n", "\r\n") : box.value);
@@ -64,6 +66,8 @@ function edit(space, target, { editable, fact }) {
     style: "button.primary",
     inputs: labelled(fact ? `${fact.subject} ${fact.predicate.replaceAll("_", " ")}` : "Text", box),
     text,
+    isPreviewed: Boolean(fact),
+    version,
     done: "Saved.",
     leaves: target.kind !== "record",
   });
@@ -75,7 +79,7 @@ function pin(space, target, isPinned) {
     title: `${verb} this ${NOUNS[target.kind]}?`,
     advice: isPinned
       ? "It will reach a prompt only as other memories do. You can undo this."
-      : "A pinned note is in every prompt, and the model is told to heed it. Pin only words that you trust. You can undo this.",
+      : "A pinned note is in every prompt, and the model is told to heed it. Pin only words that you trust. A long one is cut to fit. You can undo this.",
     verb,
     style: "button.primary",
     done: `${verb}ned.`,
@@ -85,7 +89,7 @@ function pin(space, target, isPinned) {
 
 function remove(space, target, { sources }) {
   const isQuoted = target.kind === "fact" && sources.some((source) => source.record);
-  const words = isQuoted && h("input", { type: "checkbox" });
+  const words = isQuoted && h("input", { type: "checkbox", "data-previewed": true });
   mend(space, () => ({ ...target, action: words && !words.checked ? "retract" : "delete" }), {
     title: `Delete this ${NOUNS[target.kind]}?`,
     advice: `${target.kind === "entry" ? "This deletes each memory that says it. " : ""}What is deleted stays in the log, so you can undo this.`,
@@ -96,26 +100,33 @@ function remove(space, target, { sources }) {
   });
 }
 
-/** `asked` gives the action, kind and id. After one that `leaves`, the page has nothing to show. */
-function mend(space, asked, { text, done, leaves, ...dialog }) {
+/**
+ * `asked` gives the action, kind and id. After one that `leaves`, the page has nothing to show.
+ * An edit starts from the `version` that filled its box, which a later preview must not replace.
+ */
+function mend(space, asked, { text, isPreviewed, version, done, leaves, ...dialog }) {
   ask({
     ...dialog,
     async preview() {
       const params = { space, ...asked() };
-      const plan = await get("inspector/plan", params);
-      return { content: consequences(plan), params, version: plan.version };
+      const plan = await get("inspector/plan", { ...params, text: isPreviewed ? text() : null });
+      return { content: consequences(plan), params, planned: plan.version };
     },
-    async apply({ params, version }) {
-      const { positions, erasure } = await post("inspector/mend", params, { version, text: text?.() });
-      const pending = Object.entries(erasure?.pending ?? {}).map(([place, why]) => ` Not yet in ${place}: ${why}`);
+    async apply({ params, planned }) {
+      const body = { version: version ?? planned, text: text?.() };
+      const { positions, erased } = await post("inspector/mend", params, body).catch((error) => {
+        if (error.name === "SpaceMoved") version = null;
+        throw error;
+      });
+      const pending = Object.entries(erased?.pending ?? {}).map(([place, why]) => ` Not yet in ${place}: ${why}`);
       notify([done, pending], positions.length > 0 && undoButton(space, "Undo", positions));
-      if (leaves && here().view !== "memories") location.replace(link("memories", { space }));
+      if (leaves && here().view !== "memories") location.replace(lastList(space));
       else redraw();
     },
   });
 }
 
-function consequences({ consequences: { groups, unread }, erasure }) {
+function consequences({ consequences: { groups, unread }, erased }) {
   return [
     Object.entries(OUTCOMES).map(([outcome, title]) => {
       const { lines, total } = groups[outcome] ?? {};
@@ -126,17 +137,16 @@ function consequences({ consequences: { groups, unread }, erasure }) {
         total > lines.length && note(`And ${number(total - lines.length)} more.`));
     }),
     unread.length > 0 && h("p.note.warning", {}, `More may go than is listed: ${unread.join(" and ")} cannot be read now.`),
-    erasure && erased(erasure),
+    erased && inTheLog(erased),
   ];
 }
 
-function erased({ events, queries, forks }) {
-  const total = Object.values(events).reduce((sum, size) => sum + size, 0);
+function inTheLog({ events, queries, forks }) {
   return h("section.changes", { "aria-label": "In the log" },
     h("h3", {}, "In the log"),
     note(
-      `${count(total, "event")} will be destroyed`,
+      `${count(events, "event")} will be destroyed`,
       queries > 0 && `, and the records of ${count(queries, "query")} emptied`,
-      forks.length > 0 && `. So will the copies in ${count(forks.length, "fork")}: ${forks.join(", ")}`,
-      ". Other memories that repeat the same words stay, as do backups and exports."));
+      forks > 0 && `. So will the copies in ${count(forks, "fork")}, but not what was edited, pinned or saved there`,
+      ". Backups and exports stay. So do other memories that repeat the same words, deleted ones too: the Timeline's filter finds them."));
 }

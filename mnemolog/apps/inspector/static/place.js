@@ -3,9 +3,13 @@
 // A row has a `data-row` that names it and, in a list of pages, a `data-page` with its page's start.
 
 import { settled } from "./dom.js";
-import { remember } from "./links.js";
+import { here, link, remember } from "./links.js";
 
 let expected;
+let left;
+
+/** The list of memories that was last left for one of its rows. */
+export const lastList = (space) => link("memories", left?.space === space ? left : { space });
 
 export function expectRow(name) {
   expected = name;
@@ -25,7 +29,9 @@ export function returnToRow() {
 }
 
 export function rememberRow(row) {
-  if (row) remember({ row: row.dataset.row, ...("page" in row.dataset && { start: row.dataset.page }) });
+  if (!row) return;
+  remember({ row: row.dataset.row, ...("page" in row.dataset && { start: row.dataset.page }) });
+  if (here().view === "memories") left = here().params;
 }
 
 export function rememberScrolling(list, signal) {

@@ -5,15 +5,20 @@ import { h } from "../dom.js";
 import { clock, day } from "../format.js";
 import { recordBadges, speaker } from "../held.js";
 import { link } from "../links.js";
+import { followed } from "../live.js";
 import { eraseButton } from "../mend.js";
 import { heading } from "../parts.js";
+import { rememberScrolling } from "../place.js";
 import { revertButton } from "../undo.js";
 
 export async function conversation({ space, id, start, row }, signal) {
-  const { items, earlier, later } = await get("inspector/transcript", { space, id, start, around: row }, signal);
+  const { page: { items, earlier, later }, light } =
+    await followed(space, signal, () => get("inspector/transcript", { space, id, start, around: row }, signal));
+  rememberScrolling(document.body, signal);
   const to = (start, label) => start && h("a.more", { href: link("conversation", { space, id, start }), "data-step": true }, label);
   return [
     heading(["Conversation ", h("span.muted", {}, id)], "Open a message to edit, pin, delete or erase it.",
+      light,
       h("a.button", { href: link("try", { space, conversation: id }) }, "Try a message"),
       revertButton(space, "Revert it", { conversation: id }),
       eraseButton(space, { kind: "conversation", id })),

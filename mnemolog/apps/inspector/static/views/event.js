@@ -4,13 +4,14 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, moment } from "../format.js";
 import { link } from "../links.js";
+import { followed } from "../live.js";
 import { eraseButton } from "../mend.js";
 import { card, fields, folded, heading } from "../parts.js";
 import { eventRow, fateOf, isVoid } from "../rows.js";
 import { revertButton, rollbackButton, undoButton } from "../undo.js";
 
 export async function event({ space, at, item }, signal) {
-  const page = await get("inspector/event", { space, at, item }, signal);
+  const { page, light } = await followed(space, signal, () => get("inspector/event", { space, at, item }, signal));
   const { row, event, text, related } = page;
   const to = (view, params, label) => h("a", { href: link(view, { space, ...params }) }, label);
   const filtered = (name) => row[name] && to("timeline", { [name]: row[name] }, row[name]);
@@ -19,6 +20,7 @@ export async function event({ space, at, item }, signal) {
     heading(
       [`${row.label} `, h("span.muted", {}, `#${row.position} `), fateOf(row)],
       `Recorded ${moment(row.recorded_at)} as ${row.type}`,
+      light,
       hasRecord && h("a.button", { href: link("memory", { space, id: row.item }) }, "Open the memory"),
       row.stream !== "derived" && rollbackButton(space, () => row.position),
       row.counts && takingBack(space, page),

@@ -5,7 +5,7 @@ import { ask, labelled } from "../dialog.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { link } from "../links.js";
-import { empty, heading, notify } from "../parts.js";
+import { empty, heading } from "../parts.js";
 import { action, lacksForking } from "../rights.js";
 
 export async function forks({ space }, signal) {
@@ -41,7 +41,6 @@ export function forkButton(space, label, where = () => null) {
       inputs: labelled("Name of the new space", name),
       async apply() {
         const made = await post("fork", { space }, { name: name.value, at });
-        notify(`You are now in the fork “${made.space}”.`);
         location.hash = link("memories", { space: made.space });
       },
     });

@@ -18,6 +18,7 @@ const BLAMED = 50;
 export async function query({ space, id }, signal) {
   const page = await get("inspector/query", { id }, signal);
   const { query } = page;
+  if (query.space !== space && !Object.hasOwn(query.positions, space)) location.replace(link("query", { space: query.space, id }));
   const { message, conversation, budget } = query.asked;
   const question = query.asked.query ?? message;
   const items = h("div", {}, answer(space, query, page.writes));

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { count, json, moment } from "../format.js";
 import { entryLine, factLine, period, recordBadges, recordLine, topicBadge, validityBadge } from "../held.js";
 import { link } from "../links.js";
+import { followed } from "../live.js";
 import { later } from "../loading.js";
 import { mendButtons } from "../mend.js";
 import { badge, card, fields, heading, note } from "../parts.js";
@@ -22,14 +23,21 @@ export async function memory({ space, id }, signal) {
   return [
     heading([`${TITLES[record.kind] ?? "Message"} `, recordBadges({ ...row, kind: null, pinned: page.pinned })],
       `${row.role ? "Said" : "From"} ${moment(record.at)}`, buttons),
-    h("section.card", { "aria-label": "Memory" }, quote(record.text || row.text), fields({
+    h("section.card", { "aria-label": "Memory" }, quote(record.text), fields({
       Speaker: row.name ?? row.role,
       Conversation: record.conversation &&
         h("a", { href: link("conversation", { space, id: record.conversation, row: id }) }, record.conversation),
       Source: record.source && h("a", { href: link("timeline", { space, source: record.source }) }, record.source),
       Saved: moment(record.created_at),
       Expires: record.expires_at && moment(record.expires_at),
-      Metadata: Object.keys(record.metadata).length ? h("pre", {}, json(record.metadata)) : null,
+      "Pinned from": record.source === "inspector" && typeof record.metadata.pinned_from === "string"
+        ? h("a", { href: link("event", { space, item: record.metadata.pinned_from }) }, "The original") : null,
+      "Tool calls": data(record.envelope?.tool_calls),
+      Context: data(record.context),
+      Result: data(record.result),
+      Feedback: data(record.feedback),
+      Outcome: data(record.outcome),
+      Metadata: data(record.metadata),
       "Memory id": id,
       See: h("a", { href: link("timeline", { space, item: id, show: "query" }) }, "Queries that returned it"),
     })),
@@ -70,10 +78,11 @@ export async function entry({ space, id }, signal) {
 }
 
 async function open(space, kind, id, signal) {
-  const page = await get("inspector/subject", { space, kind, id }, signal);
-  return { page, buttons: mendButtons(space, { kind, id }, page) };
+  const { page, light } = await followed(space, signal, () => get("inspector/subject", { space, kind, id }, signal));
+  return { page, buttons: [light, mendButtons(space, { kind, id }, page)] };
 }
 
+const data = (value) => (value == null || json(value) === "{}" ? null : h("pre", {}, typeof value === "string" ? value : json(value)));
 const quote = (text) => h("p.quote", { dir: "auto", tabindex: 0 }, text || "(no text)");
 
 function sources(space, { sources, times_said }) {
