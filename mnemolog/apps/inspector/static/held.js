@@ -40,8 +40,8 @@ export function factLine(space, fact, sought) {
     h("span.text.muted", { dir: "auto" }, quote ? ["“", marked(quote, sought), "”"] : "Stated directly"),
     h("span.notes", {},
       validityBadge(fact), period(fact),
-      fact.times_said > 1 && h("span", {}, `· said ${count(fact.times_said, "time")}`),
-      fact.replaced && h("span.clip", {}, `· replaced “${fact.replaced.text}”`)));
+      fact.times_said > 1 && h("span", {}, `said ${count(fact.times_said, "time")}`),
+      fact.replaced && h("span.clip", {}, `replaced “${fact.replaced.text}”`)));
 }
 
 /** A message leads to its place in its conversation, unless it is to be `opened`. */
@@ -56,7 +56,7 @@ export function recordLine(space, record, sought, opened = !record.role) {
       recordBadges(record),
       record.source && badge(marked(record.source, sought)),
       h("time", { datetime: record.at }, moment(record.at)),
-      record.conversation && h("span.clip", {}, "· ", marked(record.conversation, sought))));
+      record.conversation && h("span.clip", {}, "in ", marked(record.conversation, sought))));
 }
 
 export function conversationLine(space, { id, opening, first_at, last_at }) {
@@ -64,5 +64,5 @@ export function conversationLine(space, { id, opening, first_at, last_at }) {
     h("span.text", { dir: "auto" }, opening || "(no text)"),
     h("span.notes", {},
       h("time", { datetime: last_at }, day(first_at) === day(last_at) ? moment(last_at) : `${day(first_at)} to ${day(last_at)}`),
-      h("span.clip", {}, `· ${id}`)));
+      h("span.clip", {}, id)));
 }

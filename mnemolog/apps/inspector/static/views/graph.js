@@ -29,7 +29,7 @@ export async function graph({ space, around, type, selected, past, start }, sign
   };
   const top = [
     heading("Graph", [count(nodes.length, "entity"), count(edges.length, "relationship"),
-      (found.next ?? found.previous) != null && `There are more: these are ${nodes[0].name} and the ${found.previous == null ? "" : "next "}nearest`].filter(Boolean).join(" · "),
+      (found.next ?? found.previous) != null && `The ${found.previous == null ? "" : "next "}nearest to “${nodes[0].name}”`].filter(Boolean).join(" · "),
       page(found.previous, "Nearer entities"), page(found.next, "More entities"),
       around && h("a.button", { href: link("graph", { space, past }) }, "Whole graph")),
     h("form.toolbar", { onsubmit }, box,
