@@ -17,7 +17,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlencode
@@ -25,7 +25,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.past_fill import served
-from mnemolog import Memory, MemoryConfig, Space
+from mnemolog import Memory, MemoryConfig, NotFound, Space
 from mnemolog.client.deployment import Deployment
 
 # The first is visited only to warm the server up.
@@ -67,7 +67,8 @@ def converse(user: Space, number: int) -> int:
     user.short_term.add_messages(chat, [turn(n) for n in range(TURNS)])
     user.save_many({"text": sentence(), "id": f"note-{number}-{n}"} for n in range(NOTES))
     task = user.working.create_task("errand", conversation=chat)
-    user.working.update_task_status(task.id, "running", current_step=sentence())
+    with suppress(NotFound):  # Redis goes by its own clock, and has dropped it.
+        user.working.update_task_status(task.id, "running", current_step=sentence())
     return user.save(f"I live in {pick(NAMES)}.", id=f"home-{number}").position
 
 

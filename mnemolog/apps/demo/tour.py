@@ -123,7 +123,7 @@ def _bad_memory(memory: Memory, user: Space) -> Iterator[TourStep]:
     right = user.search(MISLED)[0]
     yield TourStep(
         "Revert all that it wrote",
-        [MISLED, _shown(right), f"To undo the revert, roll back to position {undone.undo}."],
+        [MISLED, _shown(right), f"`undo({undone.position})` would take the revert back."],
         {"right_answer": right.id},
     )
 
