@@ -25,8 +25,9 @@ from urllib.parse import urlencode
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.past_fill import served
-from mnemolog import Memory, MemoryConfig, NotFound, Space
+from mnemolog import Memory, MemoryConfig, Space
 from mnemolog.client.deployment import Deployment
+from mnemolog.errors import NotFound
 
 # The first is visited only to warm the server up.
 SIZES = (500, 10_000, 100_000)
