@@ -21,6 +21,7 @@ ARGUMENTS = {
     "tier": {"name": "long_term"},
     "diff": {"start": 0},
     "search": {"query": "lives"},
+    "family": {"forks": True},
     "transcript": {"id": "chat"},
     "subject": {"kind": "record", "id": "note"},
     "plan": {"action": "edit", "kind": "record", "id": "note"},
@@ -269,3 +270,27 @@ def test_a_trial_does_not_keep_a_conversation_alive(embedded, clock):
     assert [message["content"] for message in tried["prompt"]["messages"]] == ["Hello", "Hi"]
     clock.advance(minutes=20)
     assert user.short_term.get_context("chat") is None
+
+
+def test_an_address_that_was_mistyped_is_refused_or_finds_nothing(memory, user):
+    user.save("Likes tea", id="note")
+    last, nul = 2**63 - 1, "a\0b"
+    with api_of(memory) as api:
+        for route, params, status in [
+            ("transcript", {"id": nul}, 422),
+            ("transcript", {"id": "chat", "start": last}, 404),
+            ("subject", {"kind": "record", "id": nul}, 422),
+            ("subject", {"kind": "fact", "id": "note"}, 404),
+            ("plan", {"action": "pin", "kind": "space", "id": "user"}, 422),
+            ("preview", {"position": last + 1}, 422),
+            ("preview", {"position": last}, 404),
+            ("event", {"at": last}, 404),
+            ("event", {"item": nul}, 404),
+            ("timeline", {"before": f"{'9' * 19}:0", "source": nul}, 200),
+            ("records", {"q": nul, "start": last}, 200),
+            ("moment", {"at": last}, 200),
+            ("tier", {"name": "semantic", "at": last}, 200),
+            ("graph", {"around": nul}, 404),
+        ]:
+            answer = api.get(f"/v1/inspector/{route}", params=params | {"space": "user"})
+            assert answer.status_code == status, (route, answer.text)

@@ -139,9 +139,10 @@ class ThePast(OnEngine):
         return tiers.Difference.of(found, last)
 
     @on_core
-    async def family(self, space: str) -> Family:
+    async def family(self, space: str, *, with_forks: bool) -> Family:
         history = await self._history()
-        names = dict.fromkeys(event.space for _, event in await history.forks(space))
+        begun = await history.forks(space) if with_forks else []
+        names = dict.fromkeys(event.space for _, event in begun)
         forks = [await _fork_of(history, name) for name in names]
         own = await _fork_of(history, space)
         return Family(own, [fork for fork in forks if fork and fork.origin == space])

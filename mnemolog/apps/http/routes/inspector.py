@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Depends, Query, Request
+from pydantic import Field
 
 from mnemolog import Reproduced
 from mnemolog.apps.access.keys import Role
@@ -17,6 +18,7 @@ from mnemolog.client.inspection import Inspection, Listing, Sought
 from mnemolog.errors import NotFound
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.values import LAST_POSITION
+from mnemolog.producers.drafts import check_name
 from mnemolog.producers.selection import Selector
 
 router = APIRouter(prefix="/v1/inspector", route_class=ApiRoute, include_in_schema=False)
@@ -63,7 +65,7 @@ async def _mend(
     id: NameParam,
 ) -> inspection.Mend:
     caller.require("admin" if action == "erase" else "write", [space.name])
-    return inspection.Mend(space.name, action, kind, id)
+    return inspection.Mend(space.name, action, kind, check_name("id", id))
 
 
 async def _query(request: Request, caller: Caller, id: NameParam) -> MemoryQuery:
@@ -138,14 +140,15 @@ async def transcript(
     start: Position = None,
     around: str | None = None,
 ) -> inspection.Transcript:
-    return await reader.transcript(space.name, id, start=start, around=around)
+    around = around and check_name("around", around)
+    return await reader.transcript(space.name, check_name("id", id), start=start, around=around)
 
 
 @router.get("/subject")
 async def subject(
     reader: Reads, space: LiveSpace, kind: inspection.SubjectKind, id: NameParam
 ) -> inspection.SubjectPage:
-    return await reader.subject(space.name, kind, id)
+    return await reader.subject(space.name, kind, check_name("id", id))
 
 
 @router.get("/plan")
@@ -248,7 +251,7 @@ async def preview(
     space: LiveSpace,
     caller: Caller,
     to: Position = None,
-    position: Annotated[list[int] | None, Query()] = None,
+    position: Annotated[list[Annotated[int, Field(ge=0, le=LAST_POSITION)]] | None, Query()] = None,
     ids: Annotated[list[str] | None, Query()] = None,
     conversation: str | None = None,
     source: str | None = None,
@@ -276,8 +279,10 @@ async def graph(
 
 
 @router.get("/family")
-async def family(reader: Reads, space: LiveSpace, caller: Caller) -> inspection.Family:
+async def family(
+    reader: Reads, space: LiveSpace, caller: Caller, forks: bool = False
+) -> inspection.Family:
     """Only the spaces that the key covers are named."""
-    found = await reader.family(space.name)
+    found = await reader.family(space.name, with_forks=forks)
     own = found.own if found.own and caller.covers([found.own.origin]) else None
     return inspection.Family(own, [fork for fork in found.forks if caller.covers([fork.space])])

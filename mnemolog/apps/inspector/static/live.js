@@ -66,7 +66,7 @@ export async function followed(space, signal, load) {
 }
 
 /** Gives a function that has `work` run once more, after any run that is under way. */
-function inTurn(work, signal) {
+export function inTurn(work, signal) {
   let queue = Promise.resolve();
   let isDue = false;
   return () => {

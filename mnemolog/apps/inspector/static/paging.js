@@ -34,3 +34,6 @@ export async function linesFrom(list, start, signal, missing = list.size, isFirs
   }
   return [...lines, rest];
 }
+
+/** Whether to load a list again would close pages that were opened, or start a long search afresh. */
+export const hasGoneOn = (element) => Boolean(element.querySelector(".rest:not(:has(> .more))"));

@@ -9,7 +9,7 @@ import { empty, heading } from "../parts.js";
 import { action, lacksForking } from "../rights.js";
 
 export async function forks({ space }, signal) {
-  const { own, forks } = await get("inspector/family", { space }, signal);
+  const { own, forks } = await get("inspector/family", { space, forks: true }, signal);
   return [
     heading("Forks", ["Copies of this space, to try things on. ", origin(own)], forkButton(space, "New fork")),
     h("section.card", { "aria-label": "Forks" }, forks.length

@@ -6,10 +6,10 @@ import { exportButton } from "../export.js";
 import { number } from "../format.js";
 import { conversationLine, entryLine, factLine, recordLine } from "../held.js";
 import { link, remember } from "../links.js";
-import { follow } from "../live.js";
+import { follow, inTurn } from "../live.js";
 import { later, loader } from "../loading.js";
 import { eraseButton } from "../mend.js";
-import { linesFrom } from "../paging.js";
+import { hasGoneOn, linesFrom } from "../paging.js";
 import { badge, card, heading, loading, note } from "../parts.js";
 import { rememberScrolling } from "../place.js";
 import { originOf } from "./forks.js";
@@ -40,7 +40,7 @@ export async function memories({ space, q, only, start }, signal) {
     Object.entries(LISTS).map(([value, { title }]) => h("option", { value, selected: value === only }, title)));
   const lists = (only ? [only] : Object.keys(LISTS)).map((name) => listOf(space, name, Boolean(only), signal));
   const first = h("button.more", { hidden: !start, onclick: search }, "Back to the first page");
-  const refresh = () => Promise.all(lists.map((list) => list.refresh()));
+  const refresh = () => lists.forEach((list) => list.refresh());
 
   function search() {
     remember({ q: box.value, start: null, row: null });
@@ -71,7 +71,7 @@ function listOf(space, name, isAlone, signal) {
   const body = h("div", {}, loading());
   const load = loader(body, signal);
   let behind = false;
-  let lines;
+  let lines, loaded;
 
   function show(q, start) {
     const sought = q.split(/\s+/).filter(Boolean);
@@ -92,14 +92,14 @@ function listOf(space, name, isAlone, signal) {
         h("a.more", { href: link("memories", { space, q, only: name }), "data-step": true }, `All ${sought.length ? "matching " : ""}${name}`),
     };
     lines = (wanted) => linesFrom(list, start, wanted);
-    return load(lines);
+    loaded = load(lines);
   }
 
-  // To load it again would close the pages that were opened, or start a long search afresh.
-  const isHeld = () => body.querySelector(".rest :is([data-row], .loading)") || body.hasAttribute("aria-busy");
-  async function refresh() {
-    if (isHeld()) fill(aside, h("button.plain", { onclick: () => load(lines) }, "It may have changed: load again"));
+  // By itself, so that a list whose store is down holds up no other.
+  const refresh = inTurn(async () => {
+    await loaded;
+    if (hasGoneOn(body)) fill(aside, h("button.plain", { onclick: () => load(lines) }, "It may have changed: load again"));
     else if (lines) await load(lines, true);
-  }
+  }, signal);
   return { element: card(title, aside, body), show, refresh, isBehind: () => behind };
 }

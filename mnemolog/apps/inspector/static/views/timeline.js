@@ -6,7 +6,7 @@ import { count, day } from "../format.js";
 import { link, remember } from "../links.js";
 import { follow } from "../live.js";
 import { loader } from "../loading.js";
-import { linesFrom } from "../paging.js";
+import { hasGoneOn, linesFrom } from "../paging.js";
 import { empty, heading, loading } from "../parts.js";
 import { rememberScrolling } from "../place.js";
 import { whyNot } from "../rights.js";
@@ -71,7 +71,7 @@ export async function timeline(params, signal) {
   }
 
   // While someone is reading further down, new events wait to be asked for.
-  const isHeld = () => !newest.hidden || scrollY > 0 || list.contains(document.activeElement) || list.querySelector(".rest :is([data-row], .loading)");
+  const isHeld = () => !newest.hidden || scrollY > 0 || list.contains(document.activeElement) || hasGoneOn(list);
 
   async function look() {
     const now = await get("inspector/pulse", { space }, signal).catch(() => null);
