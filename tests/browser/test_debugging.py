@@ -45,6 +45,7 @@ def test_a_wrong_answer_leads_to_its_memory_and_a_revert_changes_the_search(brow
         expect(best).to_contain_text("Ines has no food allergies.")
 
 
+@pytest.mark.slow("cluster")
 def test_a_past_context_shows_its_exact_prompt_and_what_was_dropped(page, user):
     turns = [
         {"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " * 10} for n in range(20)
@@ -64,6 +65,7 @@ def test_a_past_context_shows_its_exact_prompt_and_what_was_dropped(page, user):
     expect(page.get_by_role("link", name=said[last.ref].strip()).first).to_be_attached()
 
 
+@pytest.mark.slow("cluster")
 def test_a_recalled_fact_leads_to_the_memory_that_stated_it(page, user):
     user.semantic.state_fact("user", "lives_in", "Porto", id="home")
     built = user.build_context("chat", message="Suggest a walk in Porto")

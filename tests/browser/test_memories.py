@@ -114,6 +114,7 @@ def test_a_wrong_address_is_corrected_in_every_place_and_that_can_be_undone(
     assert (texts(user), facts(user)) == ([SAID], ["user lives in Prto"])
 
 
+@pytest.mark.slow("cluster")
 def test_an_edit_does_not_overwrite_a_change_that_was_not_seen(page, user):
     user.save("Seat 4", id="seat")
     open_line(page, user, "Notes", "Seat 4")
@@ -191,6 +192,7 @@ def test_erase_asks_first_and_takes_every_source_and_pinned_copy(page, user):
     assert "Zanzibar" not in str(list(user.export(history=True)))
 
 
+@pytest.mark.slow("cluster")
 def test_the_export_has_the_persons_memories_and_erase_all_needs_their_name(page, user):
     user.save("I live in Porto")
     go(page, user, "memories")
@@ -212,6 +214,7 @@ def test_the_export_has_the_persons_memories_and_erase_all_needs_their_name(page
     assert not texts(user)
 
 
+@pytest.mark.slow("cluster")
 def test_a_memory_is_found_edited_and_erased_by_keyboard_on_a_phone(page, user):
     def tab_to(target):
         expect(target).to_be_enabled()
@@ -241,6 +244,7 @@ def test_a_memory_is_found_edited_and_erased_by_keyboard_on_a_phone(page, user):
     assert texts(user) == ["Likes tea"]
 
 
+@pytest.mark.slow("cluster")
 def test_markup_in_any_field_stays_text_and_no_view_is_wider_than_a_phone(page, site):
     user, long = site[0].space(MARKUP), f"{MARKUP}{'W' * 120}"
     saved = user.save(long, id=MARKUP, source=long, metadata={long: long}, pinned=True)

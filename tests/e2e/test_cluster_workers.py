@@ -92,6 +92,7 @@ def test_a_worker_killed_in_the_middle_of_a_batch_loses_and_doubles_nothing(depl
     assert second.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_second_worker_shares_the_partitions_and_gives_them_back(deployment):
     memory, first = deployment.memory, deployment.start("all")
     until(lambda: first.partitions("working") == [0, 1])

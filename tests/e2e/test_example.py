@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import chat
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "decision_agent.py"
 
 
+@pytest.mark.slow("cluster")
 def test_the_decision_agent_uses_every_tier(backend, monkeypatch):
     monkeypatch.setenv("MNEMOLOG_EMBEDDER", "none")
     flag, place = backend.arguments()

@@ -31,6 +31,7 @@ def away_for_an_hour(user, clock):
     return user.save("I moved to Oslo", id="away", ttl=3600, pinned=True)
 
 
+@pytest.mark.slow("cluster")
 def test_whichever_read_comes_first_has_nothing_of_an_expired_note(memory, clock):
     for name, read in READS.items():
         user = memory.space(name)

@@ -64,6 +64,7 @@ def test_a_child_that_outlives_its_parent_loses_nothing(backend, how):
 
 
 @each_way
+@pytest.mark.slow("cluster")
 def test_a_pool_that_is_forked_during_writes_loses_nothing(backend, how):
     saved = acknowledged_by(backend, "pool", how)
     assert len(saved) == 5 and kept(backend) == set(saved)

@@ -123,6 +123,7 @@ def test_no_pin_keeps_words_that_were_corrected(user, space):
 @pytest.mark.parametrize(
     ("kind", "id"), [("record", "said"), ("conversation", "chat"), ("space", "user")]
 )
+@pytest.mark.slow("cluster")
 def test_an_erase_takes_no_words_that_its_plan_did_not_see(user, space, kind, id):
     user.short_term.add_message("chat", "user", "Junk", id="said")
     asked = {"space": "user", "action": "erase", "kind": kind, "id": id}
@@ -133,6 +134,7 @@ def test_an_erase_takes_no_words_that_its_plan_did_not_see(user, space, kind, id
     assert user.get("said").text == "Allergic to penicillin"
 
 
+@pytest.mark.slow("cluster")
 def test_a_search_finds_all_that_a_prompt_may_quote(user, space):
     call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": '"Zürich"'}}
     user.short_term.add_messages(

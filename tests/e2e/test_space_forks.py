@@ -52,6 +52,7 @@ def test_a_fork_reads_as_its_original_with_no_model_call_and_then_goes_its_own_w
         assert memory.verify().ok
 
 
+@pytest.mark.slow("cluster")
 def test_a_fork_at_a_point_outlasts_a_wipe_and_a_restore(backend, new_backend, clock, tmp_path):
     memory = backend.open(clock=clock)
     user = memory.space("user")

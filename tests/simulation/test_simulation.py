@@ -61,6 +61,7 @@ def test_three_hundred_seeds_of_faults_break_no_invariant():
     assert [fault for fault in FAULTS if counts.get(fault, 0) < 10] == []
 
 
+@pytest.mark.slow
 def test_a_broken_checkpoint_survival_or_erasure_rule_is_caught_and_its_seed_repeats_it():
     done = simulate("--broken", *BROKEN)
     failures = re.findall(r"FAILED (.*)\nRepeat: python -m tests.simulation (.*)", done.stderr)

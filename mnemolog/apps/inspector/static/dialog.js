@@ -23,7 +23,7 @@ export function ask({ title, advice, verb, style = "button.danger", inputs, prev
 
   async function look(isTyping = false) {
     if (!preview) return;
-    confirm.disabled = !isTyping;
+    confirm.disabled ||= !isTyping;
     content.setAttribute("aria-busy", "true");
     const mine = (latest = preview().catch((error) => ({ content: failure(error), failed: true })));
     const found = await mine;
@@ -37,6 +37,8 @@ export function ask({ title, advice, verb, style = "button.danger", inputs, prev
   async function onsubmit(event) {
     event.preventDefault();
     confirm.disabled = true;
+    latest = null;
+    content.removeAttribute("aria-busy");
     fill(trouble, loading("Applying…"));
     try {
       await apply(seen);
