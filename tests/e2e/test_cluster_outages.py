@@ -233,7 +233,7 @@ def test_a_context_goes_on_without_a_store_and_shows_nothing_undone(
     assert memory.explain(context.query_id).prompt.messages == context.messages
 
 
-@pytest.mark.parametrize("how", ["pause", "stop"])
+@pytest.mark.parametrize("how", ["pause", pytest.param("stop", marks=pytest.mark.slow)])
 def test_a_save_without_kafka_fails_in_time_and_is_safe_to_repeat(
     servers, cluster, patient, how, request
 ):

@@ -121,7 +121,9 @@ async def test_init_refuses_a_redis_that_evicts_and_a_full_one_loses_nothing(con
 
 
 @private
-@pytest.mark.parametrize("server", TIERS)
+@pytest.mark.parametrize(
+    "server", ["redis", "postgres", "weaviate", pytest.param("neo4j", marks=pytest.mark.slow)]
+)
 async def test_server_that_fails_is_named_and_is_used_again_when_it_returns(config, server):
     tier = TIERS[server]
     data = json.loads((Path(config).parent / "servers.json").read_text())[server]["data"]

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BROKEN = [
     "stale_workers_may_write",
     "checkpoint_moves_before_its_data",
