@@ -11,6 +11,7 @@ from mnemolog.admin.pages import memories, points, timeline
 from mnemolog.apps.http.routes import inspector as routes
 from mnemolog.apps.inspector import pages
 from mnemolog.history import folding, journal
+from mnemolog.reads import views as reading
 from tests.support.serving import SpaceApi, api_of, bearer, new_key, ok, refused
 
 OF_A_QUERY = {f"/v1/inspector/{name}" for name in ("query", "prompt", "today")}
@@ -294,3 +295,20 @@ def test_an_address_that_was_mistyped_is_refused_or_finds_nothing(memory, user):
         ]:
             answer = api.get(f"/v1/inspector/{route}", params=params | {"space": "user"})
             assert answer.status_code == status, (route, answer.text)
+
+
+def test_an_old_prompt_whose_task_has_expired_needs_no_past_of_the_records(
+    embedded, clock, as_if_large, monkeypatch
+):
+    memory = embedded.open(clock=clock)
+    user = memory.space("user")
+    user.working.create_task("errand", conversation="chat")
+    built = user.build_context("chat", message="How is it going?")
+    assert built.sections["task"]
+    clock.advance(hours=2)
+    user.save("Likes tea")
+    monkeypatch.setattr(reading, "Overlay", None)
+    monkeypatch.setattr(reading.Past, "_refolded", lambda *_: pytest.fail("It was refolded."))
+    with api_of(memory) as api:
+        shown = ok(api.get("/v1/inspector/prompt", params={"id": built.query_id}))
+    assert shown["messages"] == built.messages

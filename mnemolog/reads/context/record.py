@@ -39,6 +39,7 @@ _RACING_WRITES = 8
 _LIVE_SECONDS = 5.0
 # How many of the items that did not fit a query record names. It counts them all.
 _NAMED_DROPS, _NEAR_MISSES = 30, 10
+_EXPIRING = ("task", "preferences")
 _OF_RECORDS = ("memories", "decisions", PROFILE)
 
 
@@ -236,7 +237,9 @@ async def _sources(
 ) -> dict[Key, str]:
     """Those of a past prompt's sources that some views have, in whichever version."""
     turn = _turn(query, views)
-    history = await turn.messages(ALL_MESSAGES)
+    # These expire, so the present often lacks them alone. Their past needs no other tier's.
+    is_enough = all(key.section in _EXPIRING for key in wanted)
+    history = [] if is_enough else await turn.messages(ALL_MESSAGES)
     spoken = Conversation.of([(m.id, m) for m in history], message=query.asked.get("message"))
     turn.query = spoken.last_request
     recalled = []
