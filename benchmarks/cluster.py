@@ -27,12 +27,12 @@ import numpy as np
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks import bare_stores
-from mnemolog.apps.cli.cluster import GC_THRESHOLD
 from mnemolog.backends.cluster.topics import kafka_topics
 from mnemolog.events import saves
 from mnemolog.events.codec import encode
 from mnemolog.events.kafka.wire import fresh_keys, partition_of
 from mnemolog.events.log import heads_of
+from mnemolog.process.garbage import collect_less_often
 from tests.support.cluster import ClusterTestBackend
 from tests.support.workers import EmbeddingServer, WorkerProcess, status_of, until
 
@@ -171,7 +171,7 @@ def project():
         "vectors": (bare_stores.weaviate_vectors, 1000),
     }
     default = gc.get_threshold()
-    gc.set_threshold(GC_THRESHOLD)  # As in a worker. It holds for both sides.
+    collect_less_often()  # As in a worker. It holds for both sides.
     for name, (peer, total) in peers.items():
         with deployment(1) as backend:
             engine = backend.open(workers=False, embedder=InstantEmbedder())._engine

@@ -9,7 +9,6 @@ printed as it is taken, and kept in FOLDER/figures.jsonl. Run again, it goes on 
 
 import argparse
 import asyncio
-import gc
 import json
 import multiprocessing
 import os
@@ -27,9 +26,9 @@ from statistics import median
 from benchmarks import scale_workload as workload
 from benchmarks.scale_meter import Meter, database_bytes, peak_mb
 from mnemolog import Memory
-from mnemolog.apps.cli.cluster import GC_THRESHOLD
 from mnemolog.client.deployment import Deployment
 from mnemolog.events.log import heads_of
+from mnemolog.process.garbage import collect_less_often
 
 STEP = 100_000
 WRITERS = 250
@@ -55,7 +54,7 @@ def work(config, name, reports):
     """What `mnemolog worker NAME` does, with an embedder that no setting can name."""
     stop = threading.Event()
     with Memory(config) as memory:
-        gc.set_threshold(GC_THRESHOLD)
+        collect_less_often()
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         memory.run_workers([name], until=stop.is_set)
         reports.put({f"{name} worker": time.process_time(), f"{name} MB": peak_mb()})

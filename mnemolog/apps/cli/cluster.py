@@ -1,6 +1,5 @@
 """`init` and `worker`."""
 
-import gc
 import logging
 import os
 import signal
@@ -15,13 +14,10 @@ from mnemolog.apps.cli.options import with_config
 from mnemolog.apps.cli.output import plural, print_json, safe, say, wants_json
 from mnemolog.client.deployment import NO_WORKERS, Deployment
 from mnemolog.errors import ConfigError
+from mnemolog.process.garbage import collect_less_often
 from mnemolog.telemetry.export import exporting, serve_metrics
 
 logger = logging.getLogger("mnemolog")
-
-# A batch makes thousands of short-lived objects. Python's default spends a quarter of
-# a worker's time on collecting them.
-GC_THRESHOLD = 50_000
 
 _BEAT = 1.0
 # Seconds that importing the drivers may hold the loop on a busy machine.
@@ -95,7 +91,7 @@ def worker(
             memory.monitor(chosen)
             if metrics_port is not None:
                 logger.info("Metrics are at %s", serve_metrics(metrics_host, metrics_port))
-            gc.set_threshold(GC_THRESHOLD)
+            collect_less_often()
             _serve(memory, chosen, deployment.stall_timeout)
         status = 0
         if wants_json():

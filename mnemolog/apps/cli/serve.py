@@ -11,6 +11,7 @@ from mnemolog.apps.cli.options import Callback, with_config
 from mnemolog.apps.cli.output import print_json, say, wants_json
 from mnemolog.apps.http.address import Address
 from mnemolog.extras import missing_extra
+from mnemolog.process.garbage import collect_less_often
 from mnemolog.telemetry.export import exporting
 
 
@@ -61,6 +62,7 @@ def serve_api(memory: Memory, address: Address, announce: Callable[[str], None])
 
     with exporting("mnemolog-serve", scraped=True):
         memory.monitor()
+        collect_less_often()
         listen(create_app(memory.aio, address=address), address, announce)
 
 

@@ -99,6 +99,10 @@ RETURN edge._state
 
 _RANGE = "MATCH (node:_Mnemolog) WHERE node._key > $in.after AND node._key < $in.before"
 _PAGED = f"{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE} RETURN node._key, node._state"
+# As one row, since the driver spends longer on a row than on its strings.
+_GATHERED = f"""{_RANGE} WITH node ORDER BY node._key LIMIT {_PAGE}
+RETURN count(*), max(node._key), collect(node._state)
+"""
 _FIRST_FEW = f"""{_RANGE} WITH node ORDER BY node._key LIMIT $in.limit
 WITH split(node._key, '/') AS path, node._state IS NOT NULL AS held
 RETURN path[3], count(CASE WHEN held THEN 1 END), count(*), count(DISTINCT path[2]), max(path[2])
@@ -191,8 +195,12 @@ class Neo4jGraphStore:
         return states
 
     async def of_kind(self, scope: Scope, kind: str, *, prefix: str = "") -> list[State]:
-        rows = self._rows(_PAGED, f"{self._prefix(scope)}{kind}/{prefix}")
-        return [self.projection.decode(kind, data) async for _, data in rows if data is not None]
+        bounds, states = _under(f"{self._prefix(scope)}{kind}/{prefix}"), list[State]()
+        while True:
+            [[size, bounds["after"], page]] = await self._neo4j.run(_GATHERED, **bounds)
+            states += (self.projection.decode(kind, data) for data in page)
+            if size < _PAGE:
+                return states
 
     async def edges(
         self,
