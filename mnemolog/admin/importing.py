@@ -11,7 +11,7 @@ from mnemolog.events.base import Derived, MemorySave, Write
 from mnemolog.events.names import event_name
 from mnemolog.events.saves import FeedbackGiven, RecordSaved, SavedUntil
 from mnemolog.events.values import digest
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming, journal_with
 from mnemolog.process.turns import give_way
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.importers.syncing import Synced
@@ -106,7 +106,7 @@ class Known:
     async def _fingerprints(self, items: Sequence[str]) -> set[str]:
         history = self._parts.history
         last = await history.last_position(self._space)
-        journal = await journal_with(history, self._space, last, lambda each: each.read(items))
+        journal = await journal_naming(history, self._space, items, last)
         counting = (event for _, event in journal.at().counting.values())
         wanted = set(items)
         return {e.fingerprint() for e in counting if isinstance(e, Write) and e.item in wanted}

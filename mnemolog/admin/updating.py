@@ -28,7 +28,7 @@ from mnemolog.events.saves import (
 )
 from mnemolog.events.survival import current_versions
 from mnemolog.events.values import digest
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.producers.drafts import Draft
 from mnemolog.producers.selection import Selector
 from mnemolog.producers.writes import note
@@ -96,7 +96,7 @@ async def _publish(
 
 
 async def _standing(parts: Parts, space: str, id: str, position: int) -> _Standing:
-    journal = await journal_with(parts.history, space, position, lambda each: each.read([id]))
+    journal = await journal_naming(parts.history, space, [id], position)
     own = journal.strands.naming([id])
     counting = journal.at(position).events(own)
     writes = [event for _, event in counting if isinstance(event, RecordSaved | FeedbackGiven)]

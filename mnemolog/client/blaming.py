@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from mnemolog.client.explain import Explanation, Shift, explain
 from mnemolog.errors import InvalidInput, MnemologError, NotFound
@@ -15,7 +14,7 @@ from mnemolog.events.names import conversation_name, index_names, is_item, items
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.saves import ConversationRead, RecordSaved, Reverted, RolledBack
 from mnemolog.events.survival import in_effect, surviving
-from mnemolog.history.excerpt import Excerpt, journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.history.journal import Journal
 from mnemolog.projections.semantic.fact_index import Fact
 from mnemolog.reads.facts import open_facts
@@ -61,7 +60,7 @@ async def blame(engine: Engine, query_id: str) -> list[Blamed]:
     for space, view in past.items():
         names = await _names(parts, found, [view, Present(parts, space, parts.clock())])
         start, last = await view.target(), await parts.history.last_position(space)
-        journal = await journal_with(parts.history, space, last, partial(Excerpt.read, names=names))
+        journal = await journal_naming(parts.history, space, names, last)
         causes: dict[int, list[Shift]] = defaultdict(list)
         for position, named in _causes(journal, start, names):
             causes[position] += (

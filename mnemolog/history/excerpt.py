@@ -221,16 +221,22 @@ async def journal_with(
         return await read_journal(history, space, upto=upto)
 
 
+async def journal_naming(
+    history: History, space: str, names: Iterable[str], upto: int | None = None
+) -> Journal:
+    """`journal_with` the events that have these names, up to a position or else the last."""
+    upto = await history.last_position(space) if upto is None else upto
+    return await journal_with(history, space, upto, lambda excerpt: excerpt.read(names))
+
+
 async def writers_at(
     history: History, space: str, position: int, ids: Collection[str]
 ) -> dict[str, Entry]:
     """For each id, the write that gave it the content that it had at a position."""
-    journal = await journal_with(history, space, position, lambda excerpt: excerpt.read(ids))
-    return journal.at(position).writers(ids)
+    return (await journal_naming(history, space, ids, position)).at(position).writers(ids)
 
 
 async def with_ids(history: History, space: str, ids: Collection[str]) -> list[Entry]:
     """The events that have these ids, whether or not they count."""
-    last, wanted = await history.last_position(space), set(ids)
-    journal = await journal_with(history, space, last, lambda each: each.read(map(event_name, ids)))
+    journal, wanted = await journal_naming(history, space, map(event_name, ids)), set(ids)
     return [entry for entry in journal.entries if entry.event.id in wanted]

@@ -11,7 +11,7 @@ from datetime import datetime
 from mnemolog.events.base import MemorySave
 from mnemolog.events.log import History
 from mnemolog.events.saves import Expired, MemoryDeleted, RecordSaved, SavedUntil
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.producers.drafts import Draft, stamp
 from mnemolog.producers.selection import in_parts
 from mnemolog.runtime.parts import Parts
@@ -24,7 +24,7 @@ async def overdue(
     history: History, space: str, upto: int, ids: Collection[str], now: datetime
 ) -> list[str]:
     """The saves to take back, of those among these notes that have expired by the log's account."""
-    journal = await journal_with(history, space, upto, lambda excerpt: excerpt.read(ids))
+    journal = await journal_naming(history, space, ids, upto)
     saves: dict[str, list[MemorySave]] = {id: [] for id in ids}
     for _, event in journal.at(upto).events(journal.strands.naming(ids)):
         if isinstance(event, MemoryDeleted):

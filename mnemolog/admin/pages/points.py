@@ -9,7 +9,7 @@ from mnemolog.admin.undo import last_write
 from mnemolog.events.base import Entry
 from mnemolog.events.log import History
 from mnemolog.events.values import LAST_POSITION
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.process.turns import give_way
 
 # Up to so many events, a page reads a space's whole history.
@@ -61,7 +61,7 @@ async def stops(history: History, space: str) -> list[Stop]:
         last = await history.last_position(space)
         [(first, _)] = await history.events(space, limit=1)
         chosen = await latest_writes(history, space, last)
-        sweeping = await journal_with(history, space, last, lambda excerpt: excerpt.read([]))
+        sweeping = await journal_naming(history, space, [], last)
         chosen += (entry for entry in sweeping.entries if stream_of(entry.event) == "undo")
         for position in range(first, last, (last - first) // _SAMPLES + 1):
             chosen += await history.latest(space, position, 1)

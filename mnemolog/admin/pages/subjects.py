@@ -13,7 +13,7 @@ from mnemolog.events.derived import DOCUMENT, PINNED_FROM, author_of, may_be_pin
 from mnemolog.events.names import source_name
 from mnemolog.events.saves import MemorySaved
 from mnemolog.events.values import digest
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.projections.base import load
 from mnemolog.projections.long_term.record import Record
 from mnemolog.projections.semantic.fact_index import Fact
@@ -125,11 +125,12 @@ async def find(stores: Stores, kind: SubjectKind, id: str) -> Subject:
     text, fact, topic = "", None, None
     if kind == "fact":
         book = (await stores.facts()).book
-        for fact in (each for each in book.facts if each.id == id):
+        if fact := next((each for each in book.facts if each.id == id), None):
             text, endings = str(fact), book.endings(fact)
             quotes = {source.id: source.quote for source in fact.sources}
-    for entry in await stores.profile() if kind == "entry" else ():
-        if entry_id(entry) == id:
+    elif kind == "entry":
+        entries = await stores.profile()
+        if entry := next((each for each in entries if entry_id(each) == id), None):
             text, topic = entry.text, entry.kind
             quotes = {source.id: source.quote for source in entry.sources}
     store, scope, *_ = await stores.records()
@@ -155,9 +156,7 @@ def pinned_words(copy: Record) -> str:
 
 async def copies_of(stores: Stores, ids: Collection[str]) -> list[str]:
     """The ids of the notes that were ever made to pin the words of these, deleted ones too."""
-    history, space, name = stores.parts.history, stores.space, source_name(SOURCE)
-    last = await history.last_position(space)
-    journal = await journal_with(history, space, last, lambda excerpt: excerpt.read([name]))
+    journal = await journal_naming(stores.parts.history, stores.space, [source_name(SOURCE)])
     notes = (e for _, e in journal.entries if isinstance(e, MemorySaved))
     return list({note.item: None for note in notes if Subject.origin_of(note) in ids})
 

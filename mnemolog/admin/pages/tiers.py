@@ -14,7 +14,7 @@ from mnemolog.events.names import conversation_name, is_item, items_of
 from mnemolog.events.saves import MessageAdded, text_of
 from mnemolog.events.survival import current_versions
 from mnemolog.history.changes import Change, Delta
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.history.journal import Standing
 from mnemolog.history.strands import expiring
 from mnemolog.projections.base import Key, Projection, Scope, State, load
@@ -99,7 +99,7 @@ async def latest_of(view: Past, projection: Projection) -> Tier:
     writes = [] if projection.name == "semantic" else await latest_writes(history, space, position)
     if projection.name == "long_term":  # From the log, as a store has only a recent past at hand.
         items = {item for _, event in writes for item in items_of(event)}
-        journal = await journal_with(history, space, position, lambda each: each.read(items))
+        journal = await journal_naming(history, space, items, position)
         return replace(_long_term(journal.at(position)), more=True)
     opened: Opened[Any] = await view.open(projection.name, position)
     store, scope, *_ = opened

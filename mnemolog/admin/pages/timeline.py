@@ -16,7 +16,7 @@ from mnemolog.events.log import History, QueryLog, TooMany
 from mnemolog.events.names import conversation_name, items_of, source_name
 from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.values import LAST_POSITION
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.process.turns import give_way
 
 E = TypeVar("E", bound=Event)
@@ -110,8 +110,7 @@ async def events_of(history: History, space: str, items: Sequence[str]) -> list[
     """All that is about these records or tasks, whether or not it counts."""
     if not items:
         return []
-    last = await history.last_position(space)
-    journal = await journal_with(history, space, last, lambda excerpt: excerpt.read(items))
+    journal = await journal_naming(history, space, items)
     return journal.among(journal.strands.naming(items))
 
 

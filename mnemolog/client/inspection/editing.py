@@ -19,7 +19,7 @@ from mnemolog.events.base import Origin
 from mnemolog.events.derived import FactRetracted, FactsExtracted
 from mnemolog.events.saves import MemoryDeleted, RecordSaved
 from mnemolog.events.values import new_id
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.producers.drafts import Draft, check_name
 from mnemolog.projections.base import load
 from mnemolog.projections.semantic.fact_index import Fact
@@ -118,9 +118,7 @@ class Edit:
 
     async def _retracted(self, id: str) -> list[Draft]:
         """The retractions that hold for a record's present words."""
-        history, space = self.stores.parts.history, self.stores.space
-        last = await history.last_position(space)
-        journal = await journal_with(history, space, last, lambda excerpt: excerpt.read([id]))
+        journal = await journal_naming(self.stores.parts.history, self.stores.space, [id])
         words, drafts = None, list[Draft]()
         for _, event in journal.at().events(journal.strands.naming([id])):
             if isinstance(event, FactRetracted):

@@ -19,7 +19,7 @@ from mnemolog.events.queries import MemoryQuery
 from mnemolog.events.saves import ForkBegun
 from mnemolog.events.values import LAST_POSITION
 from mnemolog.history.changes import deltas
-from mnemolog.history.excerpt import journal_with
+from mnemolog.history.excerpt import journal_naming
 from mnemolog.history.journal import Standing, read_journal
 from mnemolog.producers.drafts import stamp
 from mnemolog.producers.selection import Selector
@@ -169,8 +169,7 @@ class ThePast(OnEngine):
 
 async def _fork_of(history: History, space: str) -> Fork | None:
     """None unless it is a fork that still has some of its copies."""
-    last = await history.last_position(space)
-    marks = await journal_with(history, space, last, lambda excerpt: excerpt.read([]))
+    marks = await journal_naming(history, space, [])
     for position, event in reversed(marks.entries):
         if isinstance(event, ForkBegun):
             following = await history.events(space, after=position, limit=1)
